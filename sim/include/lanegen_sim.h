@@ -1,0 +1,62 @@
+// What the simulator offers beyond libhrx's interface: one entry point, for its counts.
+//
+// The environment configures it:
+//   LANEGEN_SIM_TARGET  The architecture of device 0, such as gfx1201 or gfx942:sramecc+:xnack-; gfx1151 if unset.
+//                       Read by each hrx_gpu_device_get, so one process may open several architectures in turn.
+//   LANEGEN_SIM_SEED    Shuffles the order of workgroups and of waves; 0 if unset. Read by each dispatch.
+//   LANEGEN_SIM_STEPS   The instructions after which a wave counts as looping forever. Read by each dispatch.
+#ifndef LANEGEN_SIM_H
+#define LANEGEN_SIM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum { LG_SIM_MAX_BINDINGS = 16, LG_SIM_MAX_DISPATCHES = 64, LG_SIM_NAME_SIZE = 128 };
+
+typedef struct {
+  const void *buffer; // the hrx_buffer_t, for comparison only
+  uint64_t buffer_bytes, offset, length;
+  // 64-byte lines that a workgroup touches through this binding, summed over the workgroups.
+  uint64_t lines_read, lines_written;
+} lg_sim_binding;
+
+// Counts are of wave instructions, summed over all waves. Each instruction falls in one class.
+typedef struct {
+  char kernel[LG_SIM_NAME_SIZE];
+  uint32_t wave_size, workgroup_size;
+  uint32_t vgprs, sgprs; // vgprs includes accumulation registers
+  uint32_t spills;       // vector and scalar registers that the compiler spilled
+  uint32_t scratch_bytes, lds_allocated_bytes;
+  uint32_t binding_count;
+  uint64_t workgroups, waves;
+
+  uint64_t vector_instructions;         // ALU, without matrix instructions; a dual-issue pair counts once
+  uint64_t transcendental_instructions; // the part of those that runs at a quarter of the rate
+  uint64_t matrix_instructions;
+  uint64_t matrix_cycles;       // their issue cycles: 32 for a gfx11 WMMA
+  uint64_t scalar_instructions; // ALU, branches, waits and barriers
+  uint64_t scalar_loads;
+  uint64_t global_instructions; // vector loads, stores and atomics
+  uint64_t lds_instructions;
+
+  uint64_t barriers;
+  uint64_t global_bytes_read, global_bytes_written; // by active lanes
+  uint64_t global_line_requests;                    // 64-byte lines that each global instruction touches, summed
+  uint64_t lds_bytes;                               // read and written by active lanes
+  uint64_t lds_cycles;                              // bank conflicts included
+  uint64_t lds_conflict_cycles;                     // the part of lds_cycles that conflicts add
+  uint64_t longest_wave;                            // instructions of the wave that ran the most
+
+  lg_sim_binding bindings[LG_SIM_MAX_BINDINGS];
+} lg_sim_dispatch;
+
+// Copies up to `capacity` records of the dispatches that have run since the last call, oldest first, and forgets them
+// all. Returns how many ran; only the first LG_SIM_MAX_DISPATCHES are kept. (NULL, 0) just resets. Dispatches run when
+// their stream is flushed or synchronized.
+size_t lg_sim_take_counts(lg_sim_dispatch *dispatches, size_t capacity);
+
+// For dlsym.
+typedef size_t (*lg_sim_take_counts_fn)(lg_sim_dispatch *dispatches, size_t capacity);
+#define LG_SIM_TAKE_COUNTS "lg_sim_take_counts"
+
+#endif
