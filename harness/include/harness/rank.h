@@ -1,0 +1,32 @@
+// Ranks the candidates of a tuning run. Each is checked before it is measured.
+#ifndef LG_HARNESS_RANK_H
+#define LG_HARNESS_RANK_H
+
+#include "harness/error.h"
+
+#include <stdint.h>
+
+typedef struct {
+  int64_t rows, k, tokens; // for attention: keys, head size, query tokens
+} lg_shape;
+
+typedef struct {
+  const char *folder; // a kernel folder with the op's plan; one candidate at least must also have get_rows
+  double cost;        // out: the geometric mean over the shapes; infinite if it was declined or wrong
+  lg_problem problem; // out: why the cost is infinite
+} lg_candidate;
+
+typedef struct {
+  const char *device; // "sim", "hrx", "cuda" or NULL, as --device
+  const char *target; // or NULL, as --target
+  const char *simulator;
+  const char *format, *op; // names
+  const lg_shape *shapes;
+  size_t shape_count;
+  const char *unit; // out: "us" on a GPU, "model cycles" on the simulator
+} lg_ranking;
+
+// Fills in each candidate's cost and leaves their order alone. False if nothing could be measured at all.
+bool lg_rank(lg_ranking *ranking, lg_candidate *candidates, size_t count, lg_problem *problem);
+
+#endif
