@@ -1,0 +1,50 @@
+find_program(LANEGEN_LLVM_CONFIG llvm-config-22 REQUIRED)
+foreach(part includedir libdir)
+  execute_process(COMMAND "${LANEGEN_LLVM_CONFIG}" --${part} OUTPUT_VARIABLE llvm_${part}
+                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+endforeach()
+find_library(LANEGEN_LLVM_LIBRARY LLVM-22 HINTS "${llvm_libdir}" REQUIRED)
+find_library(LANEGEN_LUA_LIBRARY lua5.4 REQUIRED)
+find_path(LANEGEN_LUA_INCLUDE lua5.4/lua.h REQUIRED)
+find_library(LANEGEN_JANSSON_LIBRARY jansson REQUIRED)
+
+# Links LLVM and Lua, and names headers from gen/, as in "util/util.h".
+add_library(lanegen_toolchain INTERFACE)
+target_include_directories(lanegen_toolchain INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}")
+target_include_directories(lanegen_toolchain SYSTEM INTERFACE "${llvm_includedir}" "${LANEGEN_LUA_INCLUDE}/lua5.4")
+target_compile_definitions(lanegen_toolchain INTERFACE _GNU_SOURCE)
+target_link_libraries(lanegen_toolchain INTERFACE "${LANEGEN_LLVM_LIBRARY}" "${LANEGEN_LUA_LIBRARY}" m)
+
+# All of the program but main, so that tests can link it.
+add_library(lanegen_gen STATIC
+  build/job.c
+  cli/options.c
+  util/data_folder.c
+  util/digest.c
+  util/failure.c
+  util/file.c
+  util/names.c
+  util/text.c)
+target_compile_definitions(lanegen_gen PUBLIC LG_VERSION="${PROJECT_VERSION}")
+target_link_libraries(lanegen_gen PUBLIC lanegen_toolchain "${LANEGEN_JANSSON_LIBRARY}")
+
+if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/compiler.cmake")
+  include(compiler.cmake)
+  target_link_libraries(lanegen_compiler PUBLIC lanegen_toolchain)
+  target_link_libraries(lanegen_gen PUBLIC lanegen_compiler)
+endif()
+foreach(folder addon cache header)
+  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+add_executable(lanegen main.c)
+target_link_libraries(lanegen PRIVATE lanegen_gen)
+set_target_properties(lanegen PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin$<0:>")
+
+# The program finds its data in ../share/lanegen, in the build tree as when installed.
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/lanegen")
+foreach(folder lua targets templates)
+  file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}" "${PROJECT_BINARY_DIR}/share/lanegen/${folder}" SYMBOLIC)
+endforeach()

@@ -1,0 +1,72 @@
+// A job is one op of one format for one target. Its output is a plan and the plan's code objects.
+#ifndef LG_JOB_H
+#define LG_JOB_H
+
+#include "util/util.h"
+
+#include <jansson.h>
+
+typedef struct lg_format_info {
+  const char *name, *path;
+  int ggml_type, hrx_format; // hrx_format is -1 if it has none
+  int block_weights, block_bytes, header_bytes;
+  bool kv_cache, built_in;
+  json_t *description; // all that jobs.format returns: block_type, layout, codebooks
+} lg_format_info;
+
+typedef struct lg_target_info {
+  const char *name, *path;
+  const char *vendor, *triple, *cpu, *features, *passes;
+  int wave, compute_units;
+  json_t *limits;
+} lg_target_info;
+
+// What a command line says of all its jobs. Each may be NULL.
+typedef struct lg_job_settings {
+  const char *header; // --header
+  const char *tuning; // --tuning
+  const char *ptxas;  // --ptxas
+} lg_job_settings;
+
+typedef struct lg_job {
+  const lg_target_info *target;
+  const lg_format_info *format;
+  const lg_format_info *second; // up of a SwiGLU pair, V of attention; else NULL
+  const char *op;
+  json_t *knobs; // name -> integer, or NULL
+} lg_job;
+
+typedef struct lg_job_file {
+  const char *name; // within the target's folder, such as iq2_xxs.mul_mat.plan
+  lg_text contents;
+} lg_job_file;
+
+// What a worker process hands back. Starts as {0}.
+typedef struct lg_job_output {
+  json_t *summary; // "objects", "knobs" and "warnings"; or "absent": why the op cannot exist
+  json_t *inputs;  // each file that was read or looked for: portable name -> digest, or "" if it was absent
+  lg_job_file *files;
+  size_t file_count;
+} lg_job_output;
+
+// Appends an empty file and returns its contents, which stay in place until the next call.
+lg_text *lg_job_output_add(lg_job_output *output, const char *name);
+const lg_text *lg_job_output_find(const lg_job_output *output, const char *name); // NULL if absent
+void lg_job_output_free(lg_job_output *output);
+
+// One run of bytes, for a pipe or the cache. Unpacking takes any bytes, and fails on what packing cannot have made.
+void lg_job_output_pack(const lg_job_output *output, lg_text *packed);
+bool lg_job_output_unpack(const void *packed, size_t size, lg_job_output *output);
+
+// <format>[+<second>].<op>
+const char *lg_job_stem(const lg_job *job);
+
+// Every job of a build, in the order of its manifest. Jobs whose op cannot exist are left out.
+typedef struct lg_built_jobs {
+  const char *name; // --name: the stubs' stem and C prefix
+  lg_job *jobs;
+  lg_job_output *outputs;
+  size_t count;
+} lg_built_jobs;
+
+#endif

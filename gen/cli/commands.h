@@ -1,0 +1,8 @@
+// The commands of the lanegen program. Each takes its own name as argv[0] and returns the exit status.
+// With a status other than 0, main prints the recorded failure (lg_failure), unless that is empty.
+#ifndef LG_COMMANDS_H
+#define LG_COMMANDS_H
+
+enum { LG_COMMAND_DONE, LG_COMMAND_FAILED, LG_COMMAND_MISUSED };
+
+#endif

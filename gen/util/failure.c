@@ -1,0 +1,39 @@
+#include "util/util.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static char message[8192];
+
+bool lg_failure(const char *format, ...) {
+  char text[sizeof message]; // an argument may be the last message
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(text, sizeof text, format, arguments);
+  va_end(arguments);
+  memcpy(message, text, strlen(text) + 1);
+  return false;
+}
+
+bool lg_failure_context(const char *format, ...) {
+  char context[sizeof message];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(context, sizeof context, format, arguments);
+  va_end(arguments);
+  return lg_failure("%s: %s", context, message);
+}
+
+const char *lg_failure_text(void) {
+  return message;
+}
+
+void lg_notice(const char *format, ...) {
+  char text[sizeof message];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(text, sizeof text, format, arguments);
+  va_end(arguments);
+  fprintf(stderr, "lanegen: %s\n", text);
+}

@@ -1,0 +1,64 @@
+// Failures, strings, byte buffers, files and hashes for the lanegen program, which is single-threaded.
+#ifndef LG_UTIL_H
+#define LG_UTIL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define LG_PRINTF_LIKE(n) __attribute__((format(printf, n, (n) + 1)))
+#define LG_COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+// A function that fails records why and returns false or NULL; main prints the last record.
+bool lg_failure(const char *format, ...) LG_PRINTF_LIKE(1);         // returns false
+bool lg_failure_context(const char *format, ...) LG_PRINTF_LIKE(1); // puts "context: " in front; returns false
+const char *lg_failure_text(void);
+void lg_notice(const char *format, ...) LG_PRINTF_LIKE(1); // a line on stderr, now
+
+// Zeroed memory and strings that last until the program ends. Running out of memory ends it.
+void *lg_keep(size_t count, size_t size);
+char *lg_string(const char *format, ...) LG_PRINTF_LIKE(1);
+bool lg_ends_with(const char *text, const char *suffix);
+
+// A growing list of strings that it does not own. Starts as {0} and lasts until the program ends.
+typedef struct lg_names {
+  const char **items;
+  size_t count;
+} lg_names;
+void lg_names_add(lg_names *names, const char *name);
+void lg_names_split(lg_names *names, const char *comma_separated);
+int lg_names_find(const lg_names *names, const char *name); // ignores case; -1 if absent
+const char *lg_names_join(const lg_names *names, const char *separator);
+// "did you mean 'x'?" if a name is near, else the list of them all.
+const char *lg_names_hint(const lg_names *names, const char *misspelt);
+
+// Growing bytes. Starts as {0}; after any append or read, data[size] is 0.
+typedef struct lg_text {
+  char *data;
+  size_t size, capacity;
+} lg_text;
+void lg_text_append(lg_text *text, const void *bytes, size_t size);
+void lg_text_printf(lg_text *text, const char *format, ...) LG_PRINTF_LIKE(2);
+void lg_text_free(lg_text *text);
+
+// Appends a regular file of at most `limit` bytes. On failure errno tells the cause too.
+bool lg_file_read(const char *path, size_t limit, lg_text *contents);
+// Creates or truncates. For a file that others may be reading, use lg_file_replace.
+bool lg_file_write(const char *path, const void *bytes, size_t size);
+// Writes beside `path`, then renames: a reader sees the old file or the new one.
+bool lg_file_replace(const char *path, const void *bytes, size_t size);
+bool lg_folder_make(const char *path); // with its parents
+bool lg_folder_list(const char *path, const char *suffix, lg_names *sorted_names);
+bool lg_tree_remove(const char *path); // follows no links; an absent path is fine
+const char *lg_path_folder(const char *path);
+const char *lg_path_name(const char *path);
+
+// The folder that holds lua/, templates/ and targets/.
+const char *lg_data_folder(void);
+
+// BLAKE3, in lower-case hexadecimal.
+typedef struct lg_digest {
+  char hex[65];
+} lg_digest;
+lg_digest lg_digest_of(const void *bytes, size_t size);
+
+#endif
