@@ -1,0 +1,165 @@
+// The lanegen runtime: chooses, loads and launches generated kernels. C99 or C++.
+//
+//   lg_device_open(LG_DEVICE_HRX, 0, &device);
+//   lg_context_create(device, kernels_library(), &context);
+//   lg_workspace_size(context, &op, &bytes);
+//   lg_launch(context, &op, workspace, 0);
+//
+// Nothing here prints or exits. Threads may share any object, except while it is being closed.
+#ifndef LANEGEN_H
+#define LANEGEN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// Status
+
+typedef enum lg_status {
+  LG_OK = 0,
+  LG_UNSUPPORTED = 1,   // the op makes sense, but no kernel in the library takes it
+  LG_INVALID = 2,       // the arguments make no sense: shapes that disagree, a buffer that is too small
+  LG_NO_DEVICE = 3,     // no driver, one that is too old, or no such GPU
+  LG_WRONG_TARGET = 4,  // the library was built for other GPUs
+  LG_BAD_LIBRARY = 5,   // a file is missing, damaged, or of another version
+  LG_OUT_OF_MEMORY = 6, // on the host or the device
+  LG_DEVICE_ERROR = 7   // a driver call or a kernel failed
+} lg_status;
+
+// Why this thread's latest call that did not return LG_OK failed. The next such call overwrites the text.
+const char *lg_status_message(void);
+
+// Libraries: the files of one `lanegen build`. The stubs fill these tables in; programs only pass them on.
+
+#define LG_LIBRARY_VERSION 1
+
+typedef struct lg_file {
+  const char *target; // "gfx1151"
+  const char *name;   // "q2_k.mul_mat.plan", "q2_k.mul_mat.decode1.hsaco"
+  const void *data;   // NULL in a kernel folder, whose files are read when they are needed
+  uint64_t size, checksum;
+  int32_t op, type, second_type; // of a plan: an lg_op_kind and ggml type ids. Otherwise -1
+} lg_file;
+
+typedef struct lg_library {
+  uint32_t version;
+  size_t file_count;
+  const lg_file *files;
+  const char *folder; // NULL in the stubs
+} lg_library;
+
+// Reads a kernel folder's index. Close only what was opened here, after the contexts that use it.
+lg_status lg_library_open(const char *folder, const lg_library **library);
+void lg_library_close(const lg_library *library);
+
+// Devices: a GPU and one stream on it. Work runs in the order in which it was given.
+
+typedef enum lg_device_kind { LG_DEVICE_HRX = 0, LG_DEVICE_CUDA = 1 } lg_device_kind;
+
+typedef struct lg_device lg_device;
+
+// The driver is libhrx.so.0 or libcuda.so.1, unless LANEGEN_HRX_LIBRARY or LANEGEN_CUDA_LIBRARY names another.
+// An index past the last GPU gives LG_NO_DEVICE.
+lg_status lg_device_open(lg_device_kind kind, int index, lg_device **device);
+
+// Work on what the caller has, and keeps alive until lg_device_close: an hrx_device_t and an hrx_stream_t, or a
+// CUcontext (NULL: the current one) and a CUstream or cudaStream_t (NULL: the default stream).
+lg_status lg_device_adopt_hrx(void *hrx_device, void *hrx_stream, lg_device **device);
+lg_status lg_device_adopt_cuda(void *cuda_context, void *cuda_stream, lg_device **device);
+
+// Destroy the device's contexts and free its buffers first. Like the other destructors, it accepts NULL.
+void lg_device_close(lg_device *device);
+
+typedef struct lg_device_info {
+  const char *name;
+  const char *architecture; // "gfx1151", "gfx942:sramecc+:xnack-", "sm_90"
+  uint64_t memory_bytes;
+} lg_device_info;
+
+// Lives as long as the device.
+const lg_device_info *lg_device_describe(const lg_device *device);
+
+// Waits for all the work so far. A kernel's fault shows here.
+lg_status lg_device_synchronize(lg_device *device);
+
+// Buffers. To use memory that you already have, fill the two fields in yourself.
+
+typedef struct lg_buffer {
+  void *handle; // an hrx_buffer_t, or a CUDA device pointer
+  uint64_t size;
+} lg_buffer;
+
+lg_status lg_buffer_allocate(lg_device *device, uint64_t size, lg_buffer *buffer); // size 0 gives an empty buffer
+void lg_buffer_free(lg_device *device, lg_buffer buffer);                          // waits for the work so far
+
+// Each follows the work so far. Writing and reading are complete on return; filling is queued like a launch.
+lg_status lg_buffer_write(lg_device *device, lg_buffer buffer, uint64_t offset, const void *data, size_t size);
+lg_status lg_buffer_read(lg_device *device, lg_buffer buffer, uint64_t offset, void *data, size_t size);
+lg_status lg_buffer_fill(lg_device *device, lg_buffer buffer, uint64_t offset, uint8_t value, uint64_t size);
+
+// Tensors and ops, as ggml has them.
+
+// The ggml type ids of operands other than weights.
+enum { LG_TYPE_F32 = 0, LG_TYPE_F16 = 1, LG_TYPE_Q8_1 = 9, LG_TYPE_I32 = 26 };
+
+typedef struct lg_tensor {
+  int32_t type;   // ggml's id
+  int64_t ne[4];  // elements, fastest first
+  uint64_t nb[4]; // strides in bytes; nb[0] is that of a block
+  lg_buffer buffer;
+  uint64_t offset;
+} lg_tensor;
+
+// Shapes are fastest first. An id out of range selects a row, or a matrix, of zeros.
+typedef enum lg_op_kind {
+  // src: table [k, rows, B, C], i32 ids [n, B, C].  dst [k, n, B, C].
+  LG_OP_GET_ROWS = 0,
+  // src: weights [k, m, B, C], f32 or Q8_1 [k, n, B*r, C*s].  dst [m, n, B*r, C*s].
+  LG_OP_MUL_MAT = 1,
+  // src: experts [k, m, E], f32 or Q8_1 [k, R, n], i32 ids [U, n], where R divides U.  dst [m, U, n].
+  LG_OP_MUL_MAT_ID = 2,
+  // src: gate, activations, up, and optional ids.  dst = silu(gate product) * up product, shaped as either above.
+  LG_OP_MUL_MAT_SWIGLU = 3,
+  // src: f32 Q [D, n, H, S], K [D, L, Hkv, S], V [Dv, L, Hkv, S], optional f16 mask [L, n or more, H or 1, S or 1],
+  // optional f32 sinks [H].  dst [Dv, H, n, S].
+  LG_OP_FLASH_ATTN_EXT = 4
+} lg_op_kind;
+
+// A promise that no work in flight writes the weights, so that a kernel may read them before the one ahead of it ends.
+#define LG_CONSTANT_WEIGHTS 1u
+
+// Start from zeros. An absent operand is NULL.
+typedef struct lg_op {
+  lg_op_kind kind;
+  uint32_t flags;
+  const lg_tensor *src[5];
+  const lg_tensor *addend;        // mul_mat and mul_mat_id: f32, of dst's shape or 1 in any dimension; may be dst
+  const lg_tensor *dst;           // f32; it overlaps no src
+  float scale, max_bias, softcap; // attention
+} lg_op;
+
+// Contexts: a library's kernels on a device. Each code object is loaded by the first launch that needs it.
+
+typedef struct lg_context lg_context;
+
+// Picks the library's best target for the device, and reads LANEGEN_DISABLE. Both arguments outlive the context.
+lg_status lg_context_create(lg_device *device, const lg_library *library, lg_context **context);
+void lg_context_destroy(lg_context *context); // waits for the device's work so far
+
+// LG_OK, or the reason why not. These two never call the driver, and take tensors that have no buffer yet; such a
+// tensor is taken to lie at its offset from a 256-byte boundary.
+lg_status lg_supports(lg_context *context, const lg_op *op);
+lg_status lg_workspace_size(lg_context *context, const lg_op *op, uint64_t *bytes);
+
+// Checks the op and queues it. The workspace starts on a 256-byte boundary and may hold anything; all the ops of one
+// device may share it. It may be empty if the op needs none.
+lg_status lg_launch(lg_context *context, const lg_op *op, lg_buffer workspace, uint64_t workspace_offset);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
