@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.22)
+project(Lanegen VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Generates GPU kernels for quantized LLM inference from a description of each format")
+
+option(LANEGEN_RUNNER_ONLY "Build only the runtime and lanegen-run, which need neither LLVM nor Lua" OFF)
+option(LANEGEN_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(LANEGEN_WERROR "Treat warnings as errors" OFF)
+set(LANEGEN_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
+
+include(cmake/Compiler.cmake)
+
+set(folders runtime harness)
+if(NOT LANEGEN_RUNNER_ONLY)
+  list(APPEND folders sim gen)
+  if(LANEGEN_TESTS)
+    enable_testing()
+    include(cmake/Testing.cmake)
+    file(GLOB test_folders LIST_DIRECTORIES true RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS tests/*)
+    list(APPEND folders integrations examples ${test_folders})
+  endif()
+endif()
+file(GLOB folder_lists CONFIGURE_DEPENDS */CMakeLists.txt tests/*/CMakeLists.txt)
+foreach(folder IN LISTS folders)
+  if(EXISTS "${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt")
+    add_subdirectory(${folder})
+  endif()
+endforeach()
