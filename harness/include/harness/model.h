@@ -5,7 +5,7 @@
 #include "harness/gguf.h"
 
 // Adds the plans that the model's weights need: mul_mat for matrices, get_rows for embeddings, mul_mat_id for experts,
-// mul_mat_swiglu for each pair of gate and up, and flash_attn_ext on the cache formats if the model has attention.
+// mul_mat_swiglu for each pair of gate and up, and flash_attn_ext on an f16 cache if the model has attention.
 // Each tensor whose type no format claims gets a line on `notices`; the result is how many did.
 size_t lg_model_needs(const lg_gguf *model, lg_format_list formats, lg_need_list *needs, FILE *notices);
 

@@ -1,0 +1,32 @@
+#include "harness/error.h"
+
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+bool lg_problem_set(lg_problem *problem, const char *format, ...) {
+  lg_problem next;
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(next.text, sizeof next.text, format, arguments);
+  va_end(arguments);
+  *problem = next;
+  return false;
+}
+
+static void *or_exit(void *memory, size_t count, size_t size) {
+  if (!memory) {
+    fprintf(stderr, "lanegen: out of memory for %zu items of %zu bytes\n", count, size);
+    exit(LG_EXIT_FAILURE);
+  }
+  return memory;
+}
+
+void *lg_must_allocate(size_t count, size_t size) {
+  return or_exit(calloc(count ? count : 1, size), count, size);
+}
+
+void *lg_must_grow(void *items, size_t count, size_t size) {
+  return or_exit(reallocarray(items, count ? count : 1, size), count, size);
+}
