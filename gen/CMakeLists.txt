@@ -40,6 +40,7 @@ foreach(folder addon cache header)
 endforeach()
 
 add_executable(lanegen main.c)
+add_executable(Lanegen::lanegen ALIAS lanegen)
 target_link_libraries(lanegen PRIVATE lanegen_gen)
 set_target_properties(lanegen PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin$<0:>")
 

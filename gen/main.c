@@ -14,6 +14,7 @@ static const struct {
   const char *name, *purpose;
   int (*run)(int argc, char **argv);
 } commands[] = {
+    {"cache", "inspect, prune, export or import the cache", lg_cli_cache},
     {"help", "show this list, or a command's options", help},
 };
 

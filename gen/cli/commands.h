@@ -5,4 +5,6 @@
 
 enum { LG_COMMAND_DONE, LG_COMMAND_FAILED, LG_COMMAND_MISUSED };
 
+int lg_cli_cache(int argc, char **argv);
+
 #endif
