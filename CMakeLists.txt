@@ -8,6 +8,7 @@ option(LANEGEN_WERROR "Treat warnings as errors" OFF)
 set(LANEGEN_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
 include(cmake/Compiler.cmake)
+include(cmake/LanegenKernels.cmake)
 
 set(folders runtime harness)
 if(NOT LANEGEN_RUNNER_ONLY)
