@@ -41,6 +41,13 @@ edit() {
   [[ $(cksum <"$1") != "$before" ]] || fail "'$2' changed nothing in $1"
 }
 
+# example PAGE LANGUAGE [N]: prints the Nth code block of that language on a page of the manual.
+example() {
+  awk -v fence='```'"$2" -v wanted="${3-1}" \
+    '/^```$/ { inside = 0 } inside { print; found = 1 } $0 == fence { inside = ++seen == wanted } END { exit !found }' \
+    "$LG_SOURCE_DIR/$1"
+}
+
 lanegen() {
   "$LANEGEN" "$@"
 }

@@ -1,0 +1,1 @@
+lanegen_add_test(header_model SOURCES model.c LIBRARIES lanegen_gen)
