@@ -1,5 +1,5 @@
 find_program(LANEGEN_LLVM_CONFIG llvm-config-22 REQUIRED)
-foreach(part includedir libdir)
+foreach(part includedir libdir bindir)
   execute_process(COMMAND "${LANEGEN_LLVM_CONFIG}" --${part} OUTPUT_VARIABLE llvm_${part}
                   OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 endforeach()
@@ -17,21 +17,30 @@ target_link_libraries(lanegen_toolchain INTERFACE "${LANEGEN_LLVM_LIBRARY}" "${L
 
 # All of the program but main, so that tests can link it.
 add_library(lanegen_gen STATIC
-  build/job.c
-  cli/options.c
-  util/data_folder.c
-  util/digest.c
-  util/failure.c
-  util/file.c
-  util/names.c
-  util/text.c)
-target_compile_definitions(lanegen_gen PUBLIC LG_VERSION="${PROJECT_VERSION}")
-target_link_libraries(lanegen_gen PUBLIC lanegen_toolchain "${LANEGEN_JANSSON_LIBRARY}")
+  backend/machine.c backend/tools.c
+  build/catalog.c build/compile.c build/inputs.c build/job.c build/jobs.c build/needs.c build/recall.c build/tasks.c
+  build/workers.c
+  cli/build.c cli/kernels.c cli/list.c cli/options.c cli/settings.c cli/show.c
+  output/depfile.c output/kernels.c output/manifest.c output/publish.c output/scratch.c output/stubs.c
+  script/codebook.c script/convert.c script/modules.c script/sandbox.c script/script.c script/source.c script/watch.c
+  util/digest.c util/failure.c util/file.c util/json.c util/names.c util/path.c util/process.c util/text.c)
+target_compile_definitions(lanegen_gen PUBLIC LG_VERSION="${PROJECT_VERSION}" LG_LLVM_PROGRAMS="${llvm_bindir}")
+target_link_libraries(lanegen_gen PUBLIC lanegen_toolchain lanegen_harness "${LANEGEN_JANSSON_LIBRARY}")
 
 if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/compiler.cmake")
   include(compiler.cmake)
   target_link_libraries(lanegen_compiler PUBLIC lanegen_toolchain)
   target_link_libraries(lanegen_gen PUBLIC lanegen_compiler)
+else()
+  target_include_directories(lanegen_gen PRIVATE pending/compiler)
+endif()
+if(TARGET lanegen_runtime_internal)
+  target_link_libraries(lanegen_gen PUBLIC lanegen_runtime_internal)
+else()
+  target_include_directories(lanegen_gen PRIVATE pending/runtime ../runtime/include)
+endif()
+if(TARGET lanegen-run)
+  target_compile_definitions(lanegen_gen PUBLIC LG_HAVE_HARNESS)
 endif()
 foreach(folder addon cache header)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
@@ -42,6 +51,7 @@ endforeach()
 add_executable(lanegen main.c)
 add_executable(Lanegen::lanegen ALIAS lanegen)
 target_link_libraries(lanegen PRIVATE lanegen_gen)
+target_link_options(lanegen PRIVATE LINKER:--build-id) # the cache knows the program by it
 set_target_properties(lanegen PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin$<0:>")
 
 # The program finds its data in ../share/lanegen, in the build tree as when installed.

@@ -1,15 +1,27 @@
 #include "build/job.h"
 
+#include <ctype.h>
 #include <string.h>
+
+json_t *lg_format_facts_json(const lg_format_info *format) {
+  return json_pack("{sssisisisi}", "name", format->name, "ggml_type", format->ggml_type, "block_weights",
+                   format->block_weights, "block_bytes", format->block_bytes, "header_bytes", format->header_bytes);
+}
+
+bool lg_target_is_nvidia(const lg_target_info *target) {
+  return strcmp(target->vendor, "nvptx") == 0;
+}
+
+bool lg_name_is_plain(const char *name, const char *punctuation) {
+  for (const char *at = name; *at; at++)
+    if (!isalnum((unsigned char)*at) && !strchr(punctuation, *at))
+      return false;
+  return name[0] && name[0] != '.';
+}
 
 lg_text *lg_job_output_add(lg_job_output *output, const char *name) {
   size_t count = output->file_count++;
-  if ((count & (count - 1)) == 0) {
-    lg_job_file *files = lg_keep(count ? 2 * count : 1, sizeof *files);
-    for (size_t i = 0; i < count; i++)
-      files[i] = output->files[i];
-    output->files = files;
-  }
+  output->files = lg_keep_room(output->files, count, sizeof *output->files);
   output->files[count].name = lg_string("%s", name);
   return &output->files[count].contents;
 }
@@ -35,24 +47,19 @@ void lg_job_output_pack(const lg_job_output *output, lg_text *packed) {
   for (size_t i = 0; i < output->file_count; i++)
     json_array_append_new(files, json_pack("[sI]", output->files[i].name, (json_int_t)output->files[i].contents.size));
   json_t *head = json_pack("{sO?sO?so}", "summary", output->summary, "inputs", output->inputs, "files", files);
-  char *line = json_dumps(head, JSON_COMPACT | JSON_SORT_KEYS);
-  lg_text_printf(packed, "%s\n", line);
-  free(line);
+  lg_text_append_json(packed, head, JSON_COMPACT | JSON_SORT_KEYS);
+  lg_text_append(packed, "\n", 1);
   json_decref(head);
   for (size_t i = 0; i < output->file_count; i++)
     lg_text_append(packed, output->files[i].contents.data, output->files[i].contents.size);
-}
-
-static bool is_plain_name(const char *name) {
-  return name[0] && name[0] != '.' && !strchr(name, '/');
 }
 
 static bool unpack_files(json_t *files, const char *at, size_t left, lg_job_output *output) {
   for (size_t i = 0; i < json_array_size(files); i++) {
     const char *name = NULL;
     json_int_t size = 0;
-    if (json_unpack(json_array_get(files, i), "[sI]", &name, &size) != 0 || !is_plain_name(name) || size < 0 ||
-        (size_t)size > left)
+    if (json_unpack(json_array_get(files, i), "[sI]", &name, &size) != 0 || !lg_name_is_plain(name, "_.+-") ||
+        size < 0 || (size_t)size > left)
       return false;
     lg_text_append(lg_job_output_add(output, name), at, (size_t)size);
     at += size;
@@ -78,4 +85,9 @@ const char *lg_job_stem(const lg_job *job) {
   if (job->second && job->second != job->format)
     return lg_string("%s+%s.%s", job->format->name, job->second->name, job->op);
   return lg_string("%s.%s", job->format->name, job->op);
+}
+
+const char *lg_object_variant(const lg_job *job, const char *object) {
+  const char *op = strstr(object, lg_string(".%s.", job->op));
+  return op ? op + strlen(job->op) + 2 : object;
 }

@@ -4,8 +4,6 @@
 
 #include "util/util.h"
 
-#include <jansson.h>
-
 typedef struct lg_format_info {
   const char *name, *path;
   int ggml_type, hrx_format; // hrx_format is -1 if it has none
@@ -14,11 +12,14 @@ typedef struct lg_format_info {
   json_t *description; // all that jobs.format returns: block_type, layout, codebooks
 } lg_format_info;
 
+json_t *lg_format_facts_json(const lg_format_info *format); // as `list` and the manifest give them
+
 typedef struct lg_target_info {
   const char *name, *path;
   const char *vendor, *triple, *cpu, *features, *passes;
   int wave, compute_units;
   json_t *limits;
+  json_t *llvm_options; // a list of LLVM's command-line options, or NULL
 } lg_target_info;
 
 // What a command line says of all its jobs. Each may be NULL.
@@ -28,12 +29,19 @@ typedef struct lg_job_settings {
   const char *ptxas;  // --ptxas
 } lg_job_settings;
 
+bool lg_target_is_nvidia(const lg_target_info *target);
+
+// How far a job takes its objects. All but the first are for people, and give a file of text an object.
+typedef enum { LG_STAGE_OBJECTS, LG_STAGE_PLAN, LG_STAGE_TRACED, LG_STAGE_OPTIMIZED, LG_STAGE_ASSEMBLY } lg_stage;
+
 typedef struct lg_job {
   const lg_target_info *target;
   const lg_format_info *format;
   const lg_format_info *second; // up of a SwiGLU pair, V of attention; else NULL
   const char *op;
   json_t *knobs; // name -> integer, or NULL
+  lg_stage stage;
+  const char *variant; // only this object; or NULL
 } lg_job;
 
 typedef struct lg_job_file {
@@ -43,7 +51,7 @@ typedef struct lg_job_file {
 
 // What a worker process hands back. Starts as {0}.
 typedef struct lg_job_output {
-  json_t *summary; // "objects", "knobs" and "warnings"; or "absent": why the op cannot exist
+  json_t *summary; // "objects" (name -> kernel -> usage) and "knobs"; or "absent": why the op cannot exist
   json_t *inputs;  // each file that was read or looked for: portable name -> digest, or "" if it was absent
   lg_job_file *files;
   size_t file_count;
@@ -60,6 +68,11 @@ bool lg_job_output_unpack(const void *packed, size_t size, lg_job_output *output
 
 // <format>[+<second>].<op>
 const char *lg_job_stem(const lg_job *job);
+// What follows the op in an object's name, such as decode1; the whole name if nothing does.
+const char *lg_object_variant(const lg_job *job, const char *object);
+
+// A name that is safe in a file name, a plan and C.
+bool lg_name_is_plain(const char *name, const char *punctuation);
 
 // Every job of a build, in the order of its manifest. Jobs whose op cannot exist are left out.
 typedef struct lg_built_jobs {

@@ -5,6 +5,14 @@
 
 enum { LG_COMMAND_DONE, LG_COMMAND_FAILED, LG_COMMAND_MISUSED };
 
+int lg_cli_list(int argc, char **argv);
+int lg_cli_build(int argc, char **argv);
+int lg_cli_run(int argc, char **argv);
+int lg_cli_check(int argc, char **argv);
+int lg_cli_bench(int argc, char **argv);
+int lg_cli_show(int argc, char **argv);
+int lg_cli_import(int argc, char **argv);
+int lg_cli_new(int argc, char **argv);
 int lg_cli_cache(int argc, char **argv);
 
 #endif

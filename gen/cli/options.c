@@ -39,7 +39,7 @@ static void print_help(const lg_usage *usage, const option_table *table) {
   }
 }
 
-static bool store(const lg_option *option, const char *value) {
+bool lg_option_store(const lg_option *option, const char *value) {
   if (option->flag) {
     *option->flag = true;
   } else if (!value[0]) {
@@ -86,7 +86,7 @@ bool lg_options_parse(const lg_usage *usage, int argc, char **argv, lg_names *op
   optind = 0;
   for (int code = 0; !help && (code = getopt_long(argc, argv, table.letters, table.long_options, NULL)) != -1;) {
     const lg_option *option = option_with_code(&table, code);
-    if (!(option ? store(option, optarg) : refuse(&table, argv[optind - 1])))
+    if (!(option ? lg_option_store(option, optarg) : refuse(&table, argv[optind - 1])))
       return false;
   }
   if (help) {

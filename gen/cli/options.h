@@ -26,6 +26,8 @@ typedef struct lg_usage {
 // Returns false when the command must end with *status: after --help, or on wrong usage.
 bool lg_options_parse(const lg_usage *usage, int argc, char **argv, lg_names *operands, int *status);
 
+bool lg_option_store(const lg_option *option, const char *value);
+
 // Records a failure and returns the status for wrong usage.
 #define LG_MISUSED(...) (lg_failure(__VA_ARGS__), LG_COMMAND_MISUSED)
 

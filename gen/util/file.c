@@ -16,6 +16,26 @@ static bool cannot(const char *verb, const char *path, int cause) {
   return false;
 }
 
+bool lg_descriptor_read(int descriptor, lg_text *contents) {
+  char chunk[65536];
+  ssize_t size = 1;
+  for (off_t at = 0; size > 0; at += size) {
+    size = pread(descriptor, chunk, sizeof chunk, at);
+    lg_text_append(contents, chunk, size > 0 ? (size_t)size : 0);
+  }
+  return size == 0;
+}
+
+bool lg_descriptor_write(int descriptor, const void *bytes, size_t size) {
+  for (size_t done = 0; done < size;) {
+    ssize_t written = write(descriptor, (const char *)bytes + done, size - done);
+    if (written < 0)
+      return false;
+    done += (size_t)written;
+  }
+  return true;
+}
+
 static bool read_open_file(int file, const char *path, size_t limit, lg_text *contents) {
   struct stat status;
   if (fstat(file, &status) != 0)
@@ -28,14 +48,7 @@ static bool read_open_file(int file, const char *path, size_t limit, lg_text *co
     errno = EFBIG;
     return lg_failure("cannot read %s: it is larger than the limit of %zu bytes", path, limit);
   }
-  char chunk[65536];
-  for (ssize_t size = 1; size > 0;) {
-    size = read(file, chunk, sizeof chunk);
-    if (size < 0)
-      return cannot("read", path, errno);
-    lg_text_append(contents, chunk, (size_t)size);
-  }
-  return true;
+  return lg_descriptor_read(file, contents) || cannot("read", path, errno);
 }
 
 bool lg_file_read(const char *path, size_t limit, lg_text *contents) {
@@ -97,19 +110,52 @@ static int by_bytes(const struct dirent **a, const struct dirent **b) {
   return strcmp((*a)->d_name, (*b)->d_name);
 }
 
-bool lg_folder_list(const char *path, const char *suffix, lg_names *sorted_names) {
+static bool list_entries(const char *path, lg_names *sorted_names) {
   struct dirent **entries = NULL;
   int count = scandir(path, &entries, NULL, by_bytes);
   if (count < 0)
     return cannot("list", path, errno);
   for (int i = 0; i < count; i++) {
     const char *name = entries[i]->d_name;
-    if (name[0] != '.' && lg_ends_with(name, suffix))
+    if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
       lg_names_add(sorted_names, lg_string("%s", name));
     free(entries[i]);
   }
   free((void *)entries);
   return true;
+}
+
+bool lg_folder_list(const char *path, const char *suffix, lg_names *sorted_names) {
+  lg_names entries = {0};
+  bool ok = list_entries(path, &entries);
+  for (size_t i = 0; i < entries.count; i++)
+    if (entries.items[i][0] != '.' && lg_ends_with(entries.items[i], suffix))
+      lg_names_add(sorted_names, entries.items[i]);
+  return ok;
+}
+
+bool lg_folder_stems(const char *path, const char *suffix, lg_names *sorted_names) {
+  lg_names files = {0};
+  bool ok = lg_folder_list(path, suffix, &files);
+  for (size_t i = 0; i < files.count; i++)
+    lg_names_add(sorted_names, lg_string("%.*s", (int)(strlen(files.items[i]) - strlen(suffix)), files.items[i]));
+  return ok;
+}
+
+static bool visit_below(const char *root, const char *folder, bool (*visit)(const char *, void *), void *context) {
+  lg_names entries = {0};
+  bool ok = list_entries(folder, &entries);
+  for (size_t i = 0; ok && i < entries.count; i++) {
+    const char *path = lg_string("%s/%s", folder, entries.items[i]);
+    struct stat status;
+    bool is_folder = lstat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    ok = is_folder ? visit_below(root, path, visit, context) : visit(path + strlen(root) + 1, context);
+  }
+  return ok;
+}
+
+bool lg_tree_visit(const char *path, bool (*visit)(const char *relative_path, void *context), void *context) {
+  return visit_below(path, path, visit, context);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *position) {
@@ -119,16 +165,4 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 
 bool lg_tree_remove(const char *path) {
   return nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS) == 0 || errno == ENOENT || cannot("remove", path, errno);
-}
-
-const char *lg_path_folder(const char *path) {
-  const char *slash = strrchr(path, '/');
-  if (!slash)
-    return ".";
-  return slash == path ? "/" : lg_string("%.*s", (int)(slash - path), path);
-}
-
-const char *lg_path_name(const char *path) {
-  const char *slash = strrchr(path, '/');
-  return slash ? slash + 1 : path;
 }

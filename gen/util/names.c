@@ -5,13 +5,7 @@
 #include <strings.h>
 
 void lg_names_add(lg_names *names, const char *name) {
-  bool full = (names->count & (names->count - 1)) == 0;
-  if (full) {
-    const char **items = (const char **)lg_keep(names->count ? 2 * names->count : 1, sizeof *items);
-    for (size_t i = 0; i < names->count; i++)
-      items[i] = names->items[i];
-    names->items = items;
-  }
+  names->items = lg_keep_room(names->items, names->count, sizeof name);
   names->items[names->count++] = name;
 }
 
@@ -68,11 +62,21 @@ static size_t edit_distance(const char *a, const char *b) {
   return cost[a_size][b_size];
 }
 
+// Where a name's underscores go is the easiest thing to forget.
+static const char *without_underscores(const char *name) {
+  char *kept = lg_string("%s", name), *end = kept;
+  for (; *name; name++)
+    if (*name != '_')
+      *end++ = *name;
+  *end = 0;
+  return kept;
+}
+
 const char *lg_names_hint(const lg_names *names, const char *misspelt) {
   const char *nearest = NULL;
   size_t best = 2 + strnlen(misspelt, COMPARED_LETTERS) / 3;
   for (size_t i = 0; i < names->count; i++) {
-    size_t distance = edit_distance(misspelt, names->items[i]);
+    size_t distance = edit_distance(without_underscores(misspelt), without_underscores(names->items[i]));
     if (distance < best) {
       best = distance;
       nearest = names->items[i];

@@ -1,5 +1,6 @@
 #include "util/util.h"
 
+#include <ctype.h>
 #include <stdalign.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -30,6 +31,13 @@ void *lg_keep(size_t count, size_t size) {
   return block->bytes;
 }
 
+void *lg_keep_room(void *items, size_t count, size_t size) {
+  if (count == 0)
+    return lg_keep(1, size);
+  bool full = (count & (count - 1)) == 0;
+  return full ? memcpy(lg_keep(2 * count, size), items, count * size) : items;
+}
+
 static size_t printed_size(const char *format, va_list arguments) {
   va_list copy;
   va_copy(copy, arguments);
@@ -48,9 +56,20 @@ char *lg_string(const char *format, ...) {
   return string;
 }
 
+const char *lg_lower_case(const char *text) {
+  char *lower = lg_string("%s", text);
+  for (char *at = lower; *at; at++)
+    *at = (char)tolower((unsigned char)*at);
+  return lower;
+}
+
 bool lg_ends_with(const char *text, const char *suffix) {
   size_t text_size = strlen(text), suffix_size = strlen(suffix);
   return text_size >= suffix_size && strcmp(text + text_size - suffix_size, suffix) == 0;
+}
+
+size_t lg_byte_order_mark(const char *text, size_t size) {
+  return size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
 }
 
 // Makes room for `size` more bytes and a terminator, and returns where they go.

@@ -1,0 +1,175 @@
+#include "build/needs.h"
+#include "cli/commands.h"
+#include "cli/settings.h"
+#include "harness/model.h"
+#include "header/header.h"
+#include "output/output.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+typedef struct build {
+  lg_session session;
+  lg_names target_names, format_names, op_names, pairs, caches;
+  const char *model, *folder, *depfile;
+  bool hrx_addon;
+
+  lg_names ops;
+  lg_job_list wanted; // for any target
+  lg_built_jobs built;
+} build;
+
+static bool want_formats(build *b) {
+  const lg_format_info **formats = NULL;
+  size_t count = 0;
+  if (!lg_session_formats(&b->session, &b->format_names, &formats, &count))
+    return false;
+  lg_names asked = lg_list_items(&b->op_names);
+  for (size_t i = 0; i < count; i++)
+    for (size_t j = 0; j < b->ops.count; j++) {
+      const char *op = b->ops.items[j];
+      if (!lg_op_is_attention(op) || formats[i]->kv_cache || lg_names_find(&asked, op) >= 0)
+        lg_job_list_add(&b->wanted, (lg_job){.format = formats[i], .op = op});
+    }
+  return true;
+}
+
+static bool want_needs(build *b, lg_need_list needs) {
+  size_t count = 0;
+  for (size_t i = 0; i < needs.count; i++)
+    if (lg_names_find(&b->ops, needs.items[i].op) >= 0)
+      needs.items[count++] = needs.items[i];
+  return lg_jobs_add_needs(&b->session, NULL, (lg_need_list){needs.items, count}, &b->wanted);
+}
+
+static bool want_model(build *b) {
+  const lg_format_info **formats = NULL;
+  size_t count = 0;
+  if ((b->format_names.count && !lg_session_formats(&b->session, &b->format_names, &formats, &count)) ||
+      !lg_session_known_formats(&b->session, &formats, &count))
+    return false;
+  lg_problem problem;
+  lg_format_list known = lg_facts_of(formats, count);
+  lg_gguf *model = lg_gguf_open(b->model, known, &problem);
+  if (!model)
+    return lg_failure("%s", problem.text);
+  lg_need_list needs = {0};
+  size_t unknown = lg_model_needs(model, known, &needs, stderr);
+  bool ok = unknown ? lg_failure("%s: %zu of its tensors would have no kernel; name their format's template with "
+                                 "--format FILE.lua",
+                                 b->model, unknown)
+                    : want_needs(b, needs);
+  free(needs.items);
+  lg_gguf_close(model);
+  return ok;
+}
+
+static bool want_pairs(build *b, const lg_names *list, const char *op) {
+  lg_names pairs = lg_list_items(list);
+  for (size_t i = 0; i < pairs.count; i++) {
+    lg_job job = {.op = op};
+    if (!lg_parse_format_pair(&b->session, pairs.items[i], &job))
+      return false;
+    lg_job_list_add(&b->wanted, job);
+  }
+  return true;
+}
+
+static bool choose_jobs(build *b, lg_job_list *jobs) {
+  const lg_target_info **targets = NULL;
+  size_t target_count = 0;
+  if (!lg_session_targets(&b->session, &b->target_names, &targets, &target_count) ||
+      !lg_session_ops(&b->session, &b->op_names, &b->ops) || !(b->model ? want_model(b) : want_formats(b)) ||
+      !want_pairs(b, &b->pairs, "mul_mat_swiglu") || !want_pairs(b, &b->caches, "flash_attn_ext"))
+    return false;
+  for (size_t i = 0; i < target_count; i++)
+    for (size_t j = 0; j < b->wanted.count; j++) {
+      lg_job job = b->wanted.items[j];
+      job.target = targets[i];
+      lg_job_list_add(jobs, job);
+    }
+  size_t format_count = 0;
+  const lg_format_info **formats = lg_job_list_formats(*jobs, &format_count);
+  return lg_settings_check_header(&b->session, formats, format_count);
+}
+
+static bool write_depfile(build *b) {
+  lg_names more = {0};
+  if (b->session.settings.header && !lg_header_files(b->session.settings.header, &more))
+    return false;
+  if (b->model)
+    lg_names_add(&more, lg_path_absolute(b->model));
+  for (size_t i = 0; i < more.count; i++)
+    json_object_set_new_nocheck(b->session.files_read, more.items[i], json_true());
+  return lg_depfile_write(b->depfile, lg_string("%s/%s.c", b->folder, b->built.name), b->session.files_read);
+}
+
+static bool fill_folder(const char *draft, void *context) {
+  build *b = context;
+  lg_file_list files = {0};
+  return lg_kernels_write(draft, &b->built, &files) && lg_stubs_write(draft, b->built.name, files) &&
+         (!b->hrx_addon || lg_failure("the add-on is not wired in")) && lg_manifest_write(draft, &b->built);
+}
+
+static double seconds_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static void report(const build *b, double seconds) {
+  size_t objects = 0, bytes = 0;
+  for (size_t i = 0; i < b->built.count; i++)
+    for (size_t j = 0; j < b->built.outputs[i].file_count; j++) {
+      const lg_job_file *file = &b->built.outputs[i].files[j];
+      objects += !lg_ends_with(file->name, ".plan");
+      bytes += file->contents.size;
+    }
+  printf("%s: %zu compiled, %zu reused from the cache; %zu plans, %zu code objects, %zu KiB, in %.1f s\n", b->folder,
+         b->session.compiled, b->session.reused, b->built.count, objects, (bytes + 1023) / 1024, seconds);
+}
+
+static int check_usage(const build *b) {
+  if (!b->folder)
+    return LG_MISUSED("build needs a folder to write: -o DIR");
+  if (!lg_stubs_check_name(b->built.name))
+    return LG_COMMAND_MISUSED;
+  lg_names formats = lg_list_items(&b->format_names);
+  for (size_t i = 0; b->model && i < formats.count; i++)
+    if (!lg_names_a_file(formats.items[i]))
+      return LG_MISUSED("--model chooses the formats itself; beside it, --format takes only paths of templates");
+  return LG_COMMAND_DONE;
+}
+
+int lg_cli_build(int argc, char **argv) {
+  static build b = {.built.name = "kernels"};
+  const lg_option options[] = {
+      {"output", "DIR", "the kernel folder to write", 'o', .text = &b.folder},
+      {"target", "T,..", "GPUs (default: gfx1151)", .each = &b.target_names},
+      {"format", "F,..", "names, `all` (the default) or paths of templates", .each = &b.format_names},
+      {"model", "M.gguf", "just what this model needs", .text = &b.model},
+      {"op", "O,..", "ops (default: all, with attention for the formats of KV caches)", .each = &b.op_names},
+      {"pair", "GATE+UP,..", "also mul_mat_swiglu for these mixed pairs", .each = &b.pairs},
+      {"kv", "K[+V],..", "also flash_attn_ext for caches in these formats", .each = &b.caches},
+      {"name", "STEM", "the stubs' file stem and C prefix (default: kernels)", .text = &b.built.name},
+      {"hrx-addon", NULL, "also write DIR/hrx-addon, for ggml-hrx", .flag = &b.hrx_addon},
+      {"depfile", "FILE", "list the files that the build read, for Make or Ninja", .text = &b.depfile},
+      {0}};
+  const lg_usage usage = {"build [--target T,..] [--format F,.. | --model M.gguf] [--op O,..] [-j N] -o DIR",
+                          "Writes a kernel folder: code objects, plans, a manifest, and C stubs that embed them.",
+                          .options = options, .shared = lg_settings_options(&b.session)};
+  int status = 0;
+  if (!lg_options_parse(&usage, argc, argv, NULL, &status) || (status = check_usage(&b)) ||
+      (status = lg_settings_finish(&b.session)))
+    return status;
+
+  double start = seconds_now();
+  lg_job_list jobs = {0};
+  bool ok = choose_jobs(&b, &jobs) && lg_jobs_build(&b.session, jobs, &b.built) &&
+            (b.built.count || lg_failure("there is nothing to build")) && (!b.depfile || write_depfile(&b)) &&
+            lg_folder_publish(b.folder, fill_folder, &b);
+  if (ok && !b.session.quiet)
+    report(&b, seconds_now() - start);
+  return ok ? LG_COMMAND_DONE : lg_failure_status(&b.session);
+}

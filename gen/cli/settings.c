@@ -1,0 +1,93 @@
+#include "cli/settings.h"
+#include "build/compile.h"
+#include "cli/commands.h"
+#include "header/header.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static lg_names knob_arguments;
+
+const lg_option *lg_settings_options(lg_session *session) {
+  const lg_option options[] = {
+      {"jobs", "N", "compile in N processes (default: one a processor)", 'j', .number = &session->workers},
+      {"header", "FILE", "check the templates against this ggml-common.h, and offer them its tables",
+       .text = &session->settings.header},
+      {"tuning", "FILE", "take knobs from this file of `lanegen tune`", .text = &session->settings.tuning},
+      {"knob", "NAME=VALUE", "set one knob, such as decode1.rows=2; may be repeated", .list = &knob_arguments},
+      {"ptxas", "PATH", "also assemble PTX into cubins, with this program", .text = &session->settings.ptxas},
+      {"no-cache", NULL, "neither read nor write the cache", .flag = &session->no_cache},
+      {"offline", NULL, "take all from the cache, or name what it lacks", .flag = &session->offline},
+      {"quiet", NULL, "print no progress and no notices", 'q', .flag = &session->quiet},
+      {0}};
+  return memcpy(lg_keep(1, sizeof options), options, sizeof options);
+}
+
+static bool parse_knob(lg_session *session, const char *argument) {
+  const char *equals = strchr(argument, '=');
+  const char *name = lg_lower_case(lg_string("%.*s", (int)strcspn(argument, "="), argument));
+  char *end = NULL;
+  errno = 0;
+  long long value = equals ? strtoll(equals + 1, &end, 10) : 0;
+  if (!equals || end == equals + 1 || *end || errno || !lg_name_is_plain(name, "_."))
+    return lg_failure("--knob takes a name and a whole number, as in decode1.rows=2, not '%s'", argument);
+  if (!session->knobs)
+    session->knobs = json_object();
+  return json_object_set_new(session->knobs, name, json_integer(value)) == 0;
+}
+
+int lg_settings_finish(lg_session *session) {
+  if (session->offline && session->no_cache)
+    return LG_MISUSED("--offline needs the cache, so it cannot go with --no-cache");
+  for (size_t i = 0; i < knob_arguments.count; i++)
+    if (!parse_knob(session, knob_arguments.items[i]))
+      return LG_COMMAND_MISUSED;
+  const char **tuning = &session->settings.tuning;
+  if (*tuning && !(*tuning = lg_path_readable(*tuning)))
+    return LG_COMMAND_FAILED;
+  return LG_COMMAND_DONE;
+}
+
+bool lg_settings_check_header(const lg_session *session, const lg_format_info *const *formats, size_t count) {
+  return !session->settings.header || lg_header_check(session->settings.header, formats, count);
+}
+
+bool lg_parse_format_pair(lg_session *session, const char *text, lg_job *job) {
+  // A path may have a plus of its own.
+  const char *plus = strstr(text, ".lua+");
+  if (plus)
+    plus += strlen(".lua");
+  else if (access(text, F_OK) != 0 || !lg_names_a_file(text))
+    plus = strchr(text, '+');
+  job->format = lg_session_format(session, plus ? lg_string("%.*s", (int)(plus - text), text) : text);
+  job->second = plus && job->format ? lg_session_format(session, plus + 1) : NULL;
+  return job->format && (!plus || job->second);
+}
+
+bool lg_parse_one_job(lg_session *session, const char *target, const char *format, const char *op, lg_job *job) {
+  const lg_target_info **targets = NULL;
+  size_t target_count = 0;
+  lg_names ops = {0};
+  if (!lg_session_ops(session, &(lg_names){&op, 1}, &ops) ||
+      !lg_session_targets(session, &(lg_names){&target, target != NULL}, &targets, &target_count) ||
+      !lg_parse_format_pair(session, format, job))
+    return false;
+  job->target = targets[0];
+  job->op = ops.items[0];
+  job->knobs = session->knobs;
+  bool takes_two = lg_op_is_swiglu(job->op) || lg_op_is_attention(job->op);
+  session->misused = target_count != 1 || ops.count != 1 || (job->second && !takes_two);
+  if (session->misused)
+    return target_count != 1 || ops.count != 1 ? lg_failure("name one target and one op")
+                                               : lg_failure("%s takes one format, not a pair", job->op);
+  if (takes_two && !job->second)
+    job->second = job->format;
+  return lg_settings_check_header(session, (const lg_format_info *[]){job->format, job->second},
+                                  job->second && job->second != job->format ? 2 : 1);
+}
+
+int lg_failure_status(const lg_session *session) {
+  return session->misused ? LG_COMMAND_MISUSED : LG_COMMAND_FAILED;
+}

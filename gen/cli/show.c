@@ -1,0 +1,54 @@
+#include "build/compile.h"
+#include "cli/commands.h"
+#include "cli/settings.h"
+
+#include <stdio.h>
+
+static void print_files(const lg_job_output *output, bool plan) {
+  for (size_t i = 0; i < output->file_count; i++) {
+    const lg_job_file *file = &output->files[i];
+    if (lg_ends_with(file->name, ".plan") != plan || lg_ends_with(file->name, ".cubin"))
+      continue;
+    if (!plan)
+      printf("%s %s\n", lg_ends_with(file->name, ".ptx") ? "//" : ";", file->name);
+    fputs(file->contents.data, stdout);
+  }
+}
+
+int lg_cli_show(int argc, char **argv) {
+  static lg_session session;
+  const char *format = NULL, *op = NULL, *target = NULL;
+  bool ir = false, assembly = false, traced = false, plan = false;
+  lg_job job = {0};
+  const lg_option options[] = {
+      {"format", "F", "a name or the path of a template; GATE+UP or K+V for a mixed pair", .text = &format},
+      {"op", "O", "the op", .text = &op},
+      {"target", "T", "the GPU (default: gfx1151)", .text = &target},
+      {"variant", "NAME", "only this code object, such as decode1", .text = &job.variant},
+      {"ir", NULL, "print the optimized LLVM IR", .flag = &ir},
+      {"traced", NULL, "print the LLVM IR before it is verified and optimized", .flag = &traced},
+      {"asm", NULL, "print the assembly, or the PTX", .flag = &assembly},
+      {"plan", NULL, "print the plan", .flag = &plan},
+      {0}};
+  const lg_usage usage = {"show --format F --op O [--target T] [--ir | --asm]",
+                          "Shows each kernel's registers, workgroup memory, occupancy and main loop, and what bounds "
+                          "its speed.",
+                          .options = options, .shared = lg_settings_options(&session)};
+  int status = 0;
+  if (!lg_options_parse(&usage, argc, argv, NULL, &status) || (status = lg_settings_finish(&session)))
+    return status;
+  if (!format || !op)
+    return LG_MISUSED("show needs --format and --op");
+  if (ir + assembly + traced + plan > 1)
+    return LG_MISUSED("choose one of --ir, --traced, --asm and --plan");
+
+  job.stage = ir ? LG_STAGE_OPTIMIZED : traced ? LG_STAGE_TRACED : plan ? LG_STAGE_PLAN : LG_STAGE_ASSEMBLY;
+  const lg_job_output *output = NULL;
+  if (!lg_parse_one_job(&session, target, format, op, &job) || !(output = lg_job_run(&session, &job)))
+    return lg_failure_status(&session);
+  if (ir || assembly || traced || plan)
+    print_files(output, plan);
+  else
+    json_dumpf(output->summary, stdout, JSON_INDENT(1));
+  return LG_COMMAND_DONE;
+}

@@ -1,0 +1,53 @@
+#include "output/output.h"
+
+#include <lanegen_internal.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int by_target_and_name(const void *first, const void *second) {
+  const lg_file *a = first, *b = second;
+  int order = strcmp(a->target, b->target);
+  return order ? order : strcmp(a->name, b->name);
+}
+
+static bool write_job(const char *folder, const lg_job *job, const lg_job_output *output, lg_file_list *files) {
+  const char *target = job->target->name;
+  if (!lg_folder_make(lg_string("%s/%s", folder, target)))
+    return false;
+  for (size_t i = 0; i < output->file_count; i++) {
+    const lg_job_file *file = &output->files[i];
+    files->items = lg_keep_room(files->items, files->count, sizeof(lg_file));
+    if (lg_file_describe(target, file->name, file->contents.data, file->contents.size, &files->items[files->count++]))
+      return lg_failure("%s", lg_status_message());
+    if (!lg_file_write(lg_string("%s/%s/%s", folder, target, file->name), file->contents.data, file->contents.size))
+      return false;
+  }
+  return true;
+}
+
+static bool write_index(const char *folder, lg_file_list files) {
+  for (size_t i = 1; i < files.count; i++)
+    if (by_target_and_name(&files.items[i - 1], &files.items[i]) == 0)
+      return lg_failure("two plans both make %s/%s", files.items[i].target, files.items[i].name);
+  lg_text index = {0};
+  FILE *stream = open_memstream(&index.data, &index.size);
+  if (!stream)
+    return lg_failure("out of memory");
+  lg_index_write(stream, files.items, files.count);
+  bool ok = fclose(stream) == 0 ? lg_file_write(lg_string("%s/" LG_INDEX_NAME, folder), index.data, index.size)
+                                : lg_failure("out of memory");
+  lg_text_free(&index);
+  return ok;
+}
+
+bool lg_kernels_write(const char *folder, const lg_built_jobs *built, lg_file_list *files) {
+  lg_file_list written = {0};
+  for (size_t i = 0; i < built->count; i++)
+    if (!write_job(folder, &built->jobs[i], &built->outputs[i], &written))
+      return false;
+  if (written.count)
+    qsort(written.items, written.count, sizeof(lg_file), by_target_and_name);
+  if (files)
+    *files = written;
+  return write_index(folder, written);
+}

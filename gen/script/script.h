@@ -1,0 +1,22 @@
+// The Lua host. A worker process has one sandboxed state, which lasts as long as the process.
+#ifndef LG_SCRIPT_H
+#define LG_SCRIPT_H
+
+#include "build/inputs.h"
+
+#include <lua.h>
+
+// Every file that the state reads is recorded in `inputs`.
+lua_State *lg_script_open(lg_inputs *inputs);
+
+// lua_call under the limits of time and memory. An error becomes a failure that names and quotes a template's line.
+bool lg_script_call(lua_State *L, int arguments, int results);
+
+// Pushes a member of the module lanegen.jobs.
+bool lg_script_push_jobs(lua_State *L, const char *member);
+
+void lg_script_push_json(lua_State *L, const json_t *value);
+// Functions and the like are left out. An empty table is a list.
+json_t *lg_script_to_json(lua_State *L, int index);
+
+#endif

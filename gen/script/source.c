@@ -1,0 +1,176 @@
+// Loads Lua files and turns their errors into messages.
+#include "script/host.h"
+
+#include <ctype.h>
+#include <lauxlib.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Lua cuts a chunk's name to 60 bytes, so chunks are numbered, and messages get their paths afterwards.
+#define CHUNK_PREFIX "<source "
+enum { MOST_SOURCES = 4096, LONGEST_QUOTE = 160 };
+static lg_source sources[MOST_SOURCES];
+static int source_count;
+
+// The end of the long bracket that opens at `at`, or NULL if none opens there.
+static const char *skip_long_bracket(const char *at, const char *end) {
+  if (at[0] != '[')
+    return NULL;
+  size_t level = strspn(at + 1, "=");
+  if (at[1 + level] != '[')
+    return NULL;
+  for (at += level + 2; at < end; at++)
+    if (at[0] == ']' && strspn(at + 1, "=") == level && at[1 + level] == ']')
+      return at + level + 2;
+  return end;
+}
+
+static bool is_word_letter(char letter) {
+  return isalnum((unsigned char)letter) || letter == '_';
+}
+
+static const char *skip_token(const char *at, const char *end) {
+  bool comment = at[0] == '-' && at[1] == '-';
+  const char *after = skip_long_bracket(comment ? at + 2 : at, end);
+  if (after)
+    return after;
+  if (comment)
+    return at + strcspn(at, "\r\n");
+  if (*at == '"' || *at == '\'') {
+    char quote = *at++;
+    while (at < end && *at != quote)
+      at += *at == '\\' ? 2 : 1;
+    return at < end ? at + 1 : end;
+  }
+  after = at + 1;
+  while (is_word_letter(*at) && is_word_letter(*after))
+    after++;
+  return after;
+}
+
+// A tail call, as in `return lg.group {...}`, would drop the very frame that an error must name.
+// Lua makes none in the scope of a to-be-closed variable, so each `return` gets one.
+static void append_without_tail_calls(lg_text *code, const char *at, const char *end) {
+  static const char guard[] = "local no_tail_call <close> ";
+  while (at < end) {
+    const char *after = skip_token(at, end);
+    if (after - at == 6 && memcmp(at, "return", 6) == 0)
+      lg_text_append(code, guard, sizeof guard - 1);
+    lg_text_append(code, at, (size_t)(after - at));
+    at = after;
+  }
+}
+
+static int compile(lua_State *L, const lg_source *source, const char *text, size_t size) {
+  const char *name = lg_string("=" CHUNK_PREFIX "%d>", (int)(source - sources));
+  int status = luaL_loadbufferx(L, text, size, name, "t"); // a syntax error speaks of the text as written
+  if (status != LUA_OK || source->in_language)
+    return status;
+  lg_text code = {0};
+  append_without_tail_calls(&code, text, text + size);
+  lua_pop(L, 1);
+  status = luaL_loadbufferx(L, code.data, code.size, name, "t");
+  lg_text_free(&code);
+  return status;
+}
+
+void lg_source_load(lua_State *L, lg_inputs *inputs, const char *path) {
+  if (source_count == MOST_SOURCES)
+    luaL_error(L, "more than %d files were loaded", MOST_SOURCES);
+  lg_text file = {0};
+  bool found = lg_inputs_read(inputs, path, &file);
+  size_t mark = lg_byte_order_mark(file.data, file.size), size = file.size - mark;
+  char *text = lg_keep(size + 1, 1);
+  if (size)
+    memcpy(text, file.data + mark, size);
+  lg_text_free(&file);
+  if (!found)
+    luaL_error(L, "%s", lg_failure_text());
+  if (strlen(text) != size || text[0] == LUA_SIGNATURE[0])
+    luaL_error(L, "%s:1: this is not Lua source in UTF-8", lg_path_shown(path));
+
+  lg_source *source = &sources[source_count++];
+  *source = (lg_source){.path = path,
+                        .shown_path = lg_path_shown(path),
+                        .text = text,
+                        .in_language = lg_path_below(path, lg_built_in_folder("lua")) != NULL,
+                        .environment = luaL_ref(L, LUA_REGISTRYINDEX)};
+  if (compile(L, source, text, size) != LUA_OK)
+    lua_error(L);
+  lua_rawgeti(L, LUA_REGISTRYINDEX, source->environment);
+  lua_setupvalue(L, -2, 1);
+}
+
+// The source whose chunk name starts `text`, which is then moved past it.
+static const lg_source *take_chunk_name(const char **text) {
+  if (strncmp(*text, CHUNK_PREFIX, strlen(CHUNK_PREFIX)) != 0)
+    return NULL;
+  char *end = NULL;
+  long index = strtol(*text + strlen(CHUNK_PREFIX), &end, 10);
+  if (*end != '>' || index < 0 || index >= source_count)
+    return NULL;
+  *text = end + 1;
+  return &sources[index];
+}
+
+static lg_place innermost_place(lua_State *L, bool even_in_language) {
+  lua_Debug frame;
+  for (int level = 0; lua_getstack(L, level, &frame) && lua_getinfo(L, "Sl", &frame); level++) {
+    const char *name = frame.source + 1;
+    const lg_source *source = take_chunk_name(&name);
+    if (source && (even_in_language || !source->in_language))
+      return (lg_place){source, frame.currentline};
+  }
+  return (lg_place){0};
+}
+
+lg_place lg_place_of_caller(lua_State *L) {
+  return innermost_place(L, true);
+}
+lg_place lg_place_to_blame(lua_State *L) {
+  return innermost_place(L, false);
+}
+
+static lg_place leading_place(const char *message) {
+  for (int i = 0; i < source_count; i++) {
+    size_t size = strlen(sources[i].shown_path);
+    if (!sources[i].in_language && strncmp(message, sources[i].shown_path, size) == 0 && message[size] == ':')
+      return (lg_place){&sources[i], (int)strtol(message + size + 1, NULL, 10)};
+  }
+  return (lg_place){0};
+}
+
+static const char *quotation(lg_place place) {
+  const char *line = place.source->text;
+  for (int number = 1; line && number < place.line; number++) {
+    line = strchr(line, '\n');
+    line = line ? line + 1 : NULL;
+  }
+  if (!line || place.line < 1)
+    return "";
+  line += strspn(line, " \t");
+  size_t size = strcspn(line, "\r\n");
+  return size ? lg_string("\n%5d | %.*s", place.line, size < LONGEST_QUOTE ? (int)size : LONGEST_QUOTE, line) : "";
+}
+
+const char *lg_error_explain(const char *message, lg_place blamed) {
+  lg_text text = {0};
+  lg_text_append(&text, "", 0);
+  while (*message && text.size < 6000) {
+    const lg_source *source = take_chunk_name(&message);
+    if (source)
+      lg_text_printf(&text, "%s", source->shown_path);
+    else
+      lg_text_append(&text, message++, 1);
+  }
+  lg_place leading = leading_place(text.data);
+  const char *explained = NULL;
+  if (leading.source)
+    explained = lg_string("%s%s", text.data, quotation(leading));
+  else if (blamed.source)
+    explained = lg_string("%s:%d: %s%s", blamed.source->shown_path, blamed.line, text.data, quotation(blamed));
+  else
+    explained = lg_string("%s", text.data);
+  lg_text_free(&text);
+  return explained;
+}
