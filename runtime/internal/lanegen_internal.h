@@ -33,8 +33,11 @@ lg_status lg_file_describe(const char *target, const char *name, const void *dat
 // Writes the index, with the files in the order given. The caller checks the stream for errors.
 void lg_index_write(FILE *stream, const lg_file *files, size_t count);
 
+// NULL if there is none.
+const lg_file *lg_library_find(const lg_library *library, const char *target, const char *stem, const char *extension);
+
 // Gives a checked copy of the file, with a NUL after it. The caller frees it.
-lg_status lg_file_read(const lg_library *library, const lg_file *file, char **data);
+lg_status lg_library_read(const lg_library *library, const lg_file *file, char **data);
 
 // Plans. A library's plans are its files with op >= 0.
 
@@ -140,7 +143,7 @@ typedef struct {
   uint64_t offset, length;
 } lg_range;
 
-// `kernel` is copied, and its `object` only names it in messages. Arguments are pointers, then 32-bit values.
+// `kernel` is copied, and its `object` is not used. Arguments are pointers, then 32-bit values.
 lg_status lg_raw_kernel_load(lg_device *device, const void *code, size_t size, const lg_kernel *kernel,
                              lg_raw_kernel **raw);
 lg_status lg_raw_kernel_launch(lg_raw_kernel *raw, const uint32_t grid[3], const lg_range *bindings,

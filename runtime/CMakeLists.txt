@@ -1,0 +1,18 @@
+find_package(Threads REQUIRED)
+
+add_library(lanegen_runtime STATIC
+  context.c library.c status.c words.c
+  plan/evaluate.c plan/op.c plan/parse.c plan/planner.c
+  device/cuda.c device/device.c device/hrx.c device/raw_kernel.c)
+add_library(Lanegen::runtime ALIAS lanegen_runtime)
+set_target_properties(lanegen_runtime PROPERTIES POSITION_INDEPENDENT_CODE ON EXPORT_NAME runtime)
+target_compile_definitions(lanegen_runtime PRIVATE _GNU_SOURCE)
+target_include_directories(lanegen_runtime
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+  PRIVATE . internal)
+target_link_libraries(lanegen_runtime PRIVATE ${CMAKE_DL_LIBS} ${CMAKE_THREAD_LIBS_INIT})
+
+# The same library, with lanegen_internal.h.
+add_library(lanegen_runtime_internal INTERFACE)
+target_include_directories(lanegen_runtime_internal INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/internal)
+target_link_libraries(lanegen_runtime_internal INTERFACE lanegen_runtime)

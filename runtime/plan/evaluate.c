@@ -1,0 +1,218 @@
+// Runs a plan on an op's shapes. This is on the path of every launch: it allocates nothing and takes no lock.
+#include "plan.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+// Both vendors have GPUs that keep a workgroup's y and z in 16 bits each.
+enum { MAX_GRID_YZ = 65535 };
+
+static int64_t float_bits(float value) {
+  uint32_t bits = 0;
+  if (value != 0) // -0 reads as 0
+    memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
+
+static void fill_variables(const lg_rt_call *call, int64_t *slots) {
+  memset(slots, 0, LG_RT_SLOT_SCALE * sizeof *slots);
+  for (int i = 0; i < LG_RT_OPERAND_COUNT; i++) {
+    const lg_tensor *tensor = call->operands[i].tensor;
+    int64_t *fields = slots + LG_RT_SLOT_OPERANDS + i * LG_RT_FIELD_COUNT;
+    fields[LG_RT_TYPE] = tensor ? tensor->type : -1;
+    if (!tensor)
+      continue;
+    memcpy(fields + LG_RT_NE, tensor->ne, sizeof tensor->ne);
+    memcpy(fields + LG_RT_NB, tensor->nb, sizeof tensor->nb);
+    uint64_t start = call->operands[i].span.start | LG_ALIGNMENT;
+    fields[LG_RT_ALIGN] = (int64_t)(start & -start);
+  }
+  slots[LG_RT_SLOT_SCALE] = float_bits(call->op->scale);
+  slots[LG_RT_SLOT_MAX_BIAS] = float_bits(call->op->max_bias);
+  slots[LG_RT_SLOT_SOFTCAP] = float_bits(call->op->softcap);
+  slots[LG_RT_SLOT_EPILOGUE] = call->epilogue;
+  slots[LG_RT_SLOT_CONSTANT_WEIGHTS] = (call->op->flags & LG_CONSTANT_WEIGHTS) != 0;
+}
+
+// Division rounds down, and a remainder has the divisor's sign, as in the Lua that wrote the plan.
+static bool divide(lg_rt_opcode opcode, int64_t a, int64_t b, int64_t *result) {
+  if (b == 0 || (b == -1 && a == INT64_MIN)) {
+    *result = 0;
+    return b == 0 || opcode == LG_RT_MOD;
+  }
+  int64_t quotient = a / b, remainder = a % b;
+  if (remainder && (remainder ^ b) < 0) {
+    quotient--;
+    remainder += b;
+  }
+  *result = opcode == LG_RT_MOD ? remainder : quotient + (opcode == LG_RT_CEILDIV && remainder);
+  return true;
+}
+
+// False on overflow.
+static inline bool compute(lg_rt_opcode opcode, int64_t a, int64_t b, int64_t c, int64_t *result) {
+  switch (opcode) {
+  case LG_RT_ADD:
+    return !__builtin_add_overflow(a, b, result);
+  case LG_RT_SUB:
+    return !__builtin_sub_overflow(a, b, result);
+  case LG_RT_MUL:
+    return !__builtin_mul_overflow(a, b, result);
+  case LG_RT_SHL:
+    return b >= 0 && b < 63 && !__builtin_mul_overflow(a, INT64_C(1) << b, result);
+  case LG_RT_SHR:
+    *result = a >> (b >= 0 && b < 63 ? b : 63);
+    return b >= 0;
+  case LG_RT_MIN:
+    *result = a < b ? a : b;
+    return true;
+  case LG_RT_MAX:
+    *result = a > b ? a : b;
+    return true;
+  case LG_RT_AND:
+    *result = a & b;
+    return true;
+  case LG_RT_OR:
+    *result = a | b;
+    return true;
+  case LG_RT_EQ:
+    *result = a == b;
+    return true;
+  case LG_RT_UNEQUAL:
+    *result = a != b;
+    return true;
+  case LG_RT_LT:
+    *result = a < b;
+    return true;
+  case LG_RT_LE:
+    *result = a <= b;
+    return true;
+  case LG_RT_SELECT:
+    *result = a ? b : c;
+    return true;
+  default:
+    return divide(opcode, a, b, result);
+  }
+}
+
+static lg_status set_grid(const lg_rt_plan *plan, lg_dispatch *dispatch, int64_t x, int64_t y, int64_t z) {
+  // HRX counts work-items in 32 bits.
+  int64_t most_x = plan->info.device_kind == LG_DEVICE_HRX ? UINT32_MAX / dispatch->kernel->workgroup_size : INT32_MAX;
+  if ((x | y | z) < 0 || x > most_x || y > MAX_GRID_YZ || z > MAX_GRID_YZ)
+    return lg_rt_fail(LG_UNSUPPORTED, "too large: %s would need %" PRId64 " x %" PRId64 " x %" PRId64 " workgroups",
+                      dispatch->kernel->name, x, y, z);
+  dispatch->grid[0] = (uint32_t)x;
+  dispatch->grid[1] = (uint32_t)y;
+  dispatch->grid[2] = (uint32_t)z;
+  return LG_OK;
+}
+
+// Gives each binding its length, and its place in the caller's op.
+static lg_status finish_bindings(const lg_rt_call *call, uint64_t workspace, lg_dispatch *dispatch) {
+  for (uint32_t i = 0; i < dispatch->kernel->binding_count; i++) {
+    lg_binding *binding = &dispatch->bindings[i];
+    uint64_t size = workspace;
+    if (binding->operand != LG_WORKSPACE) {
+      size = call->operands[binding->operand].span.size;
+      binding->operand = call->operands[binding->operand].origin;
+    }
+    if (size && binding->offset > size)
+      return lg_rt_fail(LG_BAD_LIBRARY, "the plan points %s past the end of %s", dispatch->kernel->name,
+                        lg_rt_operand_names[binding->operand]);
+    if (binding->offset < size)
+      binding->length = size - binding->offset;
+    else // HRX takes no null or empty binding
+      *binding = (lg_binding){LG_DST, 0, call->operands[LG_DST].span.size};
+  }
+  return LG_OK;
+}
+
+lg_status lg_rt_plan_evaluate(const lg_rt_plan *plan, const lg_rt_call *call, lg_schedule *schedule) {
+  int64_t slots[LG_RT_SLOT_COUNT];
+  fill_variables(call, slots);
+
+  const lg_rt_statement *choice = NULL, *next = plan->statements;
+  const lg_rt_kernel *kernel = NULL;
+  const char *reason = "";
+  size_t count = schedule->dispatch_count;
+  uint64_t workspace = 0;
+  lg_binding *binding = NULL; // the dispatch's next arguments; NULL while it is being skipped
+  uint32_t *constant = NULL;
+  for (;;) {
+    const lg_rt_statement *statement = next++;
+    const lg_rt_term *terms = statement->terms;
+    int64_t a = slots[terms[0].slot] + terms[0].literal;
+    int64_t b = slots[terms[1].slot] + terms[1].literal;
+    int64_t c = slots[terms[2].slot] + terms[2].literal;
+    switch (statement->opcode) {
+    default:
+      if (!compute(statement->opcode, a, b, c, &slots[statement->index]))
+        return lg_rt_fail(LG_UNSUPPORTED, "too large: its sizes overflow 64 bits");
+      continue;
+    case LG_RT_REQUIRE:
+      if (!a)
+        return lg_rt_fail(LG_UNSUPPORTED, "%s", statement->text);
+      continue;
+    case LG_RT_WORKSPACE:
+      if (a < 0)
+        return lg_rt_fail(LG_BAD_LIBRARY, "the plan asks for a negative workspace");
+      workspace = (uint64_t)a;
+      continue;
+    case LG_RT_GRID:
+      binding = NULL;
+      constant = NULL;
+      if (a && b && c) {
+        lg_dispatch *dispatch = &schedule->dispatches[count++];
+        dispatch->kernel = &kernel->kernel;
+        binding = dispatch->bindings;
+        constant = dispatch->constants;
+        LG_RT_TRY(set_grid(plan, dispatch, a, b, c));
+      }
+      continue;
+    case LG_RT_BUFFER:
+      if (binding)
+        *binding++ = (lg_binding){.operand = (lg_operand)statement->index, .offset = (uint64_t)a};
+      continue;
+    case LG_RT_CONSTANT:
+      if (constant && (a < INT32_MIN || a > UINT32_MAX))
+        return lg_rt_fail(LG_UNSUPPORTED, "too large: %s would need %" PRId64 " in 32 bits", kernel->kernel.name, a);
+      if (constant)
+        *constant++ = (uint32_t)a;
+      continue;
+    case LG_RT_DISPATCH:
+      kernel = &plan->kernels[statement->index];
+      if (!kernel->ruled_out)
+        continue;
+      reason = NULL;
+      break;
+    case LG_RT_WHEN:
+      if (a)
+        continue;
+      reason = statement->text;
+      break;
+    case LG_RT_CHOICE:
+    case LG_RT_END:
+      if (choice) // it ran to its end
+        goto chosen;
+      if (statement->opcode == LG_RT_END)
+        return reason ? lg_rt_fail(LG_UNSUPPORTED, "%s", reason)
+                      : lg_rt_fail(LG_UNSUPPORTED, "%s %s", kernel->kernel.name, kernel->ruled_out);
+      choice = statement;
+      continue;
+    }
+    // This choice does not apply.
+    next = plan->statements + choice->index;
+    choice = NULL;
+    count = schedule->dispatch_count;
+    workspace = 0;
+  }
+
+chosen:
+  for (size_t i = schedule->dispatch_count; i < count; i++)
+    LG_RT_TRY(finish_bindings(call, workspace, &schedule->dispatches[i]));
+  schedule->choice = choice->text;
+  schedule->dispatch_count = count;
+  if (workspace > schedule->workspace_bytes)
+    schedule->workspace_bytes = workspace;
+  return LG_OK;
+}
