@@ -1,0 +1,64 @@
+// Traces a kernel's body, and hands traced kernels to LLVM.
+#include "bind/bind.h"
+#include "bind/core.h"
+#include "emit/emit.h"
+
+#include <stdio.h>
+
+static const char kernel_type[] = "lanegen.kernel";
+
+int lg_bind_trace(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TTABLE);
+  luaL_checktype(L, 2, LUA_TFUNCTION);
+  lg_graph *g = lg_bind_graph(L);
+  lg_kernel *kernel = lg_graph_alloc(g, 1, sizeof *kernel);
+  lua_getfield(L, 1, "name");
+  kernel->name = lg_keep_string(L, -1);
+  kernel->threads = lg_int_field(L, 1, "threads");
+  kernel->calling_convention = lg_int_field(L, 1, "calling_convention");
+  kernel->shared_bytes = lg_int_field(L, 1, "shared_bytes");
+  lua_getfield(L, 1, "attributes");
+  luaL_checktype(L, -1, LUA_TTABLE);
+  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+    luaL_argcheck(L, kernel->attribute_count < LG_MAX_ATTRIBUTES, 1, "too many attributes");
+    kernel->attributes[kernel->attribute_count][0] = lg_keep_string(L, -2);
+    kernel->attributes[kernel->attribute_count++][1] = lg_keep_string(L, -1);
+  }
+
+  g->trace = &kernel->statements;
+  lua_pushvalue(L, 2);
+  lua_call(L, 0, 0);
+  g->trace = NULL;
+  for (size_t i = 0; i < kernel->statements.count; i++)
+    if (kernel->statements.items[i]->op == LG_PARAMETER)
+      lg_nodes_push(g, &kernel->parameters, kernel->statements.items[i]);
+
+  *(lg_kernel **)lua_newuserdatauv(L, sizeof(lg_kernel *), 0) = kernel;
+  luaL_newmetatable(L, kernel_type);
+  lua_setmetatable(L, -2);
+  return 1;
+}
+
+static int emit_list(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TTABLE);
+  for (lua_Integer i = 1; lua_rawgeti(L, 1, i) != LUA_TNIL; i++, lua_pop(L, 1))
+    lg_emit_kernel(lg_bind_graph(L), *(lg_kernel **)luaL_checkudata(L, -1, kernel_type), lua_touserdata(L, 2),
+                   lua_touserdata(L, 3));
+  return 0;
+}
+
+bool lg_emit_kernels(lua_State *L, int list_index, LLVMModuleRef module, char error[512]) {
+  list_index = lua_absindex(L, list_index);
+  LLVMBuilderRef builder = LLVMCreateBuilderInContext(LLVMGetModuleContext(module));
+  lua_pushcfunction(L, emit_list);
+  lua_pushvalue(L, list_index);
+  lua_pushlightuserdata(L, module);
+  lua_pushlightuserdata(L, builder);
+  bool emitted = lua_pcall(L, 3, 0, 0) == LUA_OK;
+  if (!emitted) {
+    snprintf(error, 512, "%s", lua_tostring(L, -1));
+    lua_pop(L, 1);
+  }
+  LLVMDisposeBuilder(builder);
+  return emitted;
+}

@@ -1,0 +1,207 @@
+// The expression graph that templates are traced into. Pure nodes are simplified as they are made and shared when
+// equal; nodes with an effect stand in a kernel's list of statements.
+#ifndef LG_GRAPH_H
+#define LG_GRAPH_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// An int has 32 bits: signed in comparisons and conversions, unsigned in division and in right shifts.
+typedef enum { LG_VOID, LG_BOOL, LG_INT, LG_LONG, LG_FLOAT, LG_GLOBAL, LG_SHARED } lg_type;
+
+typedef enum {
+  LG_CONSTANT, // a: the value, or a float's bits
+  LG_ADD,
+  LG_SUB,
+  LG_MUL,
+  LG_DIV,
+  LG_MOD,
+  LG_AND,
+  LG_OR,
+  LG_XOR,
+  LG_SHL,
+  LG_SHR,
+  LG_MIN,
+  LG_MAX,
+  LG_EQ,
+  LG_NE,
+  LG_LT,
+  LG_LE,
+  LG_BELOW, // unsigned less-than
+  LG_SELECT,
+  LG_FMA,
+  LG_NEG,
+  LG_ABS,
+  LG_FUNNEL,    // (low, high, n): 32 bits of high:low, from bit n % 32
+  LG_NEGATE_IF, // (value, bit)
+  LG_POPCOUNT,
+  LG_LEADING_ZEROS,
+  LG_FIELD,  // b bits from bit a
+  LG_EXTEND, // the low b bits as a signed number
+  LG_TO_INT,
+  LG_TO_LONG,
+  LG_TO_FLOAT,
+  LG_AS_INT,
+  LG_AS_FLOAT,
+  LG_FROM_F16,
+  LG_FROM_BF16,
+  LG_TO_F16,
+  LG_OFFSET,     // a pointer plus bytes
+  LG_VECTOR,     // its arguments, as one register tuple
+  LG_ELEMENT,    // element a of a vector
+  LG_READ,       // b bits of a block, at the bit that the argument gives; a tells the layout's fields apart
+  LG_LOOKUP,     // element a of an entry of the codebook in data
+  LG_DATA,       // the address of the a bytes in data
+  LG_TABLE_LOAD, // a load from memory that no longer changes
+  LG_CALL,       // data: an lg_callee without effects
+  // Never shared, from here on.
+  LG_INPUT,     // stands for a value between a and b, until it is substituted
+  LG_PARAMETER, // the kernel's argument a
+  LG_SHARED_MEMORY,
+  LG_VARIABLE,
+  LG_GET,
+  LG_SET,
+  LG_LOAD,  // a: alignment; b: bytes, if fewer than the type has
+  LG_STORE, // likewise
+  LG_ATOMIC_ADD,
+  LG_EFFECT, // data: an lg_callee
+  LG_FENCE,  // a: 0 releases, 1 acquires; data: LLVM's name for the scope
+  LG_IF,
+  LG_ELSE,
+  LG_LOOP,
+  LG_WHILE, // leaves the loop unless its argument holds
+  LG_END,
+  LG_OP_COUNT
+} lg_op;
+
+typedef struct lg_node {
+  lg_op op;
+  lg_type type;
+  int width; // elements, for a vector; else 1
+  int count;
+  struct lg_node **args;
+  int64_t a, b;
+  const void *data;
+  // What is known of an int or a bool.
+  int64_t low, high;
+  uint32_t possible_bits;
+  uint32_t id, depth;
+  struct lg_node *next_in_bucket;
+} lg_node;
+
+typedef struct {
+  const char *name; // an intrinsic, or assembly text if there are constraints
+  const char *signature;
+  const char *constraints;
+} lg_callee;
+
+typedef struct {
+  int width, entries;
+  bool is_float;
+  const double *values;
+} lg_book;
+
+typedef struct {
+  lg_node **items;
+  size_t count, capacity;
+} lg_nodes;
+
+enum { LG_BUCKETS = 1 << 15, LG_MAX_NODES = 2000000, LG_MAX_DEPTH = 2000 };
+
+typedef struct lg_graph {
+  struct lg_chunk *chunks;
+  lg_node *buckets[LG_BUCKETS];
+  uint32_t node_count;
+  // Scratch for one rewrite at a time, by node id.
+  struct lg_replacement {
+    lg_node *node;
+    uint32_t rewrite;
+  } *replacements;
+  uint32_t replacement_capacity, rewrite;
+  lg_nodes *trace; // while a kernel is traced: every node asked for, in order
+  bool strict;     // refuse a shift or a division that some operand values leave undefined
+  void (*fail)(void *host, const char *message); // does not return
+  void *host;
+} lg_graph;
+
+// graph.c. All memory is zeroed, and lives as long as the graph.
+void *lg_graph_alloc(lg_graph *g, size_t count, size_t size);
+void lg_graph_free(lg_graph *g);
+_Noreturn void lg_graph_fail(lg_graph *g, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void lg_nodes_push(lg_graph *g, lg_nodes *list, lg_node *node);
+lg_node *lg_intern(lg_graph *g, const lg_node *draft);
+
+// ops.c: the operations' names and types.
+extern const char *const lg_type_names[];
+const char *lg_op_name(lg_op op);
+// Checks the operands' types, widens ints that meet a long or a float, and makes the node.
+lg_node *lg_apply(lg_graph *g, lg_op op, int count, lg_node **args);
+#define LG_APPLY(g, op, ...)                                                                                           \
+  lg_apply(g, op, (int)(sizeof((lg_node *[]){__VA_ARGS__}) / sizeof(lg_node *)), (lg_node *[]){__VA_ARGS__})
+lg_node *lg_constant(lg_graph *g, lg_type type, int64_t value);
+lg_node *lg_int(lg_graph *g, int64_t value);
+lg_node *lg_float(lg_graph *g, float value);
+float lg_float_value(const lg_node *constant);
+lg_node *lg_input(lg_graph *g, lg_type type, int64_t low, int64_t high);
+lg_node *lg_field(lg_graph *g, lg_node *value, int position, int bits);
+lg_node *lg_element(lg_graph *g, lg_node *vector, int index);
+
+// simplify.c
+lg_node *lg_make(lg_graph *g, const lg_node *draft);
+
+// facts.c
+void lg_infer_facts(lg_node *node);
+uint32_t lg_low_mask(int64_t bits);
+int lg_bit_length(uint32_t value);
+int lg_trailing_zeros(uint32_t value); // 32 for 0
+
+// affine.c: an int as a constant plus multiples of other values.
+enum { LG_MAX_TERMS = 12 };
+typedef struct {
+  int count;
+  struct lg_term {
+    lg_node *value;
+    int64_t factor;
+  } terms[LG_MAX_TERMS];
+  int64_t constant;
+} lg_affine;
+lg_affine lg_affine_of(lg_node *node);
+int64_t lg_affine_factor(const lg_affine *sum, const lg_node *value);
+bool lg_affine_same_terms(const lg_affine *x, const lg_affine *y);
+lg_node *lg_affine_node(lg_graph *g, const lg_affine *sum);
+// A simpler form of value / divisor (LG_DIV) or value % divisor (LG_MOD), or NULL.
+lg_node *lg_affine_divide(lg_graph *g, lg_op op, lg_node *value, int64_t divisor);
+
+// bits.c: where each bit of an int comes from.
+typedef struct {
+  lg_node *source; // NULL for a constant bit, whose value is then the position
+  int position;
+} lg_bit;
+typedef struct {
+  lg_bit at[32];
+} lg_bits;
+lg_bits lg_bits_of(lg_node *node);
+// The low `bits` bits of each of `count` values, `stride` bits apart and starting at bit `first`.
+lg_bits lg_bits_join(lg_node *const *values, int count, int bits, int stride, int first);
+// Bits that move together: (source shifted left by `shift`) & mask.
+typedef struct {
+  lg_node *source;
+  int shift;
+  uint32_t mask;
+} lg_bit_move;
+int lg_bits_moves(const lg_bits *bits, lg_bit_move moves[32], uint32_t *constant);
+lg_node *lg_bit_move_node(lg_graph *g, lg_bit_move move);
+lg_node *lg_bits_node(lg_graph *g, const lg_bits *bits);
+
+// rewrite.c
+void lg_rewrite_begin(lg_graph *g);
+void lg_rewrite_replace(lg_graph *g, const lg_node *from, lg_node *to);
+// A copy of `node` with the replacements since lg_rewrite_begin made, simplified anew.
+lg_node *lg_rewrite(lg_graph *g, lg_node *node);
+// Each node of kind `op` under the roots, once, in the order first met.
+lg_nodes lg_collect(lg_graph *g, const lg_nodes *roots, lg_op op);
+// The value of `node` when `input` is `value`; an error if it depends on anything else.
+int64_t lg_evaluate(lg_graph *g, lg_node *node, lg_node *input, int64_t value);
+
+#endif

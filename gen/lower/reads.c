@@ -1,0 +1,125 @@
+// Covers a run's reads with as few words as it can. No piece leaves its block, so no load passes a tensor's end.
+#include "lower/lower.h"
+
+#include <stdlib.h>
+
+// A read starts at bit variable + bit. Reads of one family have the same field and the same variable part.
+typedef struct {
+  lg_node *node, *variable, *value;
+  lg_affine position;
+  int family, bit, bits;
+} read;
+
+static int by_family_and_bit(const void *first, const void *second) {
+  const read *x = first, *y = second;
+  return x->family != y->family ? x->family - y->family : x->bit != y->bit ? x->bit - y->bit : x->bits - y->bits;
+}
+
+static int64_t extreme(const lg_lowering *l, lg_node *node, int sign) {
+  int64_t best = INT64_MIN;
+  for (int64_t part = l->part->low; part <= l->part->high; part++) {
+    int64_t value = sign * lg_evaluate(l->graph, node, l->part, part);
+    best = value > best ? value : best;
+  }
+  return sign * best;
+}
+
+static read describe(lg_lowering *l, lg_node *node) {
+  read r = {.node = node, .position = lg_affine_of(node->args[0]), .bits = (int)node->b};
+  lg_affine variable = r.position;
+  variable.constant = 0;
+  variable.constant = -extreme(l, lg_affine_node(l->graph, &variable), -1); // an offset is never negative
+  r.variable = lg_affine_node(l->graph, &variable);
+  r.bit = (int)(r.position.constant - variable.constant);
+  return r;
+}
+
+static int size_for(int bits) {
+  return bits <= 8 ? 1 : bits <= 16 ? 2 : 4;
+}
+
+static lg_node *add_piece(lg_lowering *l, const read *r, lg_node *variable, int at, int bytes) {
+  lg_node *word =
+      lg_input(l->graph, LG_INT, bytes == 4 ? INT32_MIN : 0, bytes == 4 ? INT32_MAX : lg_low_mask(8L * bytes));
+  l->pieces[l->piece_count++] = (lg_piece){word, variable, at, bytes, r->node->a == LG_HEADER_FIELD};
+  return word;
+}
+
+// The end of the last of the family's reads that fits below bit `limit`.
+static int reach(const read *reads, int count, int limit) {
+  int end = 0;
+  for (int i = 0; i < count && reads[i].family == reads[0].family; i++)
+    if (!reads[i].value && reads[i].bit + reads[i].bits <= limit && reads[i].bit + reads[i].bits > end)
+      end = reads[i].bit + reads[i].bits;
+  return end;
+}
+
+// Gives reads[0] a piece, and with it each later read of its family that fits.
+static void cover(lg_lowering *l, read *reads, int count) {
+  lg_graph *g = l->graph;
+  const read *first = reads;
+  int region = first->node->a == LG_HEADER_FIELD ? l->header_bytes : l->block_bytes;
+  lg_node *variable = lg_field(g, first->variable, 3, 29), *shift = lg_field(g, first->variable, 0, 3);
+  int slack = (int)extreme(l, shift, 1), room = region - (int)extreme(l, variable, 1), at = first->bit / 8;
+  int widest = region >= 4 ? 4 : region >= 2 ? 2 : 1;
+  int end = reach(reads, count, 8 * (at + widest) - slack);
+  if (end < first->bit + first->bits)
+    lg_graph_fail(g, "a read of %d bits spans more than %d bytes: read it in two parts", first->bits, widest);
+
+  int bytes = size_for(end + slack - 8 * at);
+  int alignment = 1 << lg_trailing_zeros(variable->possible_bits | (uint32_t)l->block_alignment | (uint32_t)bytes);
+  if (end + slack <= 8 * (at - at % alignment + bytes))
+    at -= at % alignment;
+  lg_node *word;
+  if (at + bytes <= room || (slack == 0 && room >= bytes)) {
+    at = at + bytes <= room ? at : room - bytes;
+    word = add_piece(l, first, variable, at, bytes);
+  } else {
+    // Only the last lanes would leave the block: they start earlier and shift further.
+    lg_node *wanted = LG_APPLY(g, LG_ADD, variable, lg_int(g, at));
+    lg_node *start = LG_APPLY(g, LG_MIN, wanted, lg_int(g, region - bytes));
+    shift = LG_APPLY(g, LG_ADD, shift, LG_APPLY(g, LG_MUL, LG_APPLY(g, LG_SUB, wanted, start), lg_int(g, 8)));
+    word = add_piece(l, first, start, 0, bytes);
+  }
+  word = LG_APPLY(g, LG_SHR, word, shift);
+  for (int i = 0; i < count && reads[i].family == first->family; i++)
+    if (!reads[i].value && reads[i].bit + reads[i].bits <= end)
+      reads[i].value = lg_field(g, word, reads[i].bit - 8 * at, reads[i].bits);
+}
+
+static void visit_roots(lg_lowering *l, lg_nodes *roots) {
+  for (lg_group *group = l->groups; group < l->groups + l->group_count; group++)
+    for (int i = 0; i < group->count + 2; i++) {
+      lg_node **root = i < group->count ? &group->codes[i] : i == group->count ? &group->scale : &group->bias;
+      if (*root && roots)
+        lg_nodes_push(l->graph, roots, *root);
+      else if (*root)
+        *root = lg_rewrite(l->graph, *root);
+    }
+}
+
+void lg_lower_reads(lg_lowering *l) {
+  lg_graph *g = l->graph;
+  lg_nodes roots = {0};
+  visit_roots(l, &roots);
+  lg_nodes nodes = lg_collect(g, &roots, LG_READ);
+  int count = (int)nodes.count;
+  read *reads = lg_graph_alloc(g, nodes.count, sizeof *reads);
+  for (int i = 0; i < count; i++) {
+    reads[i] = describe(l, nodes.items[i]);
+    int j = 0;
+    while (reads[j].node->a != reads[i].node->a || !lg_affine_same_terms(&reads[j].position, &reads[i].position))
+      j++;
+    reads[i].family = j;
+  }
+  qsort(reads, nodes.count, sizeof *reads, by_family_and_bit);
+
+  l->pieces = lg_graph_alloc(g, nodes.count, sizeof *l->pieces);
+  for (int i = 0; i < count; i++)
+    if (!reads[i].value)
+      cover(l, reads + i, count - i);
+  lg_rewrite_begin(g);
+  for (int i = 0; i < count; i++)
+    lg_rewrite_replace(g, reads[i].node, reads[i].value);
+  visit_roots(l, NULL);
+}
