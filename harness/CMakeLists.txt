@@ -1,3 +1,24 @@
-add_library(lanegen_harness STATIC error.c format.c model.c gguf/open.c gguf/part.c gguf/write.c)
-target_include_directories(lanegen_harness PUBLIC include PRIVATE .)
-target_compile_definitions(lanegen_harness PUBLIC _GNU_SOURCE)
+add_library(lanegen_harness STATIC
+  error.c format.c hint.c model.c
+  gguf/open.c gguf/part.c gguf/write.c
+  rig/device.c rig/rig.c
+  trial/case.c trial/compare.c trial/decode.c trial/input.c trial/palette.c trial/recipe.c trial/reference.c
+  trial/trial.c
+  bench/bench.c bench/count.c bench/cuda.c bench/peer.c bench/replay.c bench/time.c
+  commands/bench.c commands/check.c commands/check_cases.c commands/check_format.c commands/check_model.c
+  commands/flags.c commands/rank.c commands/report.c commands/run.c commands/sweep.c)
+target_include_directories(lanegen_harness PUBLIC include)
+target_compile_definitions(lanegen_harness PRIVATE _GNU_SOURCE)
+target_link_libraries(lanegen_harness PRIVATE lanegen_runtime_internal m ${CMAKE_DL_LIBS})
+
+# The private headers, for the harness itself and its tests. Of the simulator, only the header of its counts is used.
+set(private_headers "${CMAKE_CURRENT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/sim/include")
+target_include_directories(lanegen_harness PRIVATE ${private_headers})
+add_library(lanegen_harness_internal INTERFACE)
+target_include_directories(lanegen_harness_internal INTERFACE ${private_headers})
+target_compile_definitions(lanegen_harness_internal INTERFACE _GNU_SOURCE)
+target_link_libraries(lanegen_harness_internal INTERFACE lanegen_harness lanegen_runtime_internal)
+
+add_executable(lanegen-run main.c)
+target_compile_definitions(lanegen-run PRIVATE LG_VERSION="${PROJECT_VERSION}")
+target_link_libraries(lanegen-run PRIVATE lanegen_harness)

@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 bool lg_problem_set(lg_problem *problem, const char *format, ...) {
   lg_problem next;
@@ -29,4 +30,8 @@ void *lg_must_allocate(size_t count, size_t size) {
 
 void *lg_must_grow(void *items, size_t count, size_t size) {
   return or_exit(reallocarray(items, count ? count : 1, size), count, size);
+}
+
+char *lg_must_copy(const char *text) {
+  return or_exit(strdup(text), strlen(text) + 1, 1);
 }

@@ -72,12 +72,8 @@ static unsigned parts_in_name(const char *path) {
   return (unsigned)strtoul(suffix + strlen("-#####-of-"), NULL, 10);
 }
 
-static char *copy_of(const char *path) {
-  return memcpy(lg_must_allocate(strlen(path) + 1, 1), path, strlen(path) + 1);
-}
-
 static bool read_parts(lg_gguf *gguf, const char *path, lg_format_list formats, lg_problem *problem) {
-  if (!add_part(gguf, copy_of(path), formats, problem))
+  if (!add_part(gguf, lg_must_copy(path), formats, problem))
     return false;
   unsigned count = parts_in_name(path);
   double stated = part_number(gguf->parts, "split.count", count);
@@ -90,7 +86,7 @@ static bool read_parts(lg_gguf *gguf, const char *path, lg_format_list formats, 
                           path, stated, stated);
   drop_parts(gguf);
   for (unsigned i = 0; i < count; i++) {
-    char *sibling = copy_of(path), digits[16];
+    char *sibling = lg_must_copy(path), digits[16];
     snprintf(digits, sizeof digits, "%05u", i + 1);
     memcpy(sibling + strlen(path) - SPLIT_SUFFIX_LENGTH + 1, digits, 5);
     if (!add_part(gguf, sibling, formats, problem))

@@ -14,8 +14,9 @@ typedef struct {
 // Sets the message and returns false. The arguments may include the old text.
 bool lg_problem_set(lg_problem *problem, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-// calloc and realloc for the command-line programs: they end the process, with a message, when memory runs out.
+// calloc, realloc and strdup for the command-line programs: they end the process, with a message, when memory runs out.
 void *lg_must_allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 void *lg_must_grow(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
+char *lg_must_copy(const char *text) __attribute__((returns_nonnull));
 
 #endif

@@ -23,7 +23,9 @@ typedef struct {
   const char *format, *op; // names
   const lg_shape *shapes;
   size_t shape_count;
-  const char *unit; // out: "us" on a GPU, "model cycles" on the simulator
+  int compute_units; // for the simulator's cost model; 0 means 40
+  int sustain_ms;    // as bench's --sustain; 0 means 20
+  const char *unit;  // out: "us" on a GPU, "model cycles" on the simulator
 } lg_ranking;
 
 // Fills in each candidate's cost and leaves their order alone. False if nothing could be measured at all.

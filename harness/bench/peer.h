@@ -1,0 +1,18 @@
+// The peer is a ggml build that the user has. It runs the same op on the same data, and is timed in the same way.
+#ifndef LG_PEER_H
+#define LG_PEER_H
+
+#include "bench/bench.h"
+
+typedef struct lg_peer lg_peer;
+
+// Loads DIR/libggml.so and the backends beside it, and takes the best of them.
+lg_peer *lg_peer_open(const char *folder, lg_problem *problem);
+void lg_peer_close(lg_peer *peer);
+
+const char *lg_peer_backend(const lg_peer *peer); // such as "CUDA0" or "CPU"
+void *lg_peer_library(const lg_peer *peer);       // for its dequantizers
+
+bool lg_peer_time(lg_peer *peer, lg_trial *trial, lg_cycle cycle, double sustain_ms, double *us, lg_problem *problem);
+
+#endif

@@ -1,0 +1,20 @@
+// Times a batch of ops that can be queued again and again.
+#ifndef LG_REPLAY_H
+#define LG_REPLAY_H
+
+#include "harness/error.h"
+
+#include <stdint.h>
+
+typedef struct {
+  void *context;
+  bool (*queue)(void *context, lg_problem *problem);
+  bool (*wait)(void *context, lg_problem *problem);
+  int64_t ops;
+} lg_replay;
+
+// Replays for `sustain_ms`, so that the clocks settle under the load, and then as long again. Gives the median time
+// of an op in that second part, by the host's clock.
+bool lg_replay_time(const lg_replay *replay, double sustain_ms, double *us, lg_problem *problem);
+
+#endif

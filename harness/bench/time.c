@@ -1,0 +1,157 @@
+// Times an op on a GPU, with cold weights: successive launches read different copies of them.
+#include "bench/bench.h"
+#include "bench/cuda.h"
+#include "bench/replay.h"
+#include "trial/reference.h"
+
+static const uint64_t most_result_bytes = UINT64_C(1) << 30;
+
+typedef struct {
+  lg_bench *bench;
+  lg_trial *trial;
+  lg_cycle cycle;
+  uint64_t second_offset, copy_stride; // a copy holds the first weights, then any second
+  uint64_t result_stride;
+  int64_t results, checked; // `checked` is the launch whose result is being read
+} timing;
+
+static uint64_t aligned_size(const lg_input *input) {
+  uint64_t bytes = input ? (uint64_t)lg_input_rows(input) * lg_input_row_bytes(input) : 0;
+  return (bytes + LG_ALIGNMENT - 1) / LG_ALIGNMENT * LG_ALIGNMENT;
+}
+
+static bool reserve(lg_device *device, lg_buffer *buffer, uint64_t size, lg_problem *problem) {
+  if (size <= buffer->size)
+    return true;
+  if (buffer->handle)
+    lg_buffer_free(device, *buffer);
+  *buffer = (lg_buffer){0};
+  return lg_succeeded(lg_buffer_allocate(device, size, buffer), problem);
+}
+
+static uint64_t result_offset(const timing *t, int64_t index) {
+  return (uint64_t)(index % t->results) * t->result_stride;
+}
+
+static void point_at(const timing *t, int64_t index) {
+  for (int i = 0; i < 2 && lg_trial_weights(t->trial, i); i++) {
+    lg_tensor *weights = &lg_trial_weights(t->trial, i)->tensor;
+    weights->buffer = t->bench->copies;
+    weights->offset = (uint64_t)(index % t->cycle.copies) * t->copy_stride + (i ? t->second_offset : 0);
+  }
+  t->trial->dst.tensor.buffer = t->bench->results;
+  t->trial->dst.tensor.offset = result_offset(t, index);
+}
+
+static bool write_copies(const timing *t, lg_problem *problem) {
+  lg_bench *bench = t->bench;
+  if (!reserve(bench->rig->device, &bench->copies, t->copy_stride * (uint64_t)t->cycle.copies, problem))
+    return false;
+  for (int64_t copy = 0; copy < (bench->cuda ? 1 : t->cycle.copies); copy++) {
+    point_at(t, copy);
+    for (int i = 0; i < 2 && lg_trial_weights(t->trial, i); i++) {
+      const lg_input *weights = lg_trial_weights(t->trial, i);
+      if (!lg_input_write(bench->rig, weights, 0, lg_input_rows(weights), problem))
+        return false;
+    }
+  }
+  for (int64_t done = 1; bench->cuda && done < t->cycle.copies; done *= 2) {
+    int64_t more = t->cycle.copies - done < done ? t->cycle.copies - done : done;
+    if (!lg_cuda_copy(bench->cuda, bench->copies, done * t->copy_stride, 0, more * t->copy_stride, problem))
+      return false;
+  }
+  return lg_succeeded(lg_device_synchronize(bench->rig->device), problem);
+}
+
+static bool prepare(timing *t, lg_problem *problem) {
+  lg_bench *bench = t->bench;
+  lg_rig *rig = bench->rig;
+  t->cycle = lg_bench_cycle(bench, t->trial);
+  t->second_offset = aligned_size(lg_trial_weights(t->trial, 0));
+  t->copy_stride = t->second_offset + aligned_size(lg_trial_weights(t->trial, 1));
+  t->result_stride = aligned_size(&t->trial->dst);
+  t->results = (int64_t)(most_result_bytes / t->result_stride) + 1;
+  t->results = t->results < t->cycle.ops ? t->results : t->cycle.ops;
+
+  if (!lg_weights_key_update(&bench->key, t->trial, t->cycle)) {
+    bench->floor_us = 0;
+    if (!write_copies(t, problem)) {
+      bench->key = (lg_weights_key){0};
+      return false;
+    }
+  }
+  if (!reserve(rig->device, &bench->results, t->result_stride * (uint64_t)t->results, problem))
+    return false;
+  point_at(t, 0);
+  lg_op op = lg_trial_op(t->trial);
+  uint64_t workspace;
+  return lg_succeeded(lg_workspace_size(rig->context, &op, &workspace), problem) &&
+         reserve(rig->device, &bench->workspace, workspace, problem) && lg_trial_place(rig, t->trial, problem) &&
+         (!workspace || lg_succeeded(lg_buffer_fill(rig->device, bench->workspace, 0, LG_POISON, workspace), problem));
+}
+
+static bool launch(void *context, int64_t index, lg_problem *problem) {
+  const timing *t = context;
+  point_at(t, index);
+  lg_op op = lg_trial_op(t->trial);
+  return lg_succeeded(lg_launch(t->bench->rig->context, &op, t->bench->workspace, 0), problem);
+}
+
+static bool launch_all(void *context, lg_problem *problem) {
+  for (int64_t i = 0; i < ((timing *)context)->cycle.ops; i++)
+    if (!launch(context, i, problem))
+      return false;
+  return true;
+}
+
+static bool wait_for_all(void *context, lg_problem *problem) {
+  return lg_succeeded(lg_device_synchronize(((timing *)context)->bench->rig->device), problem);
+}
+
+static bool read_row(void *context, int64_t row, float *into, lg_problem *problem) {
+  const timing *t = context;
+  uint64_t bytes = lg_input_row_bytes(&t->trial->dst), offset = result_offset(t, t->checked) + (uint64_t)row * bytes;
+  return lg_succeeded(lg_buffer_read(t->bench->rig->device, t->bench->results, offset, into, bytes), problem);
+}
+
+static bool poison(const timing *t, int64_t index, lg_problem *problem) {
+  const lg_bench *bench = t->bench;
+  return lg_succeeded(
+      lg_buffer_fill(bench->rig->device, bench->results, result_offset(t, index), LG_POISON, t->result_stride),
+      problem);
+}
+
+static bool compare(timing *t, int64_t index, double *nmse, lg_problem *problem) {
+  t->checked = index;
+  return lg_trial_compare(t->trial, lg_bench_sampled_rows(t->trial), read_row, t, nmse, problem);
+}
+
+static bool time_launches(timing *t, double *us, lg_problem *problem) {
+  const lg_bench *bench = t->bench;
+  if (bench->cuda)
+    return lg_cuda_time(bench->cuda, launch, t, t->cycle.ops, bench->sustain_ms, us, problem);
+  return lg_replay_time(&(lg_replay){t, launch_all, wait_for_all, t->cycle.ops}, bench->sustain_ms, us, problem);
+}
+
+bool lg_bench_time(lg_bench *bench, lg_trial *trial, lg_figures *figures, lg_problem *problem) {
+  lg_device *device = bench->rig->device;
+  if (!bench->cuda && lg_device_handles(device)->kind == LG_DEVICE_CUDA &&
+      !(bench->cuda = lg_cuda_extras_open(device, problem)))
+    return false;
+  timing t = {.bench = bench, .trial = trial};
+  // A launch alone is checked before the timing, and the last of the overlapping ones after it.
+  if (!prepare(&t, problem) || !poison(&t, 0, problem) || !launch(&t, 0, problem) || !wait_for_all(&t, problem) ||
+      !compare(&t, 0, &figures->nmse, problem) || !poison(&t, t.cycle.ops - 1, problem) ||
+      !time_launches(&t, &figures->us, problem))
+    return false;
+  if (!compare(&t, t.cycle.ops - 1, NULL, problem))
+    return lg_problem_set(problem, "right when launched alone, but among other launches %s", problem->text);
+  uint64_t bytes = lg_trial_usage(trial).bytes;
+  if (bench->cuda && bench->wants_floor && (bench->floor_us == 0 || bench->floor_bytes != bytes) &&
+      !lg_cuda_floor(bench->cuda, bench->copies, t.copy_stride, t.cycle.copies, bytes, &bench->floor_us, problem))
+    return false;
+  bench->floor_bytes = bytes;
+  figures->floor_us = bench->floor_us;
+  figures->cycle = t.cycle;
+  return true;
+}

@@ -1,0 +1,185 @@
+#include "bench/peer.h"
+#include "commands/report.h"
+#include "commands/sweep.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { SUSTAIN_MS = 1000 };
+
+typedef struct {
+  lg_rig rig;
+  lg_bench bench;
+  lg_peer *peer;
+  lg_report report;
+  size_t failures;
+} sweep;
+
+static void report_cell(sweep *s, const lg_recipe *recipe, const lg_kit *kit) {
+  lg_report *report = &s->report;
+  bool is_attention = recipe->op == LG_OP_FLASH_ATTN_EXT;
+  lg_report_text(report, "device", s->rig.device_name);
+  lg_report_text(report, "target", s->rig.target);
+  if (report->json && !s->rig.take_counts)
+    lg_report_text(report, "gpu", lg_device_describe(s->rig.device)->name);
+  if (s->rig.kit_count > 1)
+    lg_report_text(report, "kernels", kit->folder);
+  lg_report_text(report, "format", recipe->format->name);
+  if (recipe->second)
+    lg_report_text(report, "second", recipe->second->name);
+  lg_report_text(report, "op", lg_op_name(recipe->op));
+  lg_report_number(report, is_attention ? "keys" : "rows", (double)recipe->rows);
+  lg_report_number(report, is_attention ? "head_size" : "k", (double)recipe->k);
+  lg_report_number(report, "tokens", (double)recipe->tokens);
+  if (is_attention) {
+    lg_report_number(report, "heads", (double)(recipe->batch[0] * recipe->repeat[0]));
+    lg_report_number(report, "kv_heads", (double)recipe->batch[0]);
+  } else if (recipe->experts) {
+    lg_report_number(report, "experts", (double)recipe->experts);
+    lg_report_number(report, "used", (double)recipe->used);
+  }
+}
+
+static void report_counts(lg_report *report, const lg_counts_of_op *counts) {
+  lg_report_number(report, "valu_per_weight", counts->valu_per_weight);
+  lg_report_number(report, "matrix_share", counts->matrix_share);
+  lg_report_number(report, "lds_cycles_per_weight", counts->lds_cycles_per_weight);
+  lg_report_number(report, "weight_bytes_read_ratio", counts->weight_bytes_read_ratio);
+  lg_report_number(report, "waves", (double)counts->waves);
+  lg_report_number(report, "vgprs", (double)counts->vgprs);
+  lg_report_number(report, "spills", (double)counts->spills);
+  lg_report_number(report, "spills_in_all", (double)counts->spills_in_all);
+  lg_report_number(report, "lds_bytes", (double)counts->lds_bytes);
+  lg_report_number(report, "lds_bytes_per_clock", counts->lds_bytes_per_clock);
+  lg_report_number(report, "model_cycles", counts->model_cycles);
+}
+
+static void report_times(lg_report *report, const lg_figures *figures, lg_trial *trial, const lg_recipe *recipe) {
+  lg_usage_of_weights usage = lg_trial_usage(trial);
+  lg_report_number(report, "us", figures->us);
+  lg_report_number(report, "gb_per_s", (double)usage.bytes / figures->us / 1e3);
+  if (recipe->op != LG_OP_GET_ROWS && recipe->op != LG_OP_FLASH_ATTN_EXT)
+    lg_report_number(report, "tflop_per_s", 2 * usage.weights * (double)recipe->tokens / figures->us / 1e6);
+  if (figures->floor_us > 0)
+    lg_report_number(report, "floor_us", figures->floor_us);
+}
+
+typedef struct {
+  bool tried, ok;
+  double us;
+  lg_problem problem;
+} peer_outcome;
+
+// The peer is timed once for all the kits, and its failure is not ours.
+static void report_peer(sweep *s, lg_trial *trial, const lg_figures *figures, peer_outcome *peer) {
+  if (!peer->tried)
+    peer->ok = lg_peer_time(s->peer, trial, figures->cycle, s->bench.sustain_ms, &peer->us, &peer->problem);
+  peer->tried = true;
+  if (peer->ok) {
+    lg_report_number(&s->report, "peer_us", peer->us);
+    lg_report_number(&s->report, "speedup", peer->us / figures->us);
+  } else {
+    lg_report_text(&s->report, "peer_error", peer->problem.text);
+  }
+}
+
+static void measure_cell(sweep *s, const lg_recipe *recipe) {
+  lg_trial trial;
+  lg_problem problem, what;
+  peer_outcome peer = {0};
+  bool drawn = lg_recipe_draw(&s->rig, recipe, &trial, &problem);
+  for (const lg_kit *kit = s->rig.kits; kit < s->rig.kits + s->rig.kit_count; kit++) {
+    lg_figures figures;
+    s->rig.context = kit->context;
+    if (!drawn || !lg_bench_measure(&s->bench, &trial, &figures, &problem)) {
+      s->failures++;
+      fprintf(stderr, "FAIL  %s: %s\n", lg_recipe_describe(recipe, &what), problem.text);
+      if (s->report.json) {
+        report_cell(s, recipe, kit);
+        lg_report_text(&s->report, "error", problem.text);
+        lg_report_end(&s->report);
+      }
+      continue;
+    }
+    report_cell(s, recipe, kit);
+    lg_report_text(&s->report, "choice", figures.choice ? figures.choice : "");
+    lg_report_number(&s->report, "nmse", figures.nmse);
+    if (s->rig.take_counts)
+      report_counts(&s->report, &figures.counts);
+    else
+      report_times(&s->report, &figures, &trial, recipe);
+    if (s->peer)
+      report_peer(s, &trial, &figures, &peer);
+    lg_report_end(&s->report);
+  }
+  lg_trial_free(&s->rig, &trial);
+}
+
+static bool start(sweep *s, lg_recipes recipes, lg_problem *problem) {
+  lg_need_list needs = {0};
+  for (const lg_recipe *recipe = recipes.items; recipe < recipes.items + recipes.count; recipe++) {
+    lg_need_add(&needs, lg_op_name(recipe->op), recipe->format, recipe->second);
+    lg_need_add(&needs, lg_op_name(LG_OP_GET_ROWS), recipe->format, NULL);
+    if (recipe->second)
+      lg_need_add(&needs, lg_op_name(LG_OP_GET_ROWS), recipe->second, NULL);
+  }
+  bool ok = lg_rig_start(&s->rig, needs, problem);
+  free(needs.items);
+  return ok;
+}
+
+static bool open_peer(sweep *s, const char *folder, lg_problem *problem) {
+  if (s->rig.take_counts)
+    return lg_problem_set(problem, "--peer compares times, and the simulator gives none");
+  s->peer = lg_peer_open(folder, problem);
+  if (!s->peer)
+    return false;
+  if (strcmp(lg_peer_backend(s->peer), "CPU") == 0)
+    return lg_problem_set(problem, "%s: no GPU backend of ggml loads from there; try ldd on its library", folder);
+  if (!s->rig.ggml)
+    s->rig.ggml = lg_peer_library(s->peer);
+  fprintf(stderr, "peer: %s\n", lg_peer_backend(s->peer));
+  return true;
+}
+
+static bool bench(lg_flags *flags, lg_problem *problem) {
+  if (!lg_flag_text(flags, "format"))
+    return LG_FLAGS_MISUSED(flags, problem, "--format F is missing");
+  const char *peer = lg_flag_text(flags, "peer");
+  sweep s = {.report.json = lg_flag_text(flags, "json")};
+  lg_recipes recipes = {0};
+  int64_t sustain_ms = 0;
+  bool ok = lg_flag_count(flags, "sustain", SUSTAIN_MS, &sustain_ms, problem) &&
+            lg_rig_open(&s.rig, lg_flags_request(flags), problem);
+  s.bench =
+      (lg_bench){.rig = &s.rig, .sustain_ms = (double)sustain_ms, .cold_bytes = LG_COLD_BYTES, .wants_floor = true};
+  for (size_t i = 0; ok && i < s.rig.chosen.count; i++)
+    ok = lg_sweep_add(flags, &s.rig, &s.rig.chosen.items[i], &recipes, problem);
+  ok = ok && start(&s, recipes, problem) && (!peer || open_peer(&s, peer, problem));
+  if (ok && s.rig.take_counts)
+    fprintf(stderr, "These are the simulator's counts, not times.\n");
+  for (size_t i = 0; ok && i < recipes.count; i++)
+    measure_cell(&s, &recipes.items[i]);
+  if (ok)
+    problem->text[0] = '\0';
+  free(recipes.items);
+  lg_peer_close(s.peer);
+  lg_bench_close(&s.bench);
+  lg_rig_close(&s.rig);
+  return ok && !s.failures;
+}
+
+int lg_command_bench(int argc, char **argv, const lg_provider *provider) {
+  static const lg_option_spec more[] = {
+      {"peer", "DIR", "also time the ggml build whose libggml.so is there", 0},
+      {"ggml", "LIB", "take the weights' values from this library's dequantize_row_* functions", 0},
+      {0}};
+  static const lg_harness_command command = {
+      .synopsis = "--format F [--op O] --rows M --k K --tokens N [--json] [options]",
+      .purpose = "Checks an op, then gives its time on a GPU or its counts on the simulator.\n"
+                 "Every combination of the lists is measured. --sustain is 1000 unless given.",
+      .own = lg_sweep_flags,
+      .more = more,
+      .work = bench};
+  return lg_flags_main(&command, argc, argv, provider);
+}

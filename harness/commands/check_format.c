@@ -1,0 +1,134 @@
+// Checks a format's kernels on random blocks and edge shapes.
+#include "commands/check.h"
+#include "trial/recipe.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+enum { RAW_ROWS = 128, RAW_ROW_WEIGHTS = 4096 };
+
+// k is rounded up to whole blocks.
+static const lg_recipe edges[] = {
+    {LG_OP_GET_ROWS, .rows = 7, .k = 1, .tokens = 9},
+    {LG_OP_GET_ROWS, .rows = 5, .k = 700, .tokens = 4, .batch = {3, 2}, .views = true, .bad_ids = true},
+    {LG_OP_MUL_MAT, .rows = 1, .k = 1, .tokens = 1},
+    {LG_OP_MUL_MAT, .rows = 67, .k = 2817, .tokens = 1},
+    {LG_OP_MUL_MAT, .rows = 3, .k = 1024, .tokens = 2, .band = LG_WEIGHTS_TINY},
+    {LG_OP_MUL_MAT, .rows = 33, .k = 700, .tokens = 3, .q8_1 = true, .addend = LG_WHOLE_ADDEND},
+    {LG_OP_MUL_MAT, .rows = 17, .k = 96, .tokens = 8, .magnitude = 2e29F},
+    {LG_OP_MUL_MAT, .rows = 9, .k = 512, .tokens = 2, .batch = {2, 1}, .repeat = {2, 2}, .views = true},
+    {LG_OP_MUL_MAT, .rows = 35, .k = 700, .tokens = 9},
+    {LG_OP_MUL_MAT, .rows = 130, .k = 256, .tokens = 70},
+    {LG_OP_MUL_MAT_ID, .rows = 19, .k = 512, .tokens = 1, .experts = 6, .used = 3},
+    {LG_OP_MUL_MAT_ID, .rows = 19, .k = 256, .tokens = 40, .experts = 3, .used = 2, .row_per_expert = true,
+     .bad_ids = true},
+    {LG_OP_MUL_MAT_SWIGLU, .rows = 4, .k = 700, .tokens = 1},
+    {LG_OP_MUL_MAT_SWIGLU, .rows = 21, .k = 256, .tokens = 2, .experts = 4, .used = 2},
+    {LG_OP_MUL_MAT_SWIGLU, .rows = 21, .k = 256, .tokens = 17},
+    {LG_OP_FLASH_ATTN_EXT, .rows = 31, .k = 64, .tokens = 3, .batch = {2, 2}, .repeat = {3}, .mask = true,
+     .mask_holes = true, .sinks = true},
+    {LG_OP_FLASH_ATTN_EXT, .rows = 700, .k = 128, .tokens = 1, .repeat = {4}, .mask = true},
+};
+
+static const lg_format_facts *second_of(lg_op_kind op, const lg_format_facts *format) {
+  return op == LG_OP_MUL_MAT_SWIGLU || op == LG_OP_FLASH_ATTN_EXT ? format : NULL;
+}
+
+static bool wants(const lg_check *check, lg_op_kind op, const lg_format_facts *format) {
+  return lg_check_wants(check, op, format->type) && (op != LG_OP_FLASH_ATTN_EXT || check->ops || format->kv_cache);
+}
+
+bool lg_check_format_needs(lg_check *check, lg_problem *problem) {
+  const lg_rig *rig = &check->rig;
+  for (const lg_format_facts *format = rig->chosen.items; format < rig->chosen.items + rig->chosen.count; format++) {
+    bool is_float = format->block_weights == 1; // ggml has no dequantizer for those
+    if (rig->ggml && check->only_chosen && !is_float && !lg_dequantizer_of(rig->ggml, format))
+      return lg_problem_set(problem, "%s does not export dequantize_row_%s", rig->request.ggml, format->name);
+    lg_need_add(&check->needs, lg_op_name(LG_OP_GET_ROWS), format, NULL);
+    for (int op = 0; op < LG_OP_COUNT; op++)
+      if (wants(check, (lg_op_kind)op, format))
+        lg_need_add(&check->needs, lg_op_name((lg_op_kind)op), format, second_of((lg_op_kind)op, format));
+  }
+  return true;
+}
+
+static int64_t whole_blocks(int64_t weights, int64_t block) {
+  return (weights + block - 1) / block * block;
+}
+
+static bool name_mismatch(const lg_input *rows, int64_t index, float got, lg_problem *problem) {
+  const lg_format_facts *format = rows->layout;
+  int64_t row = index / rows->tensor.ne[0], block = index % rows->tensor.ne[0] / format->block_weights;
+  float expected = rows->values[index];
+  lg_problem_set(problem, "block %" PRId64 ", element %" PRId64 ": the template gives %.9g, ggml %.9g%s\n      bytes:",
+                 index / format->block_weights, index % format->block_weights, got, expected,
+                 fabsf(got - expected) < 1e-6F * fabsf(expected) ? " (only rounding: see the order of the factors)"
+                                                                 : "");
+  const uint8_t *bytes = rows->bytes + row * lg_input_row_bytes(rows);
+  for (uint32_t i = 0; i < format->header_bytes + format->block_bytes; i++)
+    lg_problem_set(problem, "%s %s%02x", problem->text, i && i == format->header_bytes ? "| " : "",
+                   bytes[i < format->header_bytes ? i : i + block * format->block_bytes]);
+  return false;
+}
+
+// Blocks of any bits at all, but for those that ggml decodes to an infinity or a NaN.
+static bool get_rows_equals_ggml(lg_rig *rig, const lg_format_facts *format, lg_problem *problem) {
+  lg_input rows;
+  lg_input_shape(&rows, format, (int64_t[]){whole_blocks(RAW_ROW_WEIGHTS, format->block_weights), RAW_ROWS, 1, 1});
+  lg_input_hold(&rows, 0);
+  lg_random_fill(&(lg_random){1}, rows.bytes, RAW_ROWS * lg_input_row_bytes(&rows));
+  float *got = lg_weights_decode(rig, &rows, problem) ? lg_weights_get_rows(rig, &rows, problem) : NULL;
+  bool ok = got, any = false;
+  for (int64_t start = 0; ok && start < RAW_ROWS * rows.tensor.ne[0]; start += format->block_weights) {
+    bool finite = true;
+    for (int64_t i = start; i < start + format->block_weights; i++)
+      finite &= isfinite(rows.values[i]) != 0;
+    for (int64_t i = start; ok && finite && i < start + format->block_weights; i++)
+      ok = got[i] == rows.values[i] || name_mismatch(&rows, i, got[i], problem);
+    any |= finite;
+  }
+  free(got);
+  lg_input_free(rig, &rows);
+  return ok && (any || lg_problem_set(problem, "ggml decodes no random block to finite values"));
+}
+
+static void check_format(lg_check *check, const lg_format_facts *format) {
+  lg_problem problem, what;
+  if (lg_dequantizer_of(check->rig.ggml, format) && wants(check, LG_OP_GET_ROWS, format) &&
+      lg_rig_kit_with(&check->rig, LG_OP_GET_ROWS, format, NULL)) {
+    bool ok = get_rows_equals_ggml(&check->rig, format, &problem);
+    lg_problem_set(&what, "%s get_rows against ggml on random blocks", format->name);
+    lg_check_record(check, what.text, ok, 0, &problem);
+    if (!ok)
+      return; // every other kernel would repeat the mistake
+  }
+  for (size_t i = 0; i < sizeof edges / sizeof *edges; i++) {
+    lg_recipe recipe = edges[i];
+    bool is_built = lg_rig_kit_with(&check->rig, recipe.op, format, second_of(recipe.op, format));
+    if (!wants(check, recipe.op, format) || (!is_built && !check->ops))
+      continue;
+    recipe.format = format;
+    recipe.seed = i;
+    recipe.k = whole_blocks(recipe.q8_1 ? whole_blocks(recipe.k, 32) : recipe.k, format->block_weights);
+    recipe.q8_1 &= recipe.k % 32 == 0;
+    double nmse = 0;
+    bool ok = lg_recipe_check(&check->rig, &recipe, &nmse, &problem);
+    lg_check_record(check, lg_recipe_describe(&recipe, &what), ok, nmse, &problem);
+  }
+}
+
+void lg_check_formats(lg_check *check) {
+  const lg_rig *rig = &check->rig;
+  lg_problem unproved = {{0}};
+  for (const lg_format_facts *format = rig->chosen.items; format < rig->chosen.items + rig->chosen.count; format++) {
+    check_format(check, format);
+    if (!lg_dequantizer_of(rig->ggml, format))
+      lg_problem_set(&unproved, "%s %s", unproved.text, format->name);
+  }
+  if (!rig->ggml)
+    printf("The kernels were checked only against each format's own GET_ROWS, and that against nothing.\n"
+           "To prove that a template decodes as ggml does, add --ggml LIB.\n");
+  else if (unproved.text[0])
+    printf("ggml has no dequantizer for these, which were checked only against their own GET_ROWS:%s\n", unproved.text);
+}

@@ -1,0 +1,154 @@
+#include "rig/rig.h"
+
+#include "harness/hint.h"
+#include "trial/palette.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+bool lg_succeeded(lg_status status, lg_problem *problem) {
+  return status == LG_OK ||
+         lg_problem_set(problem, "%s%s", status == LG_UNSUPPORTED ? "declined: " : "", lg_status_message());
+}
+
+static bool add_kit(lg_rig *rig, const char *folder, lg_problem *problem) {
+  lg_kit kit = {.folder = folder};
+  if (!lg_succeeded(lg_library_open(folder, &kit.library), problem))
+    return false;
+  rig->kits = lg_must_grow(rig->kits, rig->kit_count + 1, sizeof *rig->kits);
+  rig->kits[rig->kit_count++] = kit;
+  return true;
+}
+
+static void learn_format(lg_rig *rig, const lg_plan_format *format, bool kv_cache) {
+  if (format->type < 0)
+    return;
+  lg_format_facts *facts = (lg_format_facts *)lg_format_by_type(rig->known, format->type);
+  if (!facts) {
+    rig->known.items = rig->from_plans = lg_must_grow(rig->from_plans, rig->known.count + 1, sizeof *facts);
+    facts = &rig->from_plans[rig->known.count++];
+    *facts =
+        (lg_format_facts){"", format->type, format->block_weights, format->block_bytes, format->header_bytes, false};
+    snprintf(facts->name, sizeof facts->name, "%s", format->name);
+  }
+  facts->kv_cache |= kv_cache;
+}
+
+static bool learn_formats(lg_rig *rig, const lg_library *library, lg_problem *problem) {
+  for (const lg_file *file = library->files; file < library->files + library->file_count; file++) {
+    bool is_attention = file->op == LG_OP_FLASH_ATTN_EXT;
+    bool is_news = is_attention || !lg_format_by_type(rig->known, file->type) ||
+                   (file->second_type >= 0 && !lg_format_by_type(rig->known, file->second_type));
+    if (file->op < 0 || !is_news)
+      continue;
+    lg_plan_info info;
+    if (!lg_succeeded(lg_plan_describe(library, file, &info), problem))
+      return false;
+    learn_format(rig, &info.format, is_attention);
+    learn_format(rig, &info.second, false);
+  }
+  return true;
+}
+
+const lg_format_facts *lg_rig_format(const lg_rig *rig, const char *name, lg_problem *problem) {
+  const lg_format_facts *format = lg_format_by_name(rig->known, name);
+  if (format)
+    return format;
+  const char **names = (const char **)lg_must_allocate(rig->known.count, sizeof *names);
+  for (size_t i = 0; i < rig->known.count; i++)
+    names[i] = rig->known.items[i].name;
+  if (rig->request.provider)
+    lg_problem_set(problem, "unknown format '%s'", name);
+  else
+    lg_problem_set(problem, "%s has no kernels for the format '%s'", rig->kits->folder, name);
+  lg_problem_hint(problem, name, names, rig->known.count);
+  free((void *)names);
+  return NULL;
+}
+
+// The chosen formats follow the known ones in the same allocation.
+static bool choose_formats(lg_rig *rig, const char *list, lg_problem *problem) {
+  size_t count = rig->known.count;
+  rig->known.items = rig->from_plans = lg_must_grow(rig->from_plans, 2 * count, sizeof *rig->from_plans);
+  rig->chosen = (lg_format_list){rig->from_plans + count, 0};
+  for (const char *at = list ? list : "all";; at++) {
+    char name[256];
+    size_t length = strcspn(at, ",");
+    snprintf(name, sizeof name, "%.*s", (int)length, at);
+    if (strcasecmp(name, "all") == 0) {
+      rig->chosen = rig->known;
+      return true;
+    }
+    const lg_format_facts *format = lg_rig_format(rig, name, problem);
+    if (!format)
+      return false;
+    if (!lg_format_by_type(rig->chosen, format->type))
+      rig->from_plans[count + rig->chosen.count++] = *format;
+    at += length;
+    if (!*at)
+      return true;
+  }
+}
+
+bool lg_rig_open(lg_rig *rig, lg_rig_request request, lg_problem *problem) {
+  *rig = (lg_rig){.request = request};
+  for (size_t i = 0; request.target && request.target[i] && i + 1 < sizeof rig->target; i++)
+    rig->target[i] = (char)tolower((unsigned char)request.target[i]);
+  if (request.ggml && !(rig->ggml = lg_dequantizers_open(request.ggml, problem)))
+    return false;
+  if (request.provider)
+    return request.provider->formats(request.provider->context, request.formats, &rig->known, &rig->chosen, problem);
+  for (size_t i = 0; i < request.folder_count; i++)
+    if (!add_kit(rig, request.folders[i], problem) || !learn_formats(rig, rig->kits[i].library, problem))
+      return false;
+  return choose_formats(rig, request.formats, problem);
+}
+
+static bool get_kernels(lg_rig *rig, lg_need_list needs, lg_problem *problem) {
+  const lg_provider *provider = rig->request.provider;
+  const char *folder = provider->kernels(provider->context, rig->target, needs, problem);
+  return folder && add_kit(rig, folder, problem);
+}
+
+bool lg_rig_start(lg_rig *rig, lg_need_list needs, lg_problem *problem) {
+  const lg_provider *provider = rig->request.provider;
+  // A misspelt target is better reported by the provider, which knows the right names, than by a device.
+  bool kernels_first = provider && rig->target[0];
+  if ((kernels_first && !get_kernels(rig, needs, problem)) || !lg_rig_open_device(rig, problem) ||
+      (provider && !kernels_first && !get_kernels(rig, needs, problem)))
+    return false;
+  for (lg_kit *kit = rig->kits; kit < rig->kits + rig->kit_count; kit++) {
+    lg_status status = rig->target[0] ? lg_context_create_for(rig->device, kit->library, rig->target, &kit->context)
+                                      : lg_context_create(rig->device, kit->library, &kit->context);
+    if (!lg_succeeded(status, problem))
+      return false;
+    snprintf(rig->target, sizeof rig->target, "%s", lg_planner_target(lg_context_planner(kit->context)));
+  }
+  rig->context = rig->kits->context;
+  fprintf(stderr, "device: %s (%s), target %s\n", rig->device_name, lg_device_describe(rig->device)->name, rig->target);
+  return true;
+}
+
+void lg_rig_close(lg_rig *rig) {
+  lg_palettes_free(rig->palettes);
+  for (size_t i = 0; i < rig->kit_count; i++) {
+    lg_context_destroy(rig->kits[i].context);
+    lg_library_close(rig->kits[i].library);
+  }
+  lg_device_close(rig->device);
+  free(rig->kits);
+  free(rig->from_plans);
+  *rig = (lg_rig){0};
+}
+
+const lg_kit *lg_rig_kit_with(const lg_rig *rig, lg_op_kind op, const lg_format_facts *format,
+                              const lg_format_facts *second) {
+  for (const lg_kit *kit = rig->kits; kit < rig->kits + rig->kit_count; kit++)
+    for (const lg_file *file = kit->library->files; file < kit->library->files + kit->library->file_count; file++)
+      if (file->op == (int32_t)op && file->type == format->type && (!second || file->second_type == second->type) &&
+          strcmp(file->target, rig->target) == 0)
+        return kit;
+  return NULL;
+}

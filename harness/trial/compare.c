@@ -1,0 +1,69 @@
+// Judges a result against the reference.
+#include "trial/reference.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+// A few products may all lie near zero by chance, so below this count their usual size also counts as signal.
+enum { FEW_ELEMENTS = 256 };
+
+// The share of its usual size by which one element may be off: eleven times the mean error that LG_MAX_NMSE allows.
+static const double outlier = 0.25;
+
+bool lg_problem_element(lg_problem *problem, const int64_t ne[4], int64_t index, double got, double expected) {
+  int64_t row = index / ne[0];
+  return lg_problem_set(problem, "dst[%" PRId64 ", %" PRId64 ", %" PRId64 ", %" PRId64 "] is %.9g, not %.9g",
+                        index % ne[0], row % ne[1], row / ne[1] % ne[2], row / ne[1] / ne[2], got, expected);
+}
+
+bool lg_trial_compare(lg_trial *trial, int64_t most_rows, lg_row_reader *read, void *context, double *nmse,
+                      lg_problem *problem) {
+  const int64_t *ne = trial->dst.tensor.ne, all_rows = lg_input_rows(&trial->dst);
+  int64_t rows = most_rows < all_rows ? most_rows : all_rows;
+  double *expected = lg_must_allocate(2 * (size_t)ne[0], sizeof *expected), *spread = expected + ne[0];
+  float *got = lg_must_allocate((size_t)ne[0], sizeof *got);
+  double error = 0, energy = 0, usual_energy = 0;
+  bool ok = true;
+  for (int64_t sample = 0; ok && sample < rows; sample++) {
+    int64_t row = rows > 1 ? sample * (all_rows - 1) / (rows - 1) : 0;
+    ok = read(context, row, got, problem);
+    lg_reference_row(trial, row, expected, spread);
+    for (int64_t i = 0; ok && i < ne[0]; i++) {
+      double square = (got[i] - expected[i]) * (got[i] - expected[i]);
+      if (!(square <= outlier * outlier * spread[i]))
+        ok = lg_problem_element(problem, ne, row * ne[0] + i, got[i], expected[i]);
+      error += square;
+      energy += expected[i] * expected[i];
+      usual_energy += spread[i];
+    }
+  }
+  free(expected);
+  free(got);
+  double measured = error > 0 ? error / (rows * ne[0] < FEW_ELEMENTS ? fmax(energy, usual_energy) : energy) : 0;
+  if (nmse)
+    *nmse = measured;
+  return ok && (measured <= LG_MAX_NMSE || lg_problem_set(problem, "NMSE %.3g is above %g", measured, LG_MAX_NMSE));
+}
+
+typedef struct {
+  const float *values;
+  size_t row_length;
+} packed_result;
+
+static bool copy_row(void *context, int64_t row, float *into, lg_problem *problem) {
+  (void)problem;
+  const packed_result *result = context;
+  memcpy(into, result->values + row * result->row_length, result->row_length * sizeof *into);
+  return true;
+}
+
+bool lg_trial_check(lg_rig *rig, lg_trial *trial, double *nmse, lg_problem *problem) {
+  float *values = lg_trial_run(rig, trial, problem) ? lg_trial_result(rig, trial, problem) : NULL;
+  packed_result result = {values, (size_t)trial->dst.tensor.ne[0]};
+  bool ok = values && lg_trial_compare(trial, INT64_MAX, copy_row, &result, nmse, problem);
+  free(values);
+  const char *choice = ok ? NULL : lg_trial_choice(rig, trial);
+  return ok || (choice && lg_problem_set(problem, "%s (choice %s)", problem->text, choice));
+}

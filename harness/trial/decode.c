@@ -1,0 +1,83 @@
+// Turns a format's bytes into the values that the reference works on.
+#include "trial/palette.h"
+
+#include "gguf/part.h"
+#include "trial/ggml_abi.h"
+#include "trial/trial.h"
+
+#include <ctype.h>
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+void *lg_dequantizers_open(const char *path, lg_problem *problem) {
+  char here[PATH_MAX];
+  snprintf(here, sizeof here, "./%s", path); // dlopen does not look for a bare name in the current folder
+  void *library = dlopen(!strchr(path, '/') && access(here, F_OK) == 0 ? here : path, RTLD_NOW);
+  if (!library) {
+    lg_problem_set(problem, "cannot load ggml from %s: %s", path, dlerror());
+    return NULL;
+  }
+  // Older forks fill their table of f16 values only when a first context is made.
+  void *(*make_context)(lg_ggml_arena) = (void *(*)(lg_ggml_arena))dlsym(library, "ggml_init");
+  void (*free_context)(void *) = (void (*)(void *))dlsym(library, "ggml_free");
+  if (make_context && free_context)
+    free_context(make_context((lg_ggml_arena){.bytes = 1024}));
+  return library;
+}
+
+// ggml writes some names with a capital, as in dequantize_row_q2_K, so each tail is tried in upper case.
+lg_dequantizer *lg_dequantizer_of(void *ggml, const lg_format_facts *format) {
+  char symbol[LG_NAME_SIZE + 16];
+  size_t length = (size_t)snprintf(symbol, sizeof symbol, "dequantize_row_%s", format->name);
+  void *function = NULL;
+  for (size_t tail = 0; ggml && !function && tail <= strlen(format->name); tail++) {
+    symbol[length - tail] = (char)toupper((unsigned char)symbol[length - tail]);
+    function = dlsym(ggml, symbol);
+  }
+  return (lg_dequantizer *)function;
+}
+
+float *lg_weights_get_rows(lg_rig *rig, const lg_input *weights, lg_problem *problem) {
+  const lg_kit *kit = lg_rig_kit_with(rig, LG_OP_GET_ROWS, weights->layout, NULL);
+  if (!kit) {
+    lg_problem_set(problem, "the reference needs get_rows for %s, which the kernel folder lacks: build that op too",
+                   weights->layout->name);
+    return NULL;
+  }
+  lg_trial trial = {.kind = LG_OP_GET_ROWS};
+  lg_input *table = &trial.src[0], *ids = &trial.src[1];
+  lg_input_shape(table, weights->layout, (int64_t[]){weights->tensor.ne[0], weights->period, 1, 1});
+  table->period = weights->period;
+  table->bytes = weights->bytes;
+  lg_input_shape(ids, lg_gguf_plain_type(LG_TYPE_I32), (int64_t[]){weights->period, 1, 1, 1});
+  lg_input_hold(ids, 0);
+  for (int32_t row = 0; row < weights->period; row++)
+    lg_input_ids(ids, 0)[row] = row;
+  lg_trial_shape_result(&trial);
+
+  lg_context *current = rig->context;
+  rig->context = kit->context;
+  float *values = lg_trial_run(rig, &trial, problem) ? lg_trial_result(rig, &trial, problem) : NULL;
+  if (!values)
+    lg_problem_set(problem, "get_rows of %s: %s", weights->layout->name, problem->text);
+  rig->context = current;
+  table->bytes = NULL; // borrowed
+  lg_trial_free(rig, &trial);
+  return values;
+}
+
+bool lg_weights_decode(lg_rig *rig, lg_input *weights, lg_problem *problem) {
+  lg_dequantizer *dequantize = lg_dequantizer_of(rig->ggml, weights->layout);
+  if (!dequantize) {
+    free(weights->values);
+    weights->values = lg_weights_get_rows(rig, weights, problem);
+    return weights->values != NULL;
+  }
+  for (int64_t row = 0; row < weights->period; row++)
+    dequantize(weights->bytes + row * lg_input_row_bytes(weights), lg_input_values(weights, row),
+               weights->tensor.ne[0]);
+  return true;
+}

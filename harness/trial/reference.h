@@ -1,0 +1,22 @@
+// What an op should give, worked out in double precision from the values of its inputs.
+#ifndef LG_REFERENCE_H
+#define LG_REFERENCE_H
+
+#include "trial/trial.h"
+
+// Gives one row of dst. `spread` is the square of each element's usual size, however its terms happen to cancel.
+void lg_reference_row(lg_trial *trial, int64_t row, double *expected, double *spread);
+
+// Runs the trial and compares its whole result. get_rows must be exact. Other ops must keep to LG_MAX_NMSE, and also
+// have no single element far off, which a large result would hide. `nmse` may be NULL.
+bool lg_trial_check(lg_rig *rig, lg_trial *trial, double *nmse, lg_problem *problem);
+
+// Compares some rows of a result that is already there, the first and last among them.
+typedef bool lg_row_reader(void *context, int64_t row, float *into, lg_problem *problem);
+bool lg_trial_compare(lg_trial *trial, int64_t most_rows, lg_row_reader *read, void *context, double *nmse,
+                      lg_problem *problem);
+
+// Such as "dst[3, 1, 0, 0] is 2.5, not 2". Returns false.
+bool lg_problem_element(lg_problem *problem, const int64_t ne[4], int64_t index, double got, double expected);
+
+#endif
