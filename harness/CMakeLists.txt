@@ -9,7 +9,7 @@ add_library(lanegen_harness STATIC
   commands/flags.c commands/rank.c commands/report.c commands/run.c commands/sweep.c)
 target_include_directories(lanegen_harness PUBLIC include)
 target_compile_definitions(lanegen_harness PRIVATE _GNU_SOURCE)
-target_link_libraries(lanegen_harness PRIVATE lanegen_runtime_internal m ${CMAKE_DL_LIBS})
+target_link_libraries(lanegen_harness PUBLIC lanegen_runtime_internal PRIVATE m ${CMAKE_DL_LIBS})
 
 # The private headers, for the harness itself and its tests. Of the simulator, only the header of its counts is used.
 set(private_headers "${CMAKE_CURRENT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/sim/include")
@@ -17,7 +17,7 @@ target_include_directories(lanegen_harness PRIVATE ${private_headers})
 add_library(lanegen_harness_internal INTERFACE)
 target_include_directories(lanegen_harness_internal INTERFACE ${private_headers})
 target_compile_definitions(lanegen_harness_internal INTERFACE _GNU_SOURCE)
-target_link_libraries(lanegen_harness_internal INTERFACE lanegen_harness lanegen_runtime_internal)
+target_link_libraries(lanegen_harness_internal INTERFACE lanegen_harness)
 
 add_executable(lanegen-run main.c)
 target_compile_definitions(lanegen-run PRIVATE LG_VERSION="${PROJECT_VERSION}")

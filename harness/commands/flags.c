@@ -114,7 +114,7 @@ static bool tell_provider(lg_flags *flags, size_t first, lg_problem *problem) {
 }
 
 int lg_flags_main(const lg_harness_command *command, int argc, char **argv, const lg_provider *provider) {
-  lg_flags flags = {.program = provider ? "lanegen" : "lanegen-run", .command = argv[0], .provider = provider};
+  lg_flags flags = {.program = program_invocation_short_name, .command = argv[0], .provider = provider};
   lg_problem problem = {{0}};
   add_specs(&flags, provider || command->finds_kernels ? NULL : folder_flags);
   add_specs(&flags, command->own);

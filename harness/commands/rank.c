@@ -100,6 +100,17 @@ bool lg_rank(lg_ranking *ranking, lg_candidate *candidates, size_t count, lg_pro
   return ok;
 }
 
+bool lg_shape_schedule(lg_planner *planner, lg_op_kind op, const lg_format_facts *format, const lg_format_facts *second,
+                       lg_shape shape, lg_schedule *schedule, lg_problem *problem) {
+  lg_recipe recipe = lg_sweep_recipe(op, format, shape.rows, shape.k, shape.tokens);
+  recipe.second = second;
+  lg_trial trial;
+  if (!lg_recipe_shape(&recipe, &trial, problem))
+    return false;
+  lg_op described = lg_trial_op(&trial);
+  return lg_succeeded(lg_planner_schedule(planner, &described, schedule), problem);
+}
+
 static bool find_candidates(contest *c, const char *parent, lg_problem *problem) {
   struct dirent **entries;
   int count = scandir(parent, &entries, NULL, versionsort);

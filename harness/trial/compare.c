@@ -31,7 +31,7 @@ bool lg_trial_compare(lg_trial *trial, int64_t most_rows, lg_row_reader *read, v
     ok = read(context, row, got, problem);
     lg_reference_row(trial, row, expected, spread);
     for (int64_t i = 0; ok && i < ne[0]; i++) {
-      double square = (got[i] - expected[i]) * (got[i] - expected[i]);
+      double square = got[i] == expected[i] ? 0 : (got[i] - expected[i]) * (got[i] - expected[i]); // infinities too
       if (!(square <= outlier * outlier * spread[i]))
         ok = lg_problem_element(problem, ne, row * ne[0] + i, got[i], expected[i]);
       error += square;

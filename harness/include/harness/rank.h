@@ -3,8 +3,9 @@
 #define LG_HARNESS_RANK_H
 
 #include "harness/error.h"
+#include "harness/format.h"
 
-#include <stdint.h>
+#include "lanegen_internal.h"
 
 typedef struct {
   int64_t rows, k, tokens; // for attention: keys, head size, query tokens
@@ -30,5 +31,9 @@ typedef struct {
 
 // Fills in each candidate's cost and leaves their order alone. False if nothing could be measured at all.
 bool lg_rank(lg_ranking *ranking, lg_candidate *candidates, size_t count, lg_problem *problem);
+
+// What the op that lg_rank measures for this shape comes to. It needs no device; `second` may be NULL.
+bool lg_shape_schedule(lg_planner *planner, lg_op_kind op, const lg_format_facts *format, const lg_format_facts *second,
+                       lg_shape shape, lg_schedule *schedule, lg_problem *problem);
 
 #endif
