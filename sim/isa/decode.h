@@ -1,0 +1,48 @@
+// What the decoders of the instruction groups share.
+//
+// Tables give an operand's type as a letter:
+//   i  32-bit integer   s  16-bit integer   l  64-bit unsigned   L  64-bit signed   m  lane mask
+//   f  f32   h  f16   b  bf16   d  f64   H  two f16   B  two bf16   x  f32 or f16, by op_sel_hi
+//   k  a signed 16-bit immediate   +  the old value of the destination
+#ifndef LG_SIM_DECODE_H
+#define LG_SIM_DECODE_H
+
+#include "isa/syntax.h"
+
+typedef struct {
+  const lg_wave *wave;
+  lg_family family;
+  uint32_t first_word;
+  lg_syntax syntax;
+  lg_instruction *instruction;
+} lg_decoder;
+
+// Each returns false, having changed nothing, if the name is not one of its own.
+bool lg_decode_control(lg_decoder *decoder);
+bool lg_decode_scalar(lg_decoder *decoder);
+bool lg_decode_vector(lg_decoder *decoder);
+bool lg_decode_cross_lane(lg_decoder *decoder);
+bool lg_decode_matrix(lg_decoder *decoder);
+bool lg_decode_global(lg_decoder *decoder);
+bool lg_decode_lds(lg_decoder *decoder);
+
+// Fills in a vector instruction's lane move, if it has DPP modifiers.
+bool lg_decode_dpp(lg_decoder *decoder, lg_lane_move *move);
+
+// Faults unless the instruction has a form that the simulator knows.
+void lg_require_form(const lg_decoder *decoder, bool known);
+
+// The token at this place; faults if there is none.
+const lg_token *lg_token_at(const lg_decoder *decoder, unsigned place);
+
+// These also note the registers, for the check on waits.
+lg_operand lg_decode_source(lg_decoder *decoder, const lg_token *token, char type);
+lg_operand lg_decode_target(lg_decoder *decoder, const lg_token *token, char type);
+// A run of `count` vector registers, or half of one, that is read or written at once.
+uint16_t lg_decode_vgprs(lg_decoder *decoder, const lg_token *token, unsigned count, lg_placement placement);
+// The registers that a memory instruction writes later.
+uint16_t lg_decode_loaded(lg_decoder *decoder, const lg_token *token, unsigned count, lg_placement placement);
+
+#define LG_COUNT(array) (sizeof(array) / sizeof *(array))
+
+#endif

@@ -1,0 +1,192 @@
+// WMMA and MFMA: D = A B + C for square tiles.
+//
+// The lanes form groups of `side`. Lane l holds row l % side of A, and column l % side of B, C and D. On gfx11 every
+// group holds all of k; elsewhere each group holds its own share. The order of k does not matter, as A and B agree on
+// it. Result rows go to the groups in turn, in runs of 1 (gfx11), 8 (gfx12) or 4 (CDNA) registers.
+#include "isa/decode.h"
+#include "isa/numbers.h"
+
+enum { MAX_SIDE = 32, MAX_DEPTH = 64, SIGNED_A = 1, SIGNED_B = 2 };
+
+typedef enum { F32, F16, BF16, INT8, INT4 } element_type;
+static const unsigned element_bits[] = {32, 16, 16, 8, 4};
+
+struct lg_matrix_shape {
+  const char *name;
+  lg_family family;
+  element_type type;
+  unsigned side, depth;
+  unsigned cycles; // in the issue slots of an ordinary vector instruction
+};
+typedef struct lg_matrix_shape shape;
+
+static const shape shapes[] = {
+    {"v_wmma_f32_16x16x16_f16", LG_GFX11, F16, 16, 16, 32},  {"v_wmma_f32_16x16x16_bf16", LG_GFX11, BF16, 16, 16, 32},
+    {"v_wmma_i32_16x16x16_iu8", LG_GFX11, INT8, 16, 16, 32}, {"v_wmma_i32_16x16x16_iu4", LG_GFX11, INT4, 16, 16, 16},
+    {"v_wmma_f32_16x16x16_f16", LG_GFX12, F16, 16, 16, 16},  {"v_wmma_f32_16x16x16_bf16", LG_GFX12, BF16, 16, 16, 16},
+    {"v_wmma_i32_16x16x16_iu8", LG_GFX12, INT8, 16, 16, 8},  {"v_wmma_i32_16x16x32_iu4", LG_GFX12, INT4, 16, 32, 8},
+    {"v_mfma_f32_16x16x4_f32", LG_CDNA, F32, 16, 4, 8},      {"v_mfma_f32_32x32x2_f32", LG_CDNA, F32, 32, 2, 16},
+    {"v_mfma_f32_16x16x16_f16", LG_CDNA, F16, 16, 16, 4},    {"v_mfma_f32_32x32x8_f16", LG_CDNA, F16, 32, 8, 8},
+    {"v_mfma_f32_16x16x16_bf16", LG_CDNA, BF16, 16, 16, 4},  {"v_mfma_f32_32x32x8_bf16", LG_CDNA, BF16, 32, 8, 8},
+    {"v_mfma_i32_16x16x32_i8", LG_CDNA, INT8, 16, 32, 4},    {"v_mfma_i32_32x32x16_i8", LG_CDNA, INT8, 32, 16, 8},
+    {"v_mfma_f32_16x16x32_f16", LG_CDNA, F16, 16, 32, 4},    {"v_mfma_f32_32x32x16_f16", LG_CDNA, F16, 32, 16, 8},
+    {"v_mfma_f32_16x16x32_bf16", LG_CDNA, BF16, 16, 32, 4},  {"v_mfma_f32_32x32x16_bf16", LG_CDNA, BF16, 32, 16, 8},
+    {"v_mfma_i32_16x16x64_i8", LG_CDNA, INT8, 16, 64, 4},    {"v_mfma_i32_32x32x32_i8", LG_CDNA, INT8, 32, 32, 8},
+};
+
+static unsigned sharing_groups(const shape *tile, unsigned lanes) {
+  return tile->family == LG_GFX11 ? 1 : lanes / tile->side;
+}
+
+static unsigned input_registers(const shape *tile, unsigned lanes) {
+  return tile->depth * element_bits[tile->type] / 32 / sharing_groups(tile, lanes);
+}
+
+// Widens one register of one group into as many rows of `to` as a word has elements.
+LG_INLINE void widen(element_type type, bool is_signed, unsigned side, const uint32_t *words, float *restrict to) {
+  unsigned bits = element_bits[type];
+  int32_t sign = is_signed ? 1 << ((bits - 1) & 7) : 0;
+  for (unsigned at = 0; at < 32; at += bits, to += side) {
+    if (type == F32)
+      memcpy(to, words, side * sizeof *to);
+    else if (type == F16)
+      for (unsigned i = 0; i < side; i++)
+        to[i] = lg_from_half(words[i] >> at);
+    else if (type == BF16)
+      for (unsigned i = 0; i < side; i++)
+        to[i] = lg_from_bfloat(words[i] >> at);
+    else
+      for (unsigned i = 0; i < side; i++)
+        to[i] = (float)(((int32_t)((words[i] >> at) & ((1U << bits) - 1)) ^ sign) - sign);
+  }
+}
+
+// Gives `depth` rows of `side` floats. Sums of these integers' products stay exact in f32.
+LG_INLINE void load_input(const lg_wave *wave, const shape *tile, unsigned side, unsigned vgpr, bool is_signed,
+                          float *to) {
+  unsigned registers = input_registers(tile, wave->lanes);
+  unsigned groups = sharing_groups(tile, wave->lanes);
+  unsigned step = side * (32 / element_bits[tile->type]);
+  for (unsigned group = 0; group < groups; group++)
+    for (unsigned i = 0; i < registers; i++, to += step)
+      if (tile->type == BF16)
+        widen(BF16, false, side, lg_lane(wave, vgpr + i, group * side), to);
+      else
+        widen(tile->type, is_signed, side, lg_lane(wave, vgpr + i, group * side), to);
+}
+
+static void check_repeated(const lg_wave *wave, const shape *tile, unsigned vgpr) {
+  unsigned registers = input_registers(tile, wave->lanes);
+  uint32_t differences[16] = {0};
+  for (unsigned i = 0; i < registers; i++)
+    for (unsigned lane = 0; lane < 16; lane++)
+      differences[lane] |= wave->vgprs[0][vgpr + i][lane] ^ wave->vgprs[0][vgpr + i][lane + 16];
+  for (int lane = 0; lane < 16; lane++)
+    if (differences[lane])
+      lg_fault(wave, lane + 16, "lanes 16 to 31 of a WMMA input must repeat lanes 0 to 15");
+}
+
+LG_INLINE uint32_t *result_row(const lg_wave *wave, const shape *tile, unsigned side, unsigned vgpr, unsigned row) {
+  static const unsigned run_shifts[] = {[LG_GFX11] = 0, [LG_GFX12] = 3, [LG_CDNA] = 2};
+  unsigned run_shift = run_shifts[tile->family];
+  unsigned run = row >> run_shift;
+  unsigned group_shift = wave->lanes == 4 * side ? 2 : 1;
+  return lg_lane(wave, vgpr + (run >> group_shift << run_shift) + (row - (run << run_shift)),
+                 (run & ((1U << group_shift) - 1)) * side);
+}
+
+// Blocks of 4 rows by 16 columns fit the host's registers.
+LG_INLINE void multiply(unsigned side, unsigned depth, const float *a, const float *b, float *restrict sums) {
+  for (unsigned row = 0; row < side; row += 4)
+    for (unsigned column = 0; column < side; column += 16) {
+      float block[4][16];
+      for (unsigned i = 0; i < 4; i++)
+        memcpy(block[i], &sums[(row + i) * side + column], sizeof block[i]);
+      for (unsigned k = 0; k < depth; k++)
+#pragma GCC unroll 4
+        for (unsigned i = 0; i < 4; i++)
+#pragma omp simd
+          for (unsigned j = 0; j < 16; j++)
+            block[i][j] = fmaf(a[k * side + row + i], b[k * side + column + j], block[i][j]);
+      for (unsigned i = 0; i < 4; i++)
+        memcpy(&sums[(row + i) * side + column], block[i], sizeof block[i]);
+    }
+}
+
+LG_INLINE void run_tile(lg_wave *wave, const lg_simple_form *form, unsigned side) {
+  const shape *tile = form->shape;
+  _Alignas(32) float a[MAX_DEPTH * 16];
+  _Alignas(32) float b[MAX_DEPTH * 16];
+  _Alignas(32) union {
+    uint32_t bits[MAX_SIDE * MAX_SIDE];
+    float values[MAX_SIDE * MAX_SIDE];
+  } sums;
+  load_input(wave, tile, side, form->sources[0].index, form->immediate & SIGNED_A, a);
+  load_input(wave, tile, side, form->sources[1].index, form->immediate & SIGNED_B, b);
+  const lg_operand *addend = &form->sources[2];
+  if (addend->kind == LG_VECTOR)
+    for (unsigned row = 0; row < side; row++)
+      memcpy(&sums.bits[row * side], result_row(wave, tile, side, addend->index, row), side * sizeof(uint32_t));
+  else
+    for (unsigned i = 0; i < side * side; i++)
+      sums.bits[i] = (uint32_t)addend->constant;
+
+  if (tile->type < INT8) {
+    multiply(side, tile->depth, a, b, sums.values);
+  } else {
+    _Alignas(32) float products[MAX_SIDE * MAX_SIDE];
+    memset(products, 0, side * side * sizeof(float));
+    multiply(side, tile->depth, a, b, products);
+    for (unsigned i = 0; i < side * side; i++)
+      sums.bits[i] += (uint32_t)(int32_t)products[i];
+  }
+  for (unsigned row = 0; row < side; row++)
+    memcpy(result_row(wave, tile, side, form->target.index, row), &sums.bits[row * side], side * sizeof(uint32_t));
+}
+
+static void run_matrix(lg_wave *wave, const lg_instruction *instruction) {
+  const lg_simple_form *form = &instruction->simple;
+  const shape *tile = form->shape;
+  wave->machine->counts->matrix_cycles += tile->cycles;
+  // MFMA ignores EXEC.
+  if (tile->family != LG_CDNA && lg_exec(wave) != lg_all_lanes(wave)) {
+    if (lg_exec(wave) == 0)
+      return;
+    lg_fault(wave, (int)lg_first_lane(~lg_exec(wave)), "WMMA needs all lanes active");
+  }
+  if (tile->family == LG_GFX11) {
+    check_repeated(wave, tile, form->sources[0].index);
+    check_repeated(wave, tile, form->sources[1].index);
+  }
+  if (tile->side == 16)
+    run_tile(wave, form, 16);
+  else
+    run_tile(wave, form, MAX_SIDE);
+}
+
+bool lg_decode_matrix(lg_decoder *decoder) {
+  const shape *tile = shapes;
+  while (tile->family != decoder->family || strcmp(tile->name, decoder->syntax.name) != 0)
+    if (++tile == shapes + LG_COUNT(shapes))
+      return false;
+  unsigned lanes = decoder->wave->lanes;
+  lg_require_form(decoder, tile->family == LG_CDNA || lanes == 32);
+  lg_simple_form *form = &decoder->instruction->simple;
+  unsigned results = tile->side * tile->side / lanes;
+  form->shape = tile;
+  form->target.index = lg_decode_vgprs(decoder, lg_token_at(decoder, 0), results, LG_WHOLE_REGISTER);
+  for (unsigned i = 0; i < 3; i++) {
+    const lg_token *token = lg_token_at(decoder, 1 + i);
+    unsigned count = i < 2 ? input_registers(tile, lanes) : results;
+    if (i == 2 && (token->kind == LG_TOKEN_INTEGER || token->kind == LG_TOKEN_REAL))
+      form->sources[i] = lg_decode_source(decoder, token, 'f');
+    else
+      form->sources[i] =
+          (lg_operand){.kind = LG_VECTOR, .index = lg_decode_vgprs(decoder, token, count, LG_WHOLE_REGISTER)};
+  }
+  if (tile->type >= INT8)
+    form->immediate = tile->family == LG_CDNA ? SIGNED_A | SIGNED_B : lg_take_bits(&decoder->syntax, "neg_lo", 0);
+  decoder->instruction->unit = LG_MATRIX_UNIT;
+  decoder->instruction->run = run_matrix;
+  return true;
+}

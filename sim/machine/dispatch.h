@@ -1,0 +1,41 @@
+// Runs one dispatch of a kernel to its end, or to its first fault.
+#ifndef LG_SIM_DISPATCH_H
+#define LG_SIM_DISPATCH_H
+
+#include "lanegen_sim.h"
+#include "machine/memory.h"
+#include "object/code_object.h"
+#include "object/processors.h"
+
+enum { LG_FAULT_SIZE = 768 };
+
+typedef struct lg_instruction lg_instruction;
+
+// A kernel with the instructions that its dispatches have decoded so far.
+typedef struct {
+  const lg_processor *processor;
+  const lg_code_object *object;
+  const lg_kernel *kernel;
+  lg_instruction **instructions; // for each word of the code
+  struct lg_instruction_block *blocks;
+} lg_program;
+
+typedef struct {
+  const lg_memory *memory;
+  uint64_t offset, length;
+} lg_binding;
+
+typedef struct {
+  lg_program *program;
+  uint32_t grid[3], workgroup_size[3];
+  const uint8_t *constants;
+  lg_binding bindings[LG_MAX_KERNEL_BINDINGS];
+  uint64_t seed, step_limit;
+} lg_launch;
+
+// Not reentrant. Adds to `counts`.
+bool lg_run_dispatch(const lg_launch *launch, lg_sim_dispatch *counts, char fault[LG_FAULT_SIZE]);
+
+void lg_free_program(lg_program *program);
+
+#endif

@@ -1,0 +1,111 @@
+#include "machine/waits.h"
+
+#include "isa/instruction.h"
+
+#include <stdlib.h>
+
+static const lg_instruction *entry(const lg_queue *queue, uint32_t number) {
+  return queue->entries[number % LG_QUEUE_SIZE];
+}
+
+static void mark_loading(lg_wave *wave, const lg_instruction *load) {
+  if (load->loaded.count == 0)
+    return;
+  uint64_t *words = &wave->loading_registers.words[load->loaded_word];
+  words[0] |= load->loaded_bits[0];
+  if (load->loaded_bits[1])
+    words[1] |= load->loaded_bits[1];
+  wave->loading = true;
+}
+
+// `loading_registers` may hold more than is in flight, which only costs a closer look.
+static void find_loading_registers(lg_wave *wave) {
+  wave->loading = false;
+  wave->loading_registers = (lg_register_set){0};
+  for (const lg_queue *queue = wave->queues; queue != wave->queues + LG_QUEUES; queue++)
+    for (uint32_t i = queue->finished; i != queue->issued; i++)
+      mark_loading(wave, entry(queue, i));
+}
+
+unsigned lg_issue(lg_wave *wave, const lg_instruction *instruction) {
+  lg_queue *queue = &wave->queues[instruction->queue];
+  // The hardware stalls when a counter is full.
+  if (queue->issued - queue->finished == LG_QUEUE_SIZE)
+    queue->finished++;
+  unsigned place = queue->issued++ % LG_QUEUE_SIZE;
+  queue->entries[place] = instruction;
+  mark_loading(wave, instruction);
+  return place;
+}
+
+void lg_wait(lg_wave *wave, lg_queue_id id, unsigned allowed) {
+  lg_queue *queue = &wave->queues[id];
+  if (queue->issued - queue->finished <= allowed || (id == LG_SCALAR_QUEUE && allowed != 0))
+    return;
+  queue->finished = queue->issued - allowed;
+  find_loading_registers(wave);
+}
+
+static bool overlap(lg_span a, lg_span b) {
+  return a.count && b.count && a.first < b.first + b.count && b.first < a.first + a.count;
+}
+
+static bool depends(const lg_instruction *instruction, const lg_instruction *load) {
+  for (unsigned i = 0; i < instruction->use_count; i++)
+    if (overlap(instruction->uses[i], load->loaded))
+      return true;
+  bool lands_in_order = instruction->queue == load->queue && load->queue != LG_SCALAR_QUEUE;
+  return !lands_in_order && overlap(instruction->loaded, load->loaded);
+}
+
+void lg_check_waited(const lg_wave *wave, const lg_instruction *instruction) {
+  for (const lg_queue *queue = wave->queues; queue != wave->queues + LG_QUEUES; queue++)
+    for (uint32_t i = queue->finished; i != queue->issued; i++)
+      if (depends(instruction, entry(queue, i))) {
+        char text[LG_TEXT_SIZE];
+        lg_disassemble(wave->machine, entry(queue, i)->pc, text);
+        lg_fault(wave, LG_WHOLE_WAVE, "a register is used before its load was waited for: `%s` at 0x%x", text,
+                 entry(queue, i)->pc);
+      }
+}
+
+void lg_check_lds_stores_waited(const lg_wave *wave) {
+  const lg_queue *queue = &wave->queues[LG_LDS_QUEUE];
+  for (uint32_t i = queue->finished; i != queue->issued; i++)
+    if (entry(queue, i)->stores)
+      lg_fault(wave, LG_WHOLE_WAVE, "the store to workgroup memory at 0x%x was not waited for before the barrier",
+               entry(queue, i)->pc);
+}
+
+void lg_note_unfenced_stores(lg_machine *machine) {
+  // A workgroup on one compute unit has one cache, which keeps its accesses in order. CDNA has no other mode.
+  enum { SPANS_TWO_COMPUTE_UNITS = 1 << 29 };
+  machine->unfenced_count = 0;
+  if (!(machine->program->kernel->descriptor.rsrc1 & SPANS_TWO_COMPUTE_UNITS))
+    return;
+  for (const lg_wave *wave = machine->waves; wave != machine->waves + machine->wave_count; wave++) {
+    const lg_queue *queue = &wave->queues[LG_STORE_QUEUE];
+    for (uint32_t i = queue->finished; i != queue->issued; i++) {
+      if (!machine->unfenced)
+        machine->unfenced = malloc(sizeof *machine->unfenced * LG_QUEUE_SIZE * machine->wave_count);
+      if (!machine->unfenced)
+        lg_fault(wave, LG_WHOLE_WAVE, "out of memory");
+      if (wave->stores[i % LG_QUEUE_SIZE].lanes)
+        machine->unfenced[machine->unfenced_count++] =
+            (lg_unfenced_store){wave->index, wave->stores[i % LG_QUEUE_SIZE]};
+    }
+  }
+}
+
+void lg_check_fenced(const lg_wave *wave, unsigned lane, const uint8_t *at, unsigned size) {
+  const lg_machine *machine = wave->machine;
+  for (unsigned i = 0; i < machine->unfenced_count; i++) {
+    const lg_unfenced_store *unfenced = &machine->unfenced[i];
+    LG_EACH_LANE(other, unfenced->wave == wave->index ? 0 : unfenced->store.lanes) {
+      uintptr_t stored = (uintptr_t)unfenced->store.at[other];
+      if (stored < (uintptr_t)at + size && (uintptr_t)at < stored + unfenced->store.size)
+        lg_fault(wave, (int)lane, "a race: wave %u stored these bytes, and the barrier did not fence global memory",
+                 unfenced->wave);
+    }
+  }
+}

@@ -1,0 +1,23 @@
+// The processors that the simulator can stand in for.
+#ifndef LG_SIM_PROCESSORS_H
+#define LG_SIM_PROCESSORS_H
+
+#include <stdint.h>
+
+typedef enum { LG_GFX11, LG_GFX12, LG_CDNA } lg_family;
+
+typedef struct {
+  const char *name;
+  const char *generic; // the family's generic target
+  uint8_t elf_machine, generic_elf_machine;
+  lg_family family;
+  uint32_t lds_bytes, lds_banks;
+} lg_processor;
+
+// Ignores feature suffixes such as ":xnack-". A generic name gives one member of its family. NULL if unknown.
+const lg_processor *lg_find_processor(const char *name);
+
+// The name of the exact or generic target with this number in an ELF's flags, or NULL.
+const char *lg_elf_machine_name(uint8_t machine);
+
+#endif
