@@ -66,8 +66,8 @@ bool lg_manifest_write(const char *folder, const lg_built_jobs *built) {
   return ok;
 }
 
-json_t *lg_manifest_files(const char *folder) {
-  json_t *manifest = json_load_file(lg_string("%s/" LG_MANIFEST_NAME, folder), 0, NULL), *files = NULL;
+json_t *lg_manifest_files(const char *text, size_t size) {
+  json_t *manifest = size ? json_loadb(text, size, 0, NULL) : NULL, *files = NULL;
   const json_t *list = json_object_get(manifest, "files");
   if (json_is_string(json_object_get(manifest, "lanegen")) && json_is_array(list))
     files = json_pack("{sb}", LG_MANIFEST_NAME, true);

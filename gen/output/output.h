@@ -22,7 +22,8 @@ bool lg_stubs_write(const char *folder, const char *name, lg_file_list files);
 
 // Comes last, and lists the files that the folder holds.
 bool lg_manifest_write(const char *folder, const lg_built_jobs *built);
-json_t *lg_manifest_files(const char *folder); // as a set; NULL unless the folder has a manifest of ours
+// As a set of paths that lie inside the folder; NULL unless the text is a manifest of ours.
+json_t *lg_manifest_files(const char *text, size_t size);
 
 // Has `fill` write a new folder, manifest included, and puts that in the place of what an earlier build wrote.
 // Other files stay. If anything fails, the folder is as it was.

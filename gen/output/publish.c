@@ -91,9 +91,11 @@ static bool commit(publication *p, bool whole) {
 }
 
 static bool publish_locked(publication *p, bool (*fill)(const char *draft, void *context), void *context) {
-  p->old_files = lg_manifest_files(p->folder);
-  if (!p->old_files && access(lg_string("%s/" LG_MANIFEST_NAME, p->folder), F_OK) == 0 &&
-      access(lg_string("%s/" LG_INDEX_NAME, p->folder), F_OK) != 0)
+  lg_text manifest = {0};
+  bool has_manifest = lg_file_read(lg_string("%s/" LG_MANIFEST_NAME, p->folder), (size_t)1 << 30, &manifest);
+  p->old_files = lg_manifest_files(manifest.data, manifest.size);
+  lg_text_free(&manifest);
+  if (has_manifest && !p->old_files && access(lg_string("%s/" LG_INDEX_NAME, p->folder), F_OK) != 0)
     return lg_failure("%s has a " LG_MANIFEST_NAME " that lanegen did not write; choose another folder", p->folder);
 
   // The drafts have fixed names, so that the next build clears away what a killed one has left.
