@@ -15,6 +15,9 @@ target_include_directories(lanegen_toolchain SYSTEM INTERFACE "${llvm_includedir
 target_compile_definitions(lanegen_toolchain INTERFACE _GNU_SOURCE)
 target_link_libraries(lanegen_toolchain INTERFACE "${LANEGEN_LLVM_LIBRARY}" "${LANEGEN_LUA_LIBRARY}" m)
 
+include(compiler.cmake)
+target_link_libraries(lanegen_compiler PUBLIC lanegen_toolchain)
+
 # All of the program but main, so that tests can link it.
 add_library(lanegen_gen STATIC
   backend/machine.c backend/tools.c
@@ -25,20 +28,8 @@ add_library(lanegen_gen STATIC
   script/codebook.c script/convert.c script/modules.c script/sandbox.c script/script.c script/source.c script/watch.c
   util/digest.c util/failure.c util/file.c util/json.c util/names.c util/path.c util/process.c util/text.c)
 target_compile_definitions(lanegen_gen PUBLIC LG_VERSION="${PROJECT_VERSION}" LG_LLVM_PROGRAMS="${llvm_bindir}")
-target_link_libraries(lanegen_gen PUBLIC lanegen_toolchain lanegen_harness "${LANEGEN_JANSSON_LIBRARY}")
-
-if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/compiler.cmake")
-  include(compiler.cmake)
-  target_link_libraries(lanegen_compiler PUBLIC lanegen_toolchain)
-  target_link_libraries(lanegen_gen PUBLIC lanegen_compiler)
-else()
-  target_include_directories(lanegen_gen PRIVATE pending/compiler)
-endif()
-if(TARGET lanegen_runtime_internal)
-  target_link_libraries(lanegen_gen PUBLIC lanegen_runtime_internal)
-else()
-  target_include_directories(lanegen_gen PRIVATE pending/runtime ../runtime/include)
-endif()
+target_link_libraries(lanegen_gen PUBLIC lanegen_compiler lanegen_harness lanegen_runtime_internal
+                                         "${LANEGEN_JANSSON_LIBRARY}")
 if(TARGET lanegen-run)
   target_compile_definitions(lanegen_gen PUBLIC LG_HAVE_HARNESS)
 endif()

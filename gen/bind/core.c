@@ -117,7 +117,7 @@ static int make(lua_State *L) {
                    .data = lua_touserdata(L, 7)};
   lg_graph *g = lg_bind_graph(L);
   if (draft.op > LG_INPUT && !g->trace)
-    lg_graph_fail(g, "'%s' belongs in a kernel's body", lg_op_name(draft.op));
+    lg_graph_fail(g, "'%s' belongs in a kernel's body", lg_opcode_name(draft.op));
   lg_push_node(L, lg_make(g, &draft));
   return 1;
 }
@@ -144,7 +144,7 @@ static int range(lua_State *L) {
 
 static int inspect(lua_State *L) {
   const lg_node *node = lg_check_node(L, 1, LG_INT);
-  lua_pushstring(L, lg_op_name(node->op));
+  lua_pushstring(L, lg_opcode_name(node->op));
   lg_push_nodes(L, node->args, (size_t)node->count);
   lua_pushinteger(L, node->id);
   return 3;
@@ -244,7 +244,7 @@ int lg_open_core(lua_State *L) {
   lua_createtable(L, 0, LG_OP_COUNT);
   for (int op = 0; op < LG_OP_COUNT; op++) {
     lua_pushinteger(L, op);
-    lua_setfield(L, -2, lg_op_name((lg_op)op));
+    lua_setfield(L, -2, lg_opcode_name((lg_op)op));
   }
   luaL_setfuncs(L, functions, 1);
   luaL_newmetatable(L, value_type);

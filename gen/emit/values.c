@@ -106,7 +106,7 @@ static LLVMValueRef scalar_operation(lg_emitter *e, const lg_node *node) {
     return LLVMBuildExtractElement(b, x[0], word(e, node->a), "");
   default:
     lg_graph_fail(e->graph, "kernel %s uses a value from '%s' outside the block or the lane function that made it",
-                  e->kernel->name, lg_op_name(node->op));
+                  e->kernel->name, lg_opcode_name(node->op));
   }
 }
 

@@ -134,7 +134,7 @@ lg_node *lg_intern(lg_graph *g, const lg_node *draft);
 
 // ops.c: the operations' names and types.
 extern const char *const lg_type_names[];
-const char *lg_op_name(lg_op op);
+const char *lg_opcode_name(lg_op op);
 // Checks the operands' types, widens ints that meet a long or a float, and makes the node.
 lg_node *lg_apply(lg_graph *g, lg_op op, int count, lg_node **args);
 #define LG_APPLY(g, op, ...)                                                                                           \

@@ -82,7 +82,7 @@ static const struct {
     [LG_END] = {.name = "end"},
 };
 
-const char *lg_op_name(lg_op op) {
+const char *lg_opcode_name(lg_op op) {
   return ops[op].name;
 }
 
