@@ -21,18 +21,17 @@ target_link_libraries(lanegen_compiler PUBLIC lanegen_toolchain)
 # All of the program but main, so that tests can link it.
 add_library(lanegen_gen STATIC
   backend/machine.c backend/tools.c
-  build/catalog.c build/compile.c build/inputs.c build/job.c build/jobs.c build/needs.c build/recall.c build/tasks.c
-  build/workers.c
-  cli/build.c cli/kernels.c cli/list.c cli/options.c cli/settings.c cli/show.c
+  build/catalog.c build/compile.c build/inputs.c build/job.c build/jobs.c build/needs.c build/probe.c build/recall.c
+  build/tasks.c build/workers.c
+  cli/build.c cli/kernels.c cli/list.c cli/options.c cli/settings.c cli/show.c cli/tune.c
   output/depfile.c output/kernels.c output/manifest.c output/publish.c output/scratch.c output/stubs.c
   script/codebook.c script/convert.c script/modules.c script/sandbox.c script/script.c script/source.c script/watch.c
+  show/diagnosis.c show/loop.c
+  tune/candidates.c tune/search.c tune/tuning_file.c
   util/digest.c util/failure.c util/file.c util/json.c util/names.c util/path.c util/process.c util/text.c)
 target_compile_definitions(lanegen_gen PUBLIC LG_VERSION="${PROJECT_VERSION}" LG_LLVM_PROGRAMS="${llvm_bindir}")
 target_link_libraries(lanegen_gen PUBLIC lanegen_compiler lanegen_harness lanegen_runtime_internal
                                          "${LANEGEN_JANSSON_LIBRARY}")
-if(TARGET lanegen-run)
-  target_compile_definitions(lanegen_gen PUBLIC LG_HAVE_HARNESS)
-endif()
 foreach(folder addon cache header)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
     add_subdirectory(${folder})

@@ -16,12 +16,11 @@ static const struct {
 } commands[] = {
     {"list", "list the formats, targets and ops", lg_cli_list},
     {"build", "write a kernel folder", lg_cli_build},
-#ifdef LG_HAVE_HARNESS
     {"run", "run one case and write its result", lg_cli_run},
     {"check", "run kernels against expected values", lg_cli_check},
     {"bench", "time an op on a GPU, or count its work on the simulator", lg_cli_bench},
-#endif
     {"show", "show a kernel's resources, main loop, IR or assembly", lg_cli_show},
+    {"tune", "search a kernel's knobs", lg_cli_tune},
     {"import", "list a ggml header's blocks and tables, or check the templates against it", lg_cli_import},
     {"new", "start a format's template from a ggml header", lg_cli_new},
     {"cache", "inspect, prune, export or import the cache", lg_cli_cache},

@@ -31,7 +31,7 @@ typedef struct question {
 static bool ask_lua(const void *subject, lg_inputs *inputs, lg_job_output *output) {
   const question *asked = subject;
   lua_State *L = lg_script_open(inputs);
-  if (!lg_script_push_jobs(L, asked->member))
+  if (!lg_script_push(L, "lanegen.jobs", asked->member))
     return false;
   if (asked->path) {
     lua_pushstring(L, asked->path);

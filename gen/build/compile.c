@@ -15,7 +15,7 @@ static void set_string(lua_State *L, const char *key, const char *value) {
 }
 
 static bool call_plan(lua_State *L, const lg_job *job, const lg_job_settings *settings) {
-  if (!lg_script_push_jobs(L, "plan"))
+  if (!lg_script_push(L, "lanegen.jobs", "plan"))
     return false;
   lua_newtable(L);
   set_string(L, "target_file", job->target->path);
@@ -95,20 +95,34 @@ static bool compile_object(lua_State *L, lg_backend *backend, const lg_job *job,
   return true;
 }
 
+static bool choice_dispatches(const char *plan, const char *choice, const char *object) {
+  const char *start = strstr(plan, lg_string("\nchoice %s\n", choice));
+  const char *end = start ? strstr(start + 1, "\nchoice ") : NULL;
+  const char *dispatch = start ? strstr(start, lg_string("\ndispatch %s ", object)) : NULL;
+  return dispatch && (!end || dispatch < end);
+}
+
+static bool is_wanted(const lg_job *job, const char *plan, const char *object) {
+  if (job->choice)
+    return choice_dispatches(plan, job->choice, object);
+  return !job->variant || strcasecmp(job->variant, lg_object_variant(job, object)) == 0 ||
+         strcasecmp(job->variant, object) == 0;
+}
+
 // The list of objects is on top of the stack.
 static bool compile_objects(lua_State *L, const lg_job *job, lg_inputs *inputs, lg_job_output *output) {
   lg_backend backend;
   lg_names variants = {0};
+  const char *plan = output->files[0].contents.data;
   if (!lg_backend_open(&backend, job->target))
     return false;
+  LLVMSetTargetMachineAsmVerbosity(backend.machine, job->stage == LG_STAGE_ASSEMBLY); // it says where the loops are
   for (lua_Integer i = 1; lua_rawgeti(L, -1, i) == LUA_TTABLE; i++, lua_pop(L, 1)) {
     lua_getfield(L, -1, "name");
     const char *name = lg_string("%s", lua_isstring(L, -1) ? lua_tostring(L, -1) : "");
     lua_pop(L, 1);
-    const char *variant = lg_object_variant(job, name);
-    lg_names_add(&variants, variant);
-    bool wanted = !job->variant || strcasecmp(job->variant, variant) == 0 || strcasecmp(job->variant, name) == 0;
-    if (wanted && !compile_object(L, &backend, job, name, inputs, output))
+    lg_names_add(&variants, lg_object_variant(job, name));
+    if (is_wanted(job, plan, name) && !compile_object(L, &backend, job, name, inputs, output))
       return false;
   }
   if (job->variant && !json_object_size(json_object_get(output->summary, "objects")))

@@ -91,3 +91,11 @@ const char *lg_object_variant(const lg_job *job, const char *object) {
   const char *op = strstr(object, lg_string(".%s.", job->op));
   return op ? op + strlen(job->op) + 2 : object;
 }
+
+bool lg_knob_is_of(const char *knob, const char *choice) {
+  return strncmp(knob, choice, strlen(choice)) == 0 && knob[strlen(choice)] == '.';
+}
+
+bool lg_kernel_spills(const json_t *usage) {
+  return lg_json_integer(usage, "scratch_bytes") || lg_json_integer(usage, "spills");
+}

@@ -42,6 +42,7 @@ typedef struct lg_job {
   json_t *knobs; // name -> integer, or NULL
   lg_stage stage;
   const char *variant; // only this object; or NULL
+  const char *choice;  // only the objects that this choice of the plan launches; or NULL
 } lg_job;
 
 typedef struct lg_job_file {
@@ -70,6 +71,9 @@ bool lg_job_output_unpack(const void *packed, size_t size, lg_job_output *output
 const char *lg_job_stem(const lg_job *job);
 // What follows the op in an object's name, such as decode1; the whole name if nothing does.
 const char *lg_object_variant(const lg_job *job, const char *object);
+
+bool lg_knob_is_of(const char *knob, const char *choice);
+bool lg_kernel_spills(const json_t *usage); // or keeps an array in scratch memory
 
 // A name that is safe in a file name, a plan and C.
 bool lg_name_is_plain(const char *name, const char *punctuation);

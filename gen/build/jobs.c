@@ -37,7 +37,7 @@ static lg_task task_for(const lg_job *job, const lg_job_settings *settings) {
   for (int root = 0; root < LG_ROOT_COUNT; root++)
     lg_inputs_add_root(&task.inputs, root, paths[root]);
   task.request =
-      json_pack("[sssO?is?b]", "job", job->target->name, job->op, job->knobs, job->stage,
+      json_pack("[sssO?is?s?b]", "job", job->target->name, job->op, job->knobs, job->stage, job->choice,
                 job->variant ? lg_valid_utf8(job->variant) : NULL, settings->ptxas && lg_target_is_nvidia(job->target));
   for (int root = 0; root < LG_ROOT_COUNT; root++)
     json_array_append_new(task.request, paths[root] ? lg_inputs_request(&task.inputs, paths[root]) : json_null());
@@ -101,7 +101,7 @@ static void warn_of_scratch(const lg_job *job, const lg_job_output *output) {
   json_t *kernels = NULL, *usage = NULL;
   json_object_foreach(json_object_get(output->summary, "objects"), object, kernels) {
     json_object_foreach(kernels, name, usage) {
-      if (lg_json_integer(usage, "scratch_bytes") || lg_json_integer(usage, "spills"))
+      if (lg_kernel_spills(usage))
         lg_notice("warning: %s/%s: %s %s and uses %lld bytes of scratch memory a lane", job->target->name, object, name,
                   lg_json_integer(usage, "spills") ? "spills registers" : "keeps an array outside its registers",
                   lg_json_integer(usage, "scratch_bytes"));

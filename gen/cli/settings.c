@@ -16,7 +16,7 @@ const lg_option *lg_settings_options(lg_session *session) {
       {"header", "FILE", "check the templates against this ggml-common.h, and offer them its tables",
        .text = &session->settings.header},
       {"tuning", "FILE", "take knobs from this file of `lanegen tune`", .text = &session->settings.tuning},
-      {"knob", "NAME=VALUE", "set one knob, such as decode1.rows=2; may be repeated", .list = &knob_arguments},
+      {"knob", "NAME=VALUE,..", "set knobs, as in decode1.rows=2,waves=4", .list = &knob_arguments},
       {"ptxas", "PATH", "also assemble PTX into cubins, with this program", .text = &session->settings.ptxas},
       {"no-cache", NULL, "neither read nor write the cache", .flag = &session->no_cache},
       {"offline", NULL, "take all from the cache, or name what it lacks", .flag = &session->offline},
@@ -25,7 +25,8 @@ const lg_option *lg_settings_options(lg_session *session) {
   return memcpy(lg_keep(1, sizeof options), options, sizeof options);
 }
 
-static bool parse_knob(lg_session *session, const char *argument) {
+// A name with no dot belongs to the choice of the one before it.
+static bool parse_knob(lg_session *session, const char *argument, const char **choice) {
   const char *equals = strchr(argument, '=');
   const char *name = lg_lower_case(lg_string("%.*s", (int)strcspn(argument, "="), argument));
   char *end = NULL;
@@ -33,6 +34,10 @@ static bool parse_knob(lg_session *session, const char *argument) {
   long long value = equals ? strtoll(equals + 1, &end, 10) : 0;
   if (!equals || end == equals + 1 || *end || errno || !lg_name_is_plain(name, "_."))
     return lg_failure("--knob takes a name and a whole number, as in decode1.rows=2, not '%s'", argument);
+  if (strchr(name, '.'))
+    *choice = lg_string("%.*s", (int)(strrchr(name, '.') + 1 - name), name);
+  else
+    name = lg_string("%s%s", *choice, name);
   if (!session->knobs)
     session->knobs = json_object();
   return json_object_set_new(session->knobs, name, json_integer(value)) == 0;
@@ -41,8 +46,9 @@ static bool parse_knob(lg_session *session, const char *argument) {
 int lg_settings_finish(lg_session *session) {
   if (session->offline && session->no_cache)
     return LG_MISUSED("--offline needs the cache, so it cannot go with --no-cache");
+  const char *choice = "";
   for (size_t i = 0; i < knob_arguments.count; i++)
-    if (!parse_knob(session, knob_arguments.items[i]))
+    if (!parse_knob(session, knob_arguments.items[i], &choice))
       return LG_COMMAND_MISUSED;
   const char **tuning = &session->settings.tuning;
   if (*tuning && !(*tuning = lg_path_readable(*tuning)))

@@ -1,6 +1,7 @@
 #include "build/compile.h"
 #include "cli/commands.h"
 #include "cli/settings.h"
+#include "show/diagnosis.h"
 
 #include <stdio.h>
 
@@ -48,7 +49,7 @@ int lg_cli_show(int argc, char **argv) {
     return lg_failure_status(&session);
   if (ir || assembly || traced || plan)
     print_files(output, plan);
-  else
-    json_dumpf(output->summary, stdout, JSON_INDENT(1));
+  else if (!lg_diagnosis_print(&job, output))
+    return LG_COMMAND_FAILED;
   return LG_COMMAND_DONE;
 }

@@ -51,3 +51,7 @@ bool lg_kernels_write(const char *folder, const lg_built_jobs *built, lg_file_li
     *files = written;
   return write_index(folder, written);
 }
+
+bool lg_kernels_fill(const char *draft, void *built_jobs) {
+  return lg_kernels_write(draft, built_jobs, NULL) && lg_manifest_write(draft, built_jobs);
+}

@@ -17,6 +17,8 @@ typedef struct lg_file_list {
 // Writes all that the runtime needs into a folder that nothing else is using. `files` may be NULL.
 bool lg_kernels_write(const char *folder, const lg_built_jobs *built, lg_file_list *files);
 
+bool lg_kernels_fill(const char *draft, void *built_jobs); // that and a manifest, for lg_folder_publish
+
 bool lg_stubs_check_name(const char *name);
 bool lg_stubs_write(const char *folder, const char *name, lg_file_list files);
 

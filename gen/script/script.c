@@ -35,9 +35,9 @@ bool lg_script_call(lua_State *L, int arguments, int results) {
   return status == LUA_OK || lg_failure("%s", lua_tostring(L, -1));
 }
 
-bool lg_script_push_jobs(lua_State *L, const char *member) {
+bool lg_script_push(lua_State *L, const char *module, const char *member) {
   lua_getglobal(L, "require");
-  lua_pushliteral(L, "lanegen.jobs");
+  lua_pushstring(L, module);
   if (!lg_script_call(L, 1, 1))
     return false;
   lua_getfield(L, -1, member);

@@ -12,8 +12,8 @@ lua_State *lg_script_open(lg_inputs *inputs);
 // lua_call under the limits of time and memory. An error becomes a failure that names and quotes a template's line.
 bool lg_script_call(lua_State *L, int arguments, int results);
 
-// Pushes a member of the module lanegen.jobs.
-bool lg_script_push_jobs(lua_State *L, const char *member);
+// Pushes a member of a module.
+bool lg_script_push(lua_State *L, const char *module, const char *member);
 
 void lg_script_push_json(lua_State *L, const json_t *value);
 // Functions and the like are left out. An empty table is a list.

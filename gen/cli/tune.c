@@ -1,0 +1,139 @@
+#include "tune/tune.h"
+#include "cli/commands.h"
+#include "cli/settings.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+typedef struct tuner {
+  lg_session session;
+  lg_names formats, shapes, tokens;
+  const char *target, *op, *device, *file, *candidates;
+  long long budget;
+  bool record;
+  lg_search pattern;
+} tuner;
+
+// A number from 1 to 2^31 - 1 that `terminator` follows; else 0.
+static long long take_count(const char **text, char terminator) {
+  char *end = NULL;
+  long long count = strtoll(*text, &end, 10);
+  *text = end + (*end != 0);
+  return *end == terminator && count > 0 && count <= INT32_MAX ? count : 0;
+}
+
+static bool parse_shapes(tuner *t) {
+  if (!t->shapes.count)
+    lg_names_add(&t->shapes, lg_op_is_attention(lg_lower_case(t->op)) ? "4096x128" : "2048x4096");
+  if (!t->tokens.count)
+    lg_names_add(&t->tokens, "1");
+  t->pattern.shapes = lg_keep(t->shapes.count * t->tokens.count, sizeof(lg_shape));
+  for (size_t i = 0; i < t->tokens.count; i++)
+    for (size_t j = 0; j < t->shapes.count; j++) {
+      const char *tokens = t->tokens.items[i], *size = t->shapes.items[j];
+      lg_shape *shape = &t->pattern.shapes[t->pattern.shape_count++];
+      shape->tokens = take_count(&tokens, 0);
+      shape->rows = take_count(&size, 'x');
+      shape->k = take_count(&size, 0);
+      if (!shape->tokens)
+        return lg_failure("--tokens takes whole numbers from 1, not '%s'", t->tokens.items[i]);
+      if (!shape->rows || !shape->k)
+        return lg_failure("--shape takes rows and k, as in 4096x14336, not '%s'", t->shapes.items[j]);
+    }
+  return true;
+}
+
+static bool check_usage(tuner *t) {
+  const lg_names devices = {(const char *[]){"sim", "hrx", "cuda"}, 3};
+  if (!t->formats.count)
+    return lg_failure("tune needs --format");
+  if (t->device && lg_names_find(&devices, t->device) < 0)
+    return lg_failure("unknown device '%s'; %s", t->device, lg_names_hint(&devices, t->device));
+  if (t->candidates && (t->file || t->record))
+    return lg_failure("--candidates ranks nothing, so it has nothing to write with -o");
+  if (t->record && (!t->file || !t->session.knobs))
+    return lg_failure("--record needs --knob and -o");
+  return parse_shapes(t);
+}
+
+static bool run_search(tuner *t, const lg_search *search) {
+  const lg_job *job = &search->job;
+  printf("%s/%s, %s\n", job->target->name, lg_job_stem(job), job->choice);
+  if (!json_object_size(lg_setting_at_start(search))) {
+    puts("  it has no knobs");
+    return true;
+  }
+  if (t->candidates)
+    return lg_search_export(search, t->candidates);
+  json_t *best = lg_search_run(search);
+  return best && (!t->file || lg_tuning_update(&t->session, t->file, job, best));
+}
+
+// The plan is asked first, since it knows which knobs and values there are.
+static bool record(tuner *t, lg_job job) {
+  job.stage = LG_STAGE_PLAN;
+  return lg_job_run(&t->session, &job) && lg_tuning_update(&t->session, t->file, &job, t->session.knobs);
+}
+
+static bool tune_format(tuner *t, const lg_format_info *format) {
+  lg_search pattern = t->pattern, *searches = NULL;
+  size_t count = 0;
+  if (!lg_parse_one_job(&t->session, t->target, format->path, t->op, &pattern.job))
+    return false;
+  if (t->record)
+    return record(t, pattern.job);
+  if (!lg_searches_plan(&pattern, &searches, &count))
+    return false;
+  t->session.misused = t->candidates && count > 1;
+  if (t->session.misused)
+    return lg_failure("these shapes take both %s and %s; a folder of candidates is for one of them",
+                      searches[0].job.choice, searches[1].job.choice);
+  for (size_t i = 0; i < count; i++)
+    if (!run_search(t, &searches[i]))
+      return false;
+  return true;
+}
+
+int lg_cli_tune(int argc, char **argv) {
+  static tuner t = {.op = "mul_mat", .budget = 48};
+  const lg_option options[] = {
+      {"format", "F,..", "names, `all` or paths of templates", .each = &t.formats},
+      {"op", "O", "the op (default: mul_mat)", .text = &t.op},
+      {"target", "T", "the GPU (default: gfx1151)", .text = &t.target},
+      {"tokens", "N,..", "token counts, which pick the kernels to tune (default: 1)", .list = &t.tokens},
+      {"shape", "MxK,..", "rows by k (default: 2048x4096); for attention, keys by head size", .list = &t.shapes},
+      {"device", "sim|hrx|cuda", "where to measure (default: as for bench)", .text = &t.device},
+      {"budget", "N", "try at most N candidates a kernel (default: 48)", .number = &t.budget},
+      {"output", "FILE", "start from this tuning file if it exists, and write the winners into it", 'o',
+       .text = &t.file},
+      {"candidates", "DIR", "rank nothing: write kernel folders for `lanegen-run tune DIR`", .text = &t.candidates},
+      {"record", NULL, "rank nothing: write the values of --knob, such as a candidate's name", .flag = &t.record},
+      {0}};
+  const lg_usage usage = {"tune --format F,.. [--op O] [--target T] [--tokens N,..] [-o FILE | --candidates DIR]",
+                          "Searches a kernel's knobs. Each candidate is checked, then timed on a GPU or costed on the "
+                          "simulator.\nA knob that --knob sets stays as it is.",
+                          .options = options, .shared = lg_settings_options(&t.session)};
+  int status = 0;
+  if (!lg_options_parse(&usage, argc, argv, NULL, &status))
+    return status;
+  if (t.file && !t.session.settings.tuning && access(t.file, F_OK) == 0)
+    t.session.settings.tuning = t.file;
+  if ((status = lg_settings_finish(&t.session)))
+    return status;
+  if (!check_usage(&t))
+    return LG_COMMAND_MISUSED;
+
+  t.pattern.session = &t.session;
+  t.pattern.budget = (size_t)t.budget;
+  t.pattern.device = t.device;
+  const lg_format_info **formats = NULL;
+  size_t count = 0;
+  bool ok = (!t.file || lg_path_absolute(t.file)) && lg_session_formats(&t.session, &t.formats, &formats, &count);
+  if (ok && count > 1 && t.candidates)
+    return LG_MISUSED("a folder of candidates is for one format");
+  for (size_t i = 0; ok && i < count; i++)
+    ok = tune_format(&t, formats[i]);
+  return ok ? LG_COMMAND_DONE : lg_failure_status(&t.session);
+}
