@@ -1,0 +1,154 @@
+// Masks, magnitudes and strides that have broken other attention kernels.
+#include "suite.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef void arranger(lg_trial *trial);
+
+static lg_recipe attention(const suite *s, int64_t keys) {
+  return (lg_recipe){LG_OP_FLASH_ATTN_EXT, .seed = s->seed, .rows = keys, .k = 64,
+                     .batch = {2},         .repeat = {2},   .mask = true};
+}
+
+// Sets rows `first` to `end` of each head of K or V.
+static void set_keys(lg_input *input, int64_t first, int64_t end, float value) {
+  for (int64_t row = 0; row < input->period; row++)
+    for (int64_t i = 0;
+         row % input->tensor.ne[1] >= first && row % input->tensor.ne[1] < end && i < input->tensor.ne[0]; i++)
+      lg_input_values(input, row)[i] = value;
+  lg_input_encode(input);
+}
+
+static void hide_keys(lg_trial *trial, int64_t token, int64_t first, int64_t end) {
+  for (int64_t key = first; key < end; key++)
+    lg_input_values(&trial->src[3], token)[key] = -INFINITY;
+  lg_input_encode(&trial->src[3]);
+}
+
+// Gives the checked result, or NULL.
+static float *run_arranged(suite *s, const lg_recipe *recipe, arranger *arrange, lg_problem *problem) {
+  lg_trial trial;
+  float *result = NULL;
+  if (lg_recipe_draw(&s->rig, recipe, &trial, problem)) {
+    arrange(&trial);
+    if (lg_trial_check(&s->rig, &trial, NULL, problem))
+      result = lg_trial_result(&s->rig, &trial, problem);
+  }
+  lg_trial_free(&s->rig, &trial);
+  return result;
+}
+
+static void check_arranged(suite *s, const char *test, lg_recipe recipe, arranger *arrange) {
+  if (!suite_takes(s, &recipe, "f16", NULL))
+    return;
+  lg_problem problem;
+  float *result = run_arranged(s, &recipe, arrange, &problem);
+  suite_record(s, test, &recipe, result, &problem);
+  free(result);
+}
+
+static void check_same_bits(suite *s, const char *test, lg_recipe recipe, arranger *const arrange[3]) {
+  if (!suite_takes(s, &recipe, "f16", NULL))
+    return;
+  lg_problem problem;
+  size_t size = (size_t)(recipe.k * recipe.batch[0] * recipe.repeat[0]) * sizeof(float);
+  void *first = run_arranged(s, &recipe, arrange[0], &problem);
+  bool ok = first;
+  for (int i = 1; ok && i < 3; i++) {
+    void *other = run_arranged(s, &recipe, arrange[i], &problem);
+    ok = other && (memcmp(first, other, size) == 0 || lg_problem_set(&problem, "run %d differs from the first", i + 1));
+    free(other);
+  }
+  suite_record(s, test, &recipe, ok, &problem);
+  free(first);
+}
+
+static void mask_tail_over(lg_trial *trial, float value) {
+  hide_keys(trial, 0, 260, 300);
+  set_keys(&trial->src[1], 260, 300, value);
+  set_keys(&trial->src[2], 260, 300, value);
+}
+
+static void mask_zeros(lg_trial *trial) {
+  mask_tail_over(trial, 0);
+}
+static void mask_negatives(lg_trial *trial) {
+  mask_tail_over(trial, -3);
+}
+static void mask_nans(lg_trial *trial) {
+  mask_tail_over(trial, NAN);
+}
+
+static void mask_first_half(lg_trial *trial) {
+  hide_keys(trial, 0, 0, 256);
+}
+static void mask_first_query(lg_trial *trial) {
+  hide_keys(trial, 0, 0, 512);
+}
+
+// Only the first token masks the key, so a kernel may not drop it for all or keep it for all.
+static void mask_heavy_key_once(lg_trial *trial) {
+  hide_keys(trial, 0, 100, 101);
+  set_keys(&trial->src[2], 100, 101, 60000);
+}
+
+// Every score is -65,536, in numbers that no rounding changes.
+static void sink_all_scores(lg_trial *trial) {
+  set_keys(&trial->src[0], 0, 1, 32);
+  set_keys(&trial->src[1], 0, 512, -32);
+  trial->scale = 1;
+}
+
+static void equal_scores_large_values(lg_trial *trial) {
+  set_keys(&trial->src[1], 0, 512, 0);
+  set_keys(&trial->src[2], 0, 512, 8192);
+}
+
+static void next_wave_order(lg_trial *trial) {
+  (void)trial;
+  static int order;
+  lg_problem seed;
+  lg_problem_set(&seed, "%d", ++order % 3);
+  setenv("LANEGEN_SIM_SEED", seed.text, 1);
+}
+
+static void check_values_inside_keys(suite *s) {
+  lg_recipe recipe = {LG_OP_FLASH_ATTN_EXT, .seed = s->seed, .rows = 520, .k = 576,
+                      .value_size = 512,    .repeat = {4},   .mask = true};
+  if (!suite_takes(s, &recipe, "f16", NULL))
+    return;
+  lg_trial trial;
+  lg_problem problem;
+  lg_input *keys = &trial.src[1], *values = &trial.src[2];
+  bool ok = lg_recipe_draw(&s->rig, &recipe, &trial, &problem) && lg_input_place(&s->rig, keys, &problem);
+  for (int64_t row = 0; ok && row < recipe.rows; row++)
+    memcpy(lg_input_values(values, row), lg_input_values(keys, row), 512 * sizeof(float));
+  values->tensor = keys->tensor;
+  values->tensor.ne[0] = 512;
+  suite_record(s, "V is a view of K", &recipe, ok && lg_trial_check(&s->rig, &trial, NULL, &problem), &problem);
+  lg_trial_free(&s->rig, &trial);
+}
+
+void test_attention(suite *s) {
+  for (int64_t ratio = 1; ratio <= 8; ratio++) {
+    lg_recipe recipe = attention(s, 300);
+    recipe.batch[0] = 8;
+    recipe.repeat[0] = ratio;
+    suite_check(s, "each GQA ratio", "f16", recipe);
+  }
+  check_same_bits(s, "masked keys take no part", attention(s, 300),
+                  (arranger *[]){mask_zeros, mask_negatives, mask_nans});
+  check_arranged(s, "whole splits are masked", attention(s, 512), mask_first_half);
+  check_arranged(s, "all scores are far below zero", attention(s, 512), sink_all_scores);
+  check_arranged(s, "the sum passes a half float", attention(s, 512), equal_scores_large_values);
+  lg_recipe two_tokens = attention(s, 512);
+  two_tokens.tokens = 2;
+  check_arranged(s, "a fully masked query gives zeros", attention(s, 512), mask_first_query);
+  check_arranged(s, "a fully masked query gives zeros", two_tokens, mask_first_query);
+  check_arranged(s, "a key that one token masks", two_tokens, mask_heavy_key_once);
+  check_values_inside_keys(s);
+  check_same_bits(s, "any wave order gives the same bits", attention(s, 2100),
+                  (arranger *[]){next_wave_order, next_wave_order, next_wave_order});
+}
