@@ -74,13 +74,15 @@ typedef struct {
   const char *name;
   uint32_t workgroup_size, wave_size, shared_bytes;
   uint32_t binding_count, constant_count;
-  bool overlap; // it waits for the kernel ahead of it by itself
+  bool overlap;                         // it waits for the kernel ahead of it by itself
+  lg_operand operands[LG_MAX_BINDINGS]; // as the plan names them
 } lg_kernel;
 
 typedef struct {
   lg_operand operand; // one that the op has, and LG_WORKSPACE only if that is not empty
   uint64_t offset;    // from the operand's start
   uint64_t length;    // from there to its end
+  bool unused;        // the plan named something absent or empty, and dst stands in
 } lg_binding;
 
 typedef struct {

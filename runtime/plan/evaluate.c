@@ -122,7 +122,7 @@ static lg_status finish_bindings(const lg_rt_call *call, uint64_t workspace, lg_
     if (binding->offset < size)
       binding->length = size - binding->offset;
     else // HRX takes no null or empty binding
-      *binding = (lg_binding){LG_DST, 0, call->operands[LG_DST].span.size};
+      *binding = (lg_binding){LG_DST, 0, call->operands[LG_DST].span.size, true};
   }
   return LG_OK;
 }

@@ -155,6 +155,8 @@ static void parse_argument(parser *p, lg_rt_statement *statement) {
     expect(p, p->kernel->constant_count == 0, "buffers come before constants");
     expect(p, ++p->kernel->binding_count <= LG_MAX_BINDINGS, "too many buffers");
     statement->index = (uint32_t)lg_rt_one_of(&p->words, "operand", lg_rt_operand_names, LG_WORKSPACE + 1);
+    if (!p->words.failed)
+      p->kernel->operands[p->kernel->binding_count - 1] = (lg_operand)statement->index;
   } else {
     expect(p, ++p->kernel->constant_count <= LG_MAX_CONSTANTS, "too many constants");
   }

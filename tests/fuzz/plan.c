@@ -30,7 +30,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   check(planner, (lg_op){.kind = LG_OP_GET_ROWS, .src = {&w, &id}, .dst = &x});
   check(planner, (lg_op){.kind = LG_OP_MUL_MAT, .src = {&w, &x}, .addend = &y, .dst = &y});
   check(planner, (lg_op){.kind = LG_OP_MUL_MAT_ID, .src = {&w, &x, &id}, .dst = &y});
-  check(planner, (lg_op){.kind = LG_OP_MUL_MAT_SWIGLU, .src = {&w, &x, file.second_type < 0 ? &w : &second}, .dst = &y});
+  check(planner,
+        (lg_op){.kind = LG_OP_MUL_MAT_SWIGLU, .src = {&w, &x, file.second_type < 0 ? &w : &second}, .dst = &y});
   check(planner, (lg_op){.kind = LG_OP_FLASH_ATTN_EXT, .src = {&x, &w, &second}, .dst = &x});
   lg_planner_destroy(planner);
   return 0;

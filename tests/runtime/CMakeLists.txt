@@ -1,0 +1,28 @@
+find_package(Threads REQUIRED)
+
+# One library stands in for both drivers. The old one lacks their newest calls.
+foreach(mock mock_driver mock_old_driver)
+  add_library(${mock} SHARED mock/cuda.c mock/hrx.c mock/mock.c)
+  target_include_directories(${mock} PRIVATE "${PROJECT_SOURCE_DIR}/runtime/device")
+  set_target_properties(${mock} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests$<0:>")
+endforeach()
+target_compile_definitions(mock_old_driver PRIVATE MOCK_OLD)
+
+add_library(runtime_fixture STATIC fixture.c)
+target_link_libraries(runtime_fixture PUBLIC lanegen_runtime_internal mock_driver Threads::Threads)
+target_compile_definitions(runtime_fixture PUBLIC _GNU_SOURCE MOCK_DRIVER="$<TARGET_FILE:mock_driver>"
+                                                  MOCK_OLD_DRIVER="$<TARGET_FILE:mock_old_driver>")
+add_dependencies(runtime_fixture mock_old_driver)
+
+foreach(name devices failures library ops plans)
+  lanegen_add_test(runtime_${name} SOURCES ${name}.c LIBRARIES runtime_fixture)
+endforeach()
+lanegen_add_test(runtime_threads SOURCES threads.c LIBRARIES runtime_fixture LABELS threaded)
+target_link_options(test_runtime_failures PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=strdup,--wrap=free)
+
+find_path(LANEGEN_CUDA_INCLUDE cuda.h PATHS /usr/local/cuda/include ENV CUDA_PATH PATH_SUFFIXES include)
+if(LANEGEN_CUDA_INCLUDE)
+  lanegen_add_test(runtime_cuda_abi SOURCES cuda_abi.c)
+  target_include_directories(test_runtime_cuda_abi SYSTEM PRIVATE "${LANEGEN_CUDA_INCLUDE}")
+  target_include_directories(test_runtime_cuda_abi PRIVATE "${PROJECT_SOURCE_DIR}/runtime/device")
+endif()

@@ -1,0 +1,70 @@
+#include "mock.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+mock_state mock;
+
+void mock_reset(void) {
+  memset(&mock, 0, offsetof(mock_state, launches));
+  mock.architecture = "gfx1151";
+  mock.device_count = 1;
+  mock.capability = 90;
+  mock.shared_limit = 227 * 1024;
+  mock_current_context = NULL;
+  mock_pushed = 0;
+}
+
+bool mock_fails(const char *call) {
+  if (!mock.fail_in || --mock.fail_in)
+    return false;
+  mock.failed = call;
+  return true;
+}
+
+void *mock_hold(size_t size) {
+  mock.held++;
+  size = (size + 255) & ~(size_t)255;
+  return memset(aligned_alloc(256, size), 0, size);
+}
+
+void mock_release(void *held) {
+  mock.held--;
+  free(held);
+}
+
+mock_module *mock_load(const char *code, size_t size) {
+  if (*code == '!')
+    return NULL;
+  mock.loads++;
+  snprintf(mock.last_loaded, sizeof mock.last_loaded, "%.*s", (int)size, code);
+  mock_module *module = mock_hold(sizeof *module);
+  const char *text = mock.last_loaded;
+  mock_kernel *kernel = module->kernels;
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion)
+  for (int used;
+       sscanf(text, "%63s %u %u;%n", kernel->name, &kernel->buffer_count, &kernel->constant_count, &used) == 3;
+       text += used, module->count++)
+    kernel++->shared_limit = 48 * 1024;
+  return module;
+}
+
+int mock_find(const mock_module *module, const char *name) {
+  for (int i = 0; i < module->count; i++)
+    if (strcmp(module->kernels[i].name, name) == 0)
+      return i;
+  return -1;
+}
+
+mock_launch *mock_record(const mock_kernel *kernel, const uint32_t grid[3], uint32_t workgroup_size, void *stream) {
+  mock_launch *launch = &mock.launches[mock.launch_count++ % MOCK_LOG_SIZE];
+  *launch = (mock_launch){.grid = {grid[0], grid[1], grid[2]},
+                          .workgroup_size = workgroup_size,
+                          .stream = stream,
+                          .buffer_count = kernel->buffer_count,
+                          .constant_count = kernel->constant_count};
+  memcpy(launch->kernel, kernel->name, sizeof launch->kernel);
+  mock.queued = true;
+  return launch;
+}
