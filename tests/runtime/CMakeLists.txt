@@ -2,10 +2,11 @@ find_package(Threads REQUIRED)
 
 # One library stands in for both drivers. The old one lacks their newest calls.
 foreach(mock mock_driver mock_old_driver)
-  add_library(${mock} SHARED mock/cuda.c mock/hrx.c mock/mock.c)
+  add_library(${mock} SHARED mock/cuda.c mock/hrx.c)
   target_include_directories(${mock} PRIVATE "${PROJECT_SOURCE_DIR}/runtime/device")
   set_target_properties(${mock} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests$<0:>")
 endforeach()
+target_sources(mock_driver PRIVATE mock/mock.c)
 target_compile_definitions(mock_old_driver PRIVATE MOCK_OLD)
 
 add_library(runtime_fixture STATIC fixture.c)

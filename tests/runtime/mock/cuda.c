@@ -9,8 +9,6 @@ LG_CU_CALLS(DECLARE)
 
 enum { INVALID_VALUE = 1, NO_DEVICE = 100, INVALID_CONTEXT = 201, NO_BINARY = 209, NOT_FOUND = 500, CAPTURING = 900 };
 
-_Thread_local void *mock_current_context;
-_Thread_local int mock_pushed;
 static _Thread_local void *context_below;
 static _Thread_local CUstreamCaptureMode capture_mode;
 

@@ -5,6 +5,8 @@
 #include <string.h>
 
 mock_state mock;
+_Thread_local void *mock_current_context;
+_Thread_local int mock_pushed;
 
 void mock_reset(void) {
   memset(&mock, 0, offsetof(mock_state, launches));
