@@ -16,7 +16,8 @@ typedef struct build {
   bool hrx_addon;
 
   lg_names ops;
-  lg_job_list wanted; // for any target
+  lg_names other_inputs; // than those that the jobs read
+  lg_job_list wanted;    // for any target
   lg_built_jobs built;
 } build;
 
@@ -54,6 +55,8 @@ static bool want_model(build *b) {
   lg_gguf *model = lg_gguf_open(b->model, known, &problem);
   if (!model)
     return lg_failure("%s", problem.text);
+  for (size_t part = 0; lg_gguf_part_path(model, part); part++)
+    lg_names_add(&b->other_inputs, lg_path_absolute(lg_gguf_part_path(model, part)));
   lg_need_list needs = {0};
   size_t unknown = lg_model_needs(model, known, &needs, stderr);
   bool ok = unknown ? lg_failure("%s: %zu of its tensors would have no kernel; name their format's template with "
@@ -95,13 +98,10 @@ static bool choose_jobs(build *b, lg_job_list *jobs) {
 }
 
 static bool write_depfile(build *b) {
-  lg_names more = {0};
-  if (b->session.settings.header && !lg_header_files(b->session.settings.header, &more))
+  if (b->session.settings.header && !lg_header_files(b->session.settings.header, &b->other_inputs))
     return false;
-  if (b->model)
-    lg_names_add(&more, lg_path_absolute(b->model));
-  for (size_t i = 0; i < more.count; i++)
-    json_object_set_new_nocheck(b->session.files_read, more.items[i], json_true());
+  for (size_t i = 0; i < b->other_inputs.count; i++)
+    json_object_set_new_nocheck(b->session.files_read, b->other_inputs.items[i], json_true());
   return lg_depfile_write(b->depfile, lg_string("%s/%s.c", b->folder, b->built.name), b->session.files_read);
 }
 

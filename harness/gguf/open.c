@@ -153,6 +153,10 @@ const lg_gguf_tensor *lg_gguf_find(const lg_gguf *gguf, const char *name) {
   return found ? *found : NULL;
 }
 
+const char *lg_gguf_part_path(const lg_gguf *gguf, size_t part) {
+  return part < gguf->part_count ? gguf->parts[part].path : NULL;
+}
+
 const char *lg_gguf_string(const lg_gguf *gguf, const char *key) {
   const lg_gguf_entry *entry = lg_gguf_part_entry(gguf->parts, key);
   return entry ? entry->text : NULL;

@@ -26,6 +26,7 @@ void lg_gguf_close(lg_gguf *gguf);
 
 const lg_gguf_tensor *lg_gguf_tensors(const lg_gguf *gguf, size_t *count);
 const lg_gguf_tensor *lg_gguf_find(const lg_gguf *gguf, const char *name);
+const char *lg_gguf_part_path(const lg_gguf *gguf, size_t part); // NULL past the last
 
 // Metadata of the first part. NULL or false if the key is absent or of another kind; arrays are not kept.
 const char *lg_gguf_string(const lg_gguf *gguf, const char *key);
