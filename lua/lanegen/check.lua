@@ -1,0 +1,56 @@
+-- Checks of what templates pass in. The host adds the template's file and line to each message.
+local check = {}
+
+---@param message string
+---@param ... any
+function check.fail(message, ...)
+  error(message:format(...), 0)
+end
+
+---@param condition any
+---@param message string
+---@param ... any
+function check.that(condition, message, ...)
+  if not condition then
+    check.fail(message, ...)
+  end
+end
+
+---@param t table<string, any>
+---@return string[]
+function check.sorted_keys(t)
+  local keys = {}
+  for key in pairs(t) do
+    keys[#keys + 1] = key
+  end
+  table.sort(keys)
+  return keys
+end
+
+---@param value any
+---@param what string
+---@param low integer
+---@param high integer
+---@return integer
+function check.integer(value, what, low, high)
+  local fits = math.type(value) == "integer" and value >= low and value <= high
+  check.that(fits, "%s must be a Lua integer from %d to %d, not %s", what, low, high, tostring(value))
+  return value
+end
+
+---Fails unless `options` is a table whose keys are all in `known`. A key that is true there must be present.
+---@param options any
+---@param what string
+---@param known table<string, boolean>
+function check.options(options, what, known)
+  check.that(type(options) == "table", "%s takes a table, not %s", what, type(options))
+  local names = check.sorted_keys(known)
+  for key in pairs(options) do
+    check.that(known[key] ~= nil, "%s has no key '%s'; it has %s", what, tostring(key), table.concat(names, ", "))
+  end
+  for _, name in ipairs(names) do
+    check.that(not known[name] or options[name] ~= nil, "%s needs '%s'", what, name)
+  end
+end
+
+return check

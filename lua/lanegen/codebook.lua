@@ -1,0 +1,97 @@
+-- Codebooks as templates see them: book[index] is the list of an entry's values.
+local check = require "lanegen.check"
+local core = require "lanegen.core"
+local host = require "lanegen.host"
+local list = require "lanegen.list"
+
+local codebook = {}
+
+---@class lg.CodebookData
+---@field name string
+---@field table? string its name in ggml-common.h
+---@field width integer
+---@field entries integer
+---@field values number[]
+
+---Set while a lane function is checked: indices are then held to their range, and the books used are noted here.
+---@type lg.CodebookData[]?
+codebook.in_use = nil
+
+---ggml keeps an entry of several small integers in one wide integer, lowest byte first.
+---@param name string
+---@param width integer
+---@return number[]
+local function header_values(name, width)
+  local found = host.header_table(name)
+  if found.element_bytes ~= width or width == 1 or math.type(found.values[1]) ~= "integer" then
+    return found.values
+  end
+  local values = {}
+  for _, entry in ipairs(found.values) do
+    for byte = 0, width - 1 do
+      values[#values + 1] = ((entry >> 8 * byte & 255) ~ 128) - 128
+    end
+  end
+  return values
+end
+
+---@param source any
+---@param options any
+---@return lg.CodebookData
+local function load(source, options)
+  if type(source) == "string" then
+    check.options(options or {}, "lg.codebook's second argument", { table = false })
+    local data = host.codebook(source) --[[@as lg.CodebookData]]
+    data.table = options and options.table
+    return data
+  end
+  check.options(source, "lg.codebook", { values = false, header = false, width = false, table = false })
+  check.that((source.values == nil) ~= (source.header == nil), "lg.codebook needs either 'values' or 'header'")
+  local width = check.integer(source.width or 1, "a codebook's width", 1, 32)
+  local values = source.values or header_values(source.header, width)
+  check.that(type(values) == "table", "a codebook's values are a list of numbers")
+  local name = source.header or source.table
+  return { name = name or "the codebook", table = name, width = width, entries = #values // width, values = values }
+end
+
+---@param data lg.CodebookData
+---@param index lg.Operand
+local function note_use(data, index)
+  local used, low, high = codebook.in_use or {}, core.range(index)
+  check.that(low >= 0 and high < data.entries, "the index can be %d, and %s has %d entries",
+    low < 0 and low or high, data.name, data.entries)
+  for _, other in ipairs(used) do
+    if other == data then
+      return
+    end
+  end
+  used[#used + 1] = data
+end
+
+---@param source string|{ values?: number[], header?: string, width?: integer, table?: string }
+---@param options? { table?: string }
+---@return table<any, lg.List>
+function codebook.new(source, options)
+  local data = load(source, options)
+  local book, kind = core.book(data.values, data.width)
+
+  ---@param index lg.Operand
+  ---@return lg.List
+  local function entry(index)
+    check.that(core.type(index) == "int", "a codebook is indexed by an int, not by a %s", core.type(index))
+    if codebook.in_use then
+      note_use(data, index)
+    end
+    return list.map(data.width, function(element)
+      return core.make("lookup", kind, 1, { index }, element, 0, book)
+    end)
+  end
+  return setmetatable({}, {
+    __name = "codebook",
+    __index = function(_, index)
+      return list.each(entry, index)
+    end,
+  })
+end
+
+return codebook

@@ -1,0 +1,16 @@
+---@meta lanegen.host
+-- What the sandbox offers in place of files, written in C (gen/script).
+local host = {}
+
+---Runs a template file with the given globals.
+---@type fun(path: string, env: table): any
+host.run = nil
+---@type fun(name: string): { name: string, width: integer, entries: integer, values: number[] }
+host.codebook = nil
+---@type fun(name: string): { element_bytes: integer, values: number[] }
+host.header_table = nil
+---The file and line of the template code that is running.
+---@type fun(): string
+host.where = nil
+
+return host

@@ -1,0 +1,104 @@
+-- What the generator asks of Lua: describe a format, list targets, plan an op.
+local check = require "lanegen.check"
+local core = require "lanegen.core"
+local format = require "lanegen.format"
+local host = require "lanegen.host"
+local language = require "lanegen.language"
+local plan = require "lanegen.plan"
+
+local jobs = { ops = { "get_rows", "mul_mat", "mul_mat_id", "mul_mat_swiglu" } }
+
+local takes_second = { mul_mat_swiglu = true, flash_attn_ext = true }
+
+---@param path string
+---@return lg.Format
+local function load_format(path)
+  local loaded = host.run(path, language.environment())
+  check.that(format.is(loaded), "%s:1: a template must end with 'return lg.format { ... }'", path)
+  return loaded
+end
+
+---@param source table
+---@param names string
+---@return table
+local function pick(source, names)
+  local picked = {}
+  for name in names:gmatch "%S+" do
+    picked[name] = source[name]
+  end
+  return picked
+end
+
+---@param path string
+---@return table
+function jobs.format(path)
+  return pick(load_format(path),
+    "name ggml_type hrx_format block_weights block_bytes header_bytes kv_cache block_type layout codebooks")
+end
+
+---@param path string
+---@return table[]
+function jobs.targets(path)
+  local described = {}
+  for i, target in ipairs(host.run(path, _ENV)) do
+    described[i] = pick(target, "name vendor triple cpu features passes wave compute_units limits")
+  end
+  return described
+end
+
+---Knobs from the target's own tuning, then from the user's file, then from the command line.
+---@param job table
+---@param target lg.Target
+---@param name string the format's
+---@return table<string, integer>
+local function settings_for(job, target, name)
+  local settings = {}
+  local function take(tuning, source)
+    check.that(type(tuning) == "table" and tuning.version == 1, "%s:1: not a tuning file of version 1", source)
+    for knob, setting in pairs(((tuning[target.name] or {})[name] or {})[job.op] or {}) do
+      settings[knob] = setting
+    end
+  end
+  if target.tuning then
+    take(require(target.tuning), target.tuning)
+  end
+  if job.tuning then
+    take(host.run(job.tuning, {}), job.tuning)
+  end
+  for knob, setting in pairs(job.knobs or {}) do
+    settings[knob] = setting
+  end
+  return settings
+end
+
+---@param job { target_file: string, target: string, format: string, second?: string, op: string, knobs?: table, tuning?: string }
+---@return table? planned
+---@return string? reason why this op cannot exist for this format
+function jobs.plan(job)
+  local target
+  for _, candidate in ipairs(host.run(job.target_file, _ENV)) do
+    target = candidate.name == job.target and candidate or target
+  end
+  local first = load_format(job.format)
+  local second = takes_second[job.op] and (job.second and job.second ~= job.format and load_format(job.second) or first)
+  local planned = plan.new(job.op, target, first, second or nil, settings_for(job, target, first.name))
+  local refusal = require("kernels." .. job.op)(planned)
+  if refusal then
+    return nil, refusal
+  end
+
+  local objects = {}
+  for i, object in ipairs(planned.objects) do
+    objects[i] = { name = object.name }
+    objects[i].trace = function()
+      local kernels = {}
+      for j, kernel in ipairs(object.kernels) do
+        kernels[j] = core.trace(kernel, kernel.body)
+      end
+      return kernels
+    end
+  end
+  return { plan = table.concat(planned.script.lines, "\n") .. "\n", objects = objects, knobs = planned.knobs }
+end
+
+return jobs

@@ -1,0 +1,58 @@
+-- The template language's whole public surface: these names, the methods of values (value.lua) and of arrays
+-- (layout.lua). docs/template-language.md describes them.
+local check = require "lanegen.check"
+local codebook = require "lanegen.codebook"
+local core = require "lanegen.core"
+local format = require "lanegen.format"
+local layout = require "lanegen.layout"
+local list = require "lanegen.list"
+
+local lg = { format = format.new, group = format.group, codebook = codebook.new, map = list.map }
+
+---@param condition any
+---@param if_true any
+---@param if_false any
+---@return any
+function lg.select(condition, if_true, if_false)
+  return list.each(core.apply, "select", condition, if_true, if_false)
+end
+
+---Seven bits, and above them an eighth that makes the number of set bits even.
+---@param bits any
+---@return any
+function lg.even_parity(bits)
+  return bits | (bits:popcount() & 1) << 7
+end
+
+---Negates code `i` where bit `i % 8` of byte `i // 8` of `signs` is set.
+---@param codes lg.List
+---@param signs any
+---@return lg.List
+function lg.signed(codes, signs)
+  codes, signs = list.of(codes), list.of(signs)
+  check.that(#signs == (#codes + 7) // 8, "%d codes need %d bytes of signs, not %d", #codes, (#codes + 7) // 8, #signs)
+  return list.map(#codes, function(i)
+    local code, bit = codes[i + 1], core.value(signs[i // 8 + 1]):bits(i % 8, 1)
+    return core.type(code) == "float" and lg.select(bit:ne(0), -code, code) or core.apply("negate_if", code, bit)
+  end)
+end
+
+setmetatable(lg, {
+  __index = function(_, name)
+    check.fail("lg has no '%s'; it has %s", tostring(name), table.concat(check.sorted_keys(lg), ", "))
+  end,
+})
+
+local language = {}
+
+---Fresh globals for a template: Lua's own, `lg` and the field types.
+---@return table
+function language.environment()
+  return setmetatable({ lg = lg }, {
+    __index = function(_, name)
+      return layout.types[name] or _ENV[name] or check.fail("'%s' is not defined", tostring(name))
+    end,
+  })
+end
+
+return language

@@ -1,0 +1,234 @@
+-- Builds an op's plan: guards, choices and dispatches, with integer expressions of the shapes (docs/architecture.md).
+local check = require "lanegen.check"
+local core = require "lanegen.core"
+local expression = require "lanegen.expression"
+
+---@class lg.PlanOperand
+---@field buffer string
+---@field offset? any
+---@field [string] any ne0 to ne3, nb0 to nb3, type and align, as expressions
+
+---@class lg.Plan
+---@field op string
+---@field target lg.Target
+---@field format lg.Format
+---@field second? lg.Format
+---@field stem string
+---@field src0 lg.PlanOperand
+---@field src1 lg.PlanOperand
+---@field src2 lg.PlanOperand
+---@field src3 lg.PlanOperand
+---@field src4 lg.PlanOperand
+---@field addend lg.PlanOperand
+---@field dst lg.PlanOperand
+---@field scale lg.Expression
+---@field max_bias lg.Expression
+---@field softcap lg.Expression
+---@field epilogue lg.Expression
+---@field constant_weights lg.Expression
+---@field settings table<string, integer> knobs' values
+---@field knobs table[] the knobs that were read
+---@field objects { name: string, kernels: table[] }[]
+---@field script lg.Script
+local Plan = { select = expression.select }
+Plan.__index = Plan
+
+---One way to run the op.
+---@class lg.Choice
+---@field plan lg.Plan
+---@field name string
+---@field reserved any bytes of workspace
+---@field dispatched? boolean
+local Choice = {}
+Choice.__index = Choice
+
+---@param condition any
+---@param reason string why the op is unsupported when the condition fails
+function Plan:require(condition, reason)
+  self.script:write("require", { condition }, reason)
+end
+
+---@param name string
+---@return lg.Choice
+function Plan:choice(name)
+  self.script:open_scope("choice " .. name)
+  return setmetatable({ plan = self, name = name, reserved = 0 }, Choice)
+end
+
+---@param condition any
+---@param reason string
+function Choice:when(condition, reason)
+  self.plan.script:write("when", { condition }, reason)
+end
+
+---A number that a tuning file may set.
+---@param name string
+---@param default integer
+---@param choices integer[] what a tuner should try
+---@return integer
+function Choice:knob(name, default, choices)
+  local full_name = self.name .. "." .. name
+  local setting = self.plan.settings[full_name] or default
+  local allowed = setting == default
+  for _, choice in ipairs(choices) do
+    allowed = allowed or setting == choice
+  end
+  check.that(allowed, "knob %s takes %s, not %s", full_name, table.concat(choices, ", "), tostring(setting))
+  for _, knob in ipairs(self.plan.knobs) do
+    if knob.name == full_name then
+      return setting
+    end
+  end
+  table.insert(self.plan.knobs, { name = full_name, value = setting, choices = choices })
+  return setting
+end
+
+---Reserves a 256-aligned part of the workspace. All parts are reserved before the first dispatch.
+---@param bytes any
+---@return lg.PlanOperand
+function Choice:workspace(bytes)
+  check.that(not self.dispatched, "choice %s reserves workspace after a dispatch", self.name)
+  local offset = self.reserved
+  self.reserved = offset + (bytes + 255) // 256 * 256
+  return { buffer = "workspace", offset = offset }
+end
+
+---@class lg.Dispatch
+---@field name? string tells the kernels of one choice apart; dispatches of one name are one kernel
+---@field object? string the variant whose code object holds it, if not the choice's own
+---@field threads integer
+---@field shared? integer bytes of workgroup memory
+---@field workgroups? integer how many should fit a compute unit at once
+---@field grid any[]
+---@field buffers table<string, lg.PlanOperand>
+---@field ints? table<string, any> a Lua integer is compiled in, as a traced constant
+---@field longs? table<string, any>
+---@field floats? table<string, any> as bits
+---@field body fun(a: table<string, lg.Value>) gets the arguments by name, and `shared`
+
+---The kernel's 32-bit constants, and a function that declares its parameters.
+---@param spec lg.Dispatch
+---@return any[] constants
+---@return fun(): table<string, lg.Value>
+local function signature(spec)
+  local constants, readers = {}, {}
+  for _, kind in ipairs { "ints", "longs", "floats" } do
+    for _, name in ipairs(check.sorted_keys(spec[kind] or {})) do
+      local given = spec[kind][name]
+      readers[#readers + 1] = { name = name, kind = kind, fixed = math.type(given) and given }
+      if not math.type(given) then
+        constants[#constants + 1] = kind == "longs" and given & 0xffffffff or given
+        constants[#constants + 1] = kind == "longs" and given >> 32 or nil
+      end
+    end
+  end
+  return constants, function()
+    local arguments, count = {}, 0
+    local function parameter(kind)
+      count = count + 1
+      return core.make("parameter", kind, 1, {}, count - 1)
+    end
+    for _, name in ipairs(check.sorted_keys(spec.buffers)) do
+      arguments[name] = parameter "global"
+    end
+    for _, reader in ipairs(readers) do
+      local argument = reader.fixed and core.value(reader.fixed, reader.kind == "longs" and "long" or "int") or parameter "int"
+      if reader.kind == "longs" and not reader.fixed then
+        argument = core.apply("long", argument) | core.apply("long", parameter "int") << 32
+      end
+      arguments[reader.name] = reader.kind == "floats" and argument:as_f32() or argument
+    end
+    arguments.shared = core.make("shared_memory", "shared", 1, {})
+    return arguments
+  end
+end
+
+---@param items table[]
+---@param name string
+---@param new table
+---@return table item the one of that name, which is `new` if there was none
+local function find_or_add(items, name, new)
+  for _, item in ipairs(items) do
+    if item.name == name then
+      return item
+    end
+  end
+  new.name, items[#items + 1] = name, new
+  return new
+end
+
+---@param spec lg.Dispatch
+function Choice:dispatch(spec)
+  local plan, target, script = self.plan, self.plan.target, self.plan.script
+  local object = find_or_add(plan.objects, plan.stem .. "." .. (spec.object or self.name), { kernels = {} })
+  local name = object.name:gsub("%W", "_") .. (spec.name and "_" .. spec.name or "")
+  local shared = spec.shared or 0
+  check.that(math.type(shared) and shared <= target.max_shared, "kernel %s needs %s bytes of workgroup memory, of %d",
+    name, tostring(shared), target.max_shared)
+  local constants, declare = signature(spec)
+  find_or_add(object.kernels, name, {
+    threads = spec.threads,
+    calling_convention = target.calling_convention,
+    shared_bytes = target.shared_at_launch and -1 or shared,
+    attributes = target.attributes(spec.threads, spec.workgroups),
+    body = function()
+      spec.body(declare())
+    end,
+  })
+
+  if not self.dispatched and self.reserved ~= 0 then
+    script:write("workspace", { self.reserved })
+  end
+  self.dispatched = true
+  local lines = { { "grid", { spec.grid[1], spec.grid[2] or 1, spec.grid[3] or 1 } } }
+  for _, buffer in ipairs(check.sorted_keys(spec.buffers)) do
+    lines[#lines + 1] = { "buffer " .. spec.buffers[buffer].buffer, { spec.buffers[buffer].offset or 0 } }
+  end
+  for _, constant in ipairs(constants) do
+    lines[#lines + 1] = { "constant", { constant } }
+  end
+  for _, line in ipairs(lines) do
+    script:define(line[2])
+  end
+  script:write("dispatch " .. object.name .. " " .. name, { spec.threads, target.shared_at_launch and shared or 0 },
+    target.overlaps and "overlap" or "ordered")
+  for _, line in ipairs(lines) do
+    script:write(line[1], line[2])
+  end
+end
+
+local plan = {}
+
+---@param op string
+---@param target lg.Target
+---@param format lg.Format
+---@param second? lg.Format
+---@param settings table<string, integer>
+---@return lg.Plan
+function plan.new(op, target, format, second, settings)
+  local formats = second and second.name ~= format.name and format.name .. "+" .. second.name or format.name
+  local self = setmetatable({
+    op = op, target = target, format = format, second = second, settings = settings,
+    stem = formats .. "." .. op, knobs = {}, objects = {}, script = expression.script(),
+  }, Plan)
+  for buffer in ("src0 src1 src2 src3 src4 addend dst"):gmatch "%S+" do
+    self[buffer] = { buffer = buffer }
+    for fact in ("ne0 ne1 ne2 ne3 nb0 nb1 nb2 nb3 type align"):gmatch "%S+" do
+      self[buffer][fact] = expression.variable(buffer .. "." .. fact)
+    end
+  end
+  for name in ("scale max_bias softcap epilogue constant_weights"):gmatch "%S+" do
+    self[name] = expression.variable(name)
+  end
+
+  self.script:write("lanegen-plan", { 1 })
+  self.script:write("op", {}, op)
+  self.script:write(("target %s %s"):format(target.name, target.vendor), { target.wave })
+  for i, stated in ipairs { format, second } do
+    self.script:write((i == 1 and "format " or "second ") .. stated.name,
+      { stated.ggml_type, stated.block_weights, stated.block_bytes, stated.header_bytes })
+  end
+  return self
+end
+
+return plan

@@ -1,0 +1,90 @@
+-- What all of AMD's GPUs share. A family adds its wave size, dot products, matrix unit and lane exchange.
+local k = require "lanegen.kernel"
+
+local thread_id = k.pure("llvm.amdgcn.workitem.id.x", "i32()")
+local workgroup_ids = k.map(3, function(axis)
+  return k.pure("llvm.amdgcn.workgroup.id." .. ("xyz"):sub(axis + 1, axis + 1), "i32()")
+end)
+local bare_barrier = k.effect("llvm.amdgcn.s.barrier", "void()")
+local schedule_barrier = k.effect("llvm.amdgcn.sched.barrier", "void(i32)")
+local permute = k.pure("llvm.amdgcn.perm", "i32(i32,i32,i32)")
+local dot4_unsigned = k.pure("llvm.amdgcn.udot4", "i32(i32,i32,i32,i1)")
+
+---@return table target a fresh table, for a family to complete
+return function()
+  local target = {
+    vendor = "amdgpu",
+    triple = "amdgcn-amd-amdhsa",
+    features = "",
+    -- The graph is already simplified, and instcombine would undo its shared masks.
+    passes = "function(sroa,early-cse<memssa>,simplifycfg,loop-mssa(licm),instsimplify,adce),amdgpu-attributor",
+    calling_convention = 91, -- amdgpu_kernel
+    workgroup_scope = "workgroup",
+    max_shared = 65536,
+    selector_bits = 8,
+    max_pair_byte = 255,
+    bank_bytes = 0,
+    bf16_gain = 1.0028,
+    uniform = k.effect("llvm.amdgcn.readfirstlane.i32", "i32(i32)"),
+    -- Left alone, LLVM turns a scalar base and a lane's 32-bit offset into 64-bit vector additions.
+    pin = k.pure("", "i32(i32)", "=v,0"),
+    pin_uniform = k.pure("", "p1(p1)", "=s,0"),
+    exp2 = k.pure("llvm.amdgcn.exp2.f32", "f32(f32)"),
+    reciprocal = k.pure("llvm.amdgcn.rcp.f32", "f32(f32)"),
+    await_inputs = function() end,
+    release_next = function() end,
+  }
+
+  function target.attributes(threads)
+    return { ["amdgpu-flat-work-group-size"] = threads .. "," .. threads, ["uniform-work-group-size"] = "true" }
+  end
+
+  function target.thread()
+    return thread_id() & 1023
+  end
+
+  function target.workgroup(axis)
+    return workgroup_ids[axis]()
+  end
+
+  -- The bare barrier waits for no memory access.
+  function target.barrier()
+    k.fence(false, "workgroup")
+    bare_barrier()
+    k.fence(true, "workgroup")
+  end
+
+  function target.schedule_barrier()
+    schedule_barrier(0)
+  end
+
+  function target.permute(low, high, selectors)
+    return permute(high, low, selectors)
+  end
+
+  function target.dot4_unsigned(x, y, sum)
+    return dot4_unsigned(x, y, sum, false)
+  end
+
+  -- Cuts both floats with one permute.
+  function target.bf16_pair(low, high)
+    return permute(k.value(high):as_int(), k.value(low):as_int(), 0x07060302)
+  end
+
+  target.matmul = {
+    plain = {
+      { template = "streamed", name = "decode1", tokens = 1, up_to = 1, rows = 4 },
+      { template = "streamed", name = "decode4", tokens = 4, fewest = 2, up_to = 4, rows = 4 },
+      { template = "streamed", name = "decode8", tokens = 8, fewest = 5, up_to = 8, rows = 4 },
+      { template = "streamed", name = "decode16", tokens = 16, fewest = 9, up_to = 16, rows = 2 },
+      { template = "tiled", name = "prefill32", tokens = 32, up_to = 64 },
+      { template = "tiled", name = "prefill128", tokens = 128 },
+    },
+    experts = {
+      { template = "streamed", name = "experts1", tokens = 1, up_to = 3, rows = 4 },
+      { template = "tiled", name = "experts32", tokens = 32, up_to = 64, grouped = true },
+      { template = "tiled", name = "experts128", tokens = 128, grouped = true },
+    },
+  }
+  return target
+end

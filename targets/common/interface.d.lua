@@ -1,0 +1,96 @@
+---@meta
+-- What a target gives the kernel templates. A file in targets/ returns a list of these.
+
+---@class lg.Target
+---@field name string
+---@field vendor "amdgpu"|"nvptx"
+---@field triple string
+---@field cpu string
+---@field features string
+---@field passes string LLVM's pipeline
+---@field calling_convention integer
+---@field attributes fun(threads: integer, workgroups?: integer): table<string, string>
+---@field tuning? string the module with its tuned knobs
+---@field limits table<string, integer> for `lanegen show`
+---@field wave integer
+---@field compute_units integer
+---@field max_shared integer bytes of workgroup memory
+---@field shared_at_launch? boolean
+---@field overlaps? boolean a kernel may start before the one before it ends; every kernel calls `await_inputs`
+---@field matmul { plain: lg.Strategy[], experts: lg.Strategy[] } in order of preference
+--- Lowering.
+---@field selector_bits integer of each of `permute`'s four selectors
+---@field max_byte integer 255 if `dot4` takes unsigned weights, else 127
+---@field max_pair_byte integer the same for the conversion to bf16
+---@field bank_bytes integer if copies of a table pay, the bytes in one row of the banks; else 0
+--- Primitives.
+---@field thread fun(): lg.Value
+---@field workgroup fun(axis: integer): lg.Value axis 1, 2 or 3
+---@field barrier fun() also orders the workgroup's memory accesses, of every kind
+---@field workgroup_scope string LLVM's name for it
+---@field await_inputs fun() returns when earlier kernels' results are visible
+---@field release_next fun() lets the next kernel start; it still awaits this one's results
+---@field uniform fun(x: lg.Value): lg.Value an int that is the same in every lane
+---@field pin fun(x: lg.Value): lg.Value hides an int's origin from LLVM, where that gives better code
+---@field pin_uniform fun(pointer: lg.Value): lg.Value the same for a pointer that is the same in every lane
+---@field schedule_barrier fun() no instruction is moved across it
+---@field exchange fun(x: lg.Value, distance: integer): lg.Value from lane `lane ~ distance`, a power of two
+---@field permute fun(low: lg.Operand, high: lg.Operand, selectors: lg.Operand): lg.Value picks four of eight bytes
+---@field dot4 fun(weights: lg.Operand, activations: lg.Operand, sum: lg.Operand, unsigned_weights?: boolean): lg.Value
+---@field dot4_unsigned fun(x: lg.Operand, y: lg.Operand, sum: lg.Operand): lg.Value
+---@field exp2 fun(x: lg.Value): lg.Value
+---@field reciprocal fun(x: lg.Value): lg.Value
+---@field bf16_pair fun(low: lg.Operand, high: lg.Operand): lg.Value of floats that were multiplied by `bf16_gain`
+---@field bf16_gain number centres the error, where the conversion cuts instead of rounding
+---@field bf16_fma? fun(x: lg.Operand, y: lg.Operand, z: lg.Operand): lg.Value on pairs
+---@field matrix lg.Matrix
+---@field ring fun(spec: lg.RingSpec)
+---@field ring_threads integer threads that a ring needs beside its consumers
+
+---A kernel template of templates/kernels/matmul, and the defaults of its knobs.
+---@class lg.Strategy
+---@field template string
+---@field name string
+---@field tokens integer in one workgroup
+---@field up_to? integer the most tokens that it is chosen for; for experts, the most for an average expert
+---@field grouped? boolean tokens are first grouped by expert
+---@field [string] any
+
+---A wave's matrix product: sums[16][columns] += A[16][depth] * B[columns][depth], in 16-bit floats with f32 sums. A lane
+---holds `lane_depth` values of line `line(lane)` of B, and as many of each line `line(lane) + a_lines[i]` of A. Lanes
+---with the same `depth_group` hold the same k.
+---@class lg.Matrix
+---@field columns integer
+---@field depth integer
+---@field lane_depth integer
+---@field a_lines integer[]
+---@field sums integer in each lane
+---@field line fun(lane: lg.Value): lg.Value
+---@field depth_group fun(lane: lg.Value): lg.Value
+---@field sum_place fun(lane: lg.Value, index: integer): lg.Value, lg.Value its line of A and its line of B
+---@field multiply fun(kind: "bf16"|"f16", a: lg.Value[][], b: lg.Value[], sums: lg.Value): lg.Value `sums` is a k.vector
+
+---Rows to bring into a stage. Row `r` arrives `address % 16 + r * pitch` bytes into it; `pitch` must equal `stride`
+---modulo 16, and exceed `bytes` by 30 or more.
+---@class lg.RingSource
+---@field address lg.Value
+---@field rows lg.Value
+---@field bytes lg.Value
+---@field stride lg.Value
+---@field pitch lg.Value
+---@field limit lg.Value a long: no byte at or past this address is read
+
+---A ring of stages in workgroup memory, filled ahead of the threads that consume them.
+---@class lg.RingSpec
+---@field memory lg.Value aligned to 16; 256 bytes of the ring's own, then the stages
+---@field depth lg.Value stages, 1 to 16
+---@field stage_bytes lg.Value a multiple of 16
+---@field consumers integer the first threads of the workgroup
+---@field early lg.Value filling may start before `await_inputs`
+---@field produce fun(fill: fun(source: lg.RingSource)) calls `fill` for every stage, in order
+---@field consume fun(ring: lg.Ring) acquires and releases the same stages, in the same order
+
+---@class lg.Ring
+---@field acquire fun(source: lg.RingSource): lg.Value the next stage, once it holds that source
+---@field release fun()
+---@field barrier fun() among the consumers

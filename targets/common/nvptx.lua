@@ -1,0 +1,116 @@
+-- What NVIDIA's GPUs from Ampere on share. A family adds how it fills a ring.
+local k = require "lanegen.kernel"
+
+local thread_id = k.pure("llvm.nvvm.read.ptx.sreg.tid.x", "i32()")
+local workgroup_ids = k.map(3, function(axis)
+  return k.pure("llvm.nvvm.read.ptx.sreg.ctaid." .. ("xyz"):sub(axis + 1, axis + 1), "i32()")
+end)
+local barrier = k.effect("llvm.nvvm.barrier.cta.sync.aligned.all", "void(i32)")
+local butterfly = k.effect("llvm.nvvm.shfl.sync.bfly.i32", "i32(i32,i32,i32,i32)")
+local broadcast = k.effect("llvm.nvvm.shfl.sync.idx.i32", "i32(i32,i32,i32,i32)")
+local dot4_signed = k.pure("llvm.nvvm.idp4a.s.s", "i32(i32,i32,i32)")
+local dot4_mixed = k.pure("llvm.nvvm.idp4a.u.s", "i32(i32,i32,i32)")
+local bf16_pair = k.pure("llvm.nvvm.ff2bf16x2.rn", "v2bf16(f32,f32)")
+local mma = {
+  bf16 = k.effect("llvm.nvvm.mma.m16n8k16.row.col.bf16", "s4f32(i32,i32,i32,i32,i32,i32,f32,f32,f32,f32)"),
+  f16 = k.effect("llvm.nvvm.mma.m16n8k16.row.col.f32.f32", "s4f32(v2f16,v2f16,v2f16,v2f16,v2f16,v2f16,f32,f32,f32,f32)"),
+}
+
+---@param x lg.Value
+---@return lg.Value
+local function unchanged(x)
+  return x
+end
+
+---@return table target a fresh table, for a family to complete
+return function()
+  local target = {
+    vendor = "nvptx",
+    triple = "nvptx64-nvidia-cuda",
+    passes = "function(sroa,early-cse<memssa>,simplifycfg,loop-mssa(licm),instsimplify,adce)",
+    calling_convention = 71, -- ptx_kernel
+    workgroup_scope = "block",
+    wave = 32,
+    shared_at_launch = true,
+    selector_bits = 4,
+    max_byte = 255,
+    max_pair_byte = 127,
+    bank_bytes = 128,
+    bf16_gain = 1,
+    ring_threads = 32,
+    limits = { simds = 4, lanes_per_clock = 32, registers = 512, max_waves = 16 },
+    pin = unchanged,
+    pin_uniform = unchanged,
+    permute = k.pure("llvm.nvvm.prmt", "i32(i32,i32,i32)"),
+    dot4_unsigned = k.pure("llvm.nvvm.idp4a.u.u", "i32(i32,i32,i32)"),
+    exp2 = k.pure("llvm.nvvm.ex2.approx.ftz.f32", "f32(f32)"),
+    reciprocal = k.pure("llvm.nvvm.rcp.approx.ftz.f", "f32(f32)"),
+    bf16_fma = k.pure("llvm.fma.v2bf16", "v2bf16(v2bf16,v2bf16,v2bf16)"),
+    schedule_barrier = function() end,
+    await_inputs = function() end,
+    release_next = function() end,
+  }
+
+  function target.attributes(threads, workgroups)
+    return { ["nvvm.maxntid"] = tostring(threads), ["nvvm.minctasm"] = tostring(workgroups or 1) }
+  end
+
+  function target.thread()
+    return thread_id() & 1023
+  end
+
+  function target.workgroup(axis)
+    return workgroup_ids[axis]()
+  end
+
+  function target.barrier()
+    barrier(0)
+  end
+
+  -- This tells ptxas that it may keep the value in a uniform register.
+  function target.uniform(x)
+    return broadcast(-1, x, 0, 31)
+  end
+
+  function target.exchange(x, distance)
+    local bits = butterfly(-1, x:as_int(), distance, 31)
+    return k.type(x) == "float" and bits:as_f32() or bits
+  end
+
+  function target.dot4(weights, activations, sum, unsigned_weights)
+    return (unsigned_weights and dot4_mixed or dot4_signed)(weights, activations, sum)
+  end
+
+  function target.bf16_pair(low, high)
+    return bf16_pair(high, low)
+  end
+
+  target.matrix = {
+    columns = 8, depth = 16, lane_depth = 4, a_lines = { 0, 8 }, sums = 4,
+    line = function(lane)
+      return lane // 4
+    end,
+    depth_group = function(lane)
+      return lane % 4
+    end,
+    sum_place = function(lane, index)
+      return lane // 4 + index // 2 * 8, lane % 4 * 2 + index % 2
+    end,
+    multiply = function(kind, a, b, sums)
+      return mma[kind](a[1][1], a[2][1], a[1][2], a[2][2], b[1], b[2], table.unpack(k.elements(sums)))
+    end,
+  }
+
+  target.matmul = {
+    plain = {
+      { template = "streamed", name = "streamed", tokens = 8, up_to = 8, rows = 2 },
+      { template = "tiled", name = "prefill32", tokens = 32, up_to = 64 },
+      { template = "tiled", name = "prefill128", tokens = 128 },
+    },
+    experts = {
+      { template = "streamed", name = "experts_streamed", tokens = 1, up_to = 3, rows = 2 },
+      { template = "tiled", name = "experts32", tokens = 32, grouped = true },
+    },
+  }
+  return target
+end

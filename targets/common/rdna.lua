@@ -1,0 +1,27 @@
+-- What RDNA 3 and later share: waves of 32, mixed-sign dot products, and lane exchange within the ALU.
+local amdgpu = require "targets.common.amdgpu"
+local k = require "lanegen.kernel"
+
+local dot4 = k.pure("llvm.amdgcn.sudot4", "i32(i1,i32,i1,i32,i32,i1)")
+local dpp = k.effect("llvm.amdgcn.update.dpp.i32", "i32(i32,i32,i32,i32,i32,i1)")
+local other_row = k.effect("llvm.amdgcn.permlanex16.i32", "i32(i32,i32,i32,i32,i1,i1)")
+local ROW_XMASK = 0x160
+
+---@return table target
+return function()
+  local target = amdgpu()
+  target.wave, target.max_byte = 32, 255
+  target.limits = { simds = 2, lanes_per_clock = 32, shared_bytes = 65536, registers = 1536, max_waves = 16 }
+
+  function target.dot4(weights, activations, sum, unsigned_weights)
+    return dot4(not unsigned_weights, weights, true, activations, sum, false)
+  end
+
+  function target.exchange(x, distance)
+    local bits = x:as_int()
+    bits = distance < 16 and dpp(0, bits, ROW_XMASK + distance, 15, 15, true)
+      or other_row(bits, bits, 0x76543210, 0xfedcba98, false, false)
+    return k.type(x) == "float" and bits:as_f32() or bits
+  end
+  return target
+end

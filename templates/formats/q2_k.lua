@@ -1,0 +1,14 @@
+-- Q2_K, 2.625 bits a weight: two bits each, with a 4-bit scale and a 4-bit minimum for every sixteen.
+local packing = require "helpers.packing"
+
+return lg.format {
+  name = "q2_k", ggml_type = 10, hrx_format = 12, weights = 256, bytes = 84,
+  layout = { { "scales", u8, 16 }, { "qs", u8, 64 }, { "d", f16 }, { "dmin", f16 } },
+  lanes = 8,
+  lane = function(block, i)
+    return packing.bit_pairs(block.qs, i, function(at, codes)
+      local both = block.scales[at // 16]
+      return lg.group { at = at, codes = codes, scale = block.d * both:bits(0, 4), bias = -block.dmin * both:bits(4, 4) }
+    end)
+  end,
+}

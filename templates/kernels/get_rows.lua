@@ -1,0 +1,61 @@
+-- get_rows: a thread decodes one run of one row, with the format's own roundings.
+local decoders = require "lanegen.decoder"
+local k = require "lanegen.kernel"
+local weights = require "kernels.weights"
+
+local THREADS = 64
+
+---@param plan lg.Plan
+return function(plan)
+  local target, rows, ids, dst = plan.target, plan.src0, plan.src1, plan.dst
+  local decoder = decoders(plan.format, target, { weights = 8, use = "floats" })
+  weights.require_layout(plan, rows, plan.format)
+  plan:require(dst.nb0:eq(4), "the result's rows are not contiguous")
+  local runs = rows.ne0:ceildiv(decoder.weights)
+  plan:require((runs * ids.ne0):lt(1 << 31), "the result has too many values")
+
+  ---@param a table<string, lg.Value>
+  local function body(a)
+    local index = target.workgroup(1) * THREADS + target.thread()
+    local at = { index // a.runs, target.workgroup(2), target.workgroup(3) }
+    local run = index - at[1] * a.runs
+    local unit, part = run // decoder.parts, run % decoder.parts
+    target.await_inputs()
+    target.release_next()
+    k.when(at[1]:lt(a.count), function()
+      local id = k.load(a.ids + (at[1] * a.id_step1 + at[2] * a.id_step2 + at[3] * a.id_step3), "int")
+      local exists = k.below(k.long(id), a.row_count) & id:ge(0)
+      local row = a.rows + (k.select(exists, id, 0) * a.row_step1 + at[2] * a.row_step2 + at[3] * a.row_step3)
+      local left = a.length - unit * decoder.unit_weights
+      local raw = decoder:fetch { row = row, unit = unit * decoder.unit_bytes, part = part, left = left }
+      local out = a.dst + (at[1] * a.dst_step1 + at[2] * a.dst_step2 + at[3] * a.dst_step3)
+      for _, group in ipairs(decoder:decode(raw, part, decoder:global_tables(), 0).groups) do
+        local values, first = {}, out + (unit * decoder.unit_weights + group.at) * 4
+        for slot, weight in ipairs(decoder.floats(group)) do
+          values[group.order[slot] + 1] = k.select(exists, weight, 0)
+        end
+        if not decoder.ragged then
+          k.store_words(first, values, 4)
+        end
+        for i = 0, decoder.ragged and #values - 1 or -1 do
+          k.when((group.at + i):lt(left), function()
+            k.store(first + 4 * i, values[i + 1])
+          end)
+        end
+      end
+    end)
+  end
+
+  plan:choice("rows"):dispatch {
+    threads = THREADS,
+    grid = { (runs * ids.ne0):ceildiv(THREADS), ids.ne1, ids.ne2 },
+    buffers = { rows = rows, ids = ids, dst = dst },
+    ints = { runs = runs, count = ids.ne0, length = rows.ne0 },
+    longs = {
+      row_count = rows.ne1, row_step1 = rows.nb1, row_step2 = rows.nb2, row_step3 = rows.nb3,
+      id_step1 = ids.nb0, id_step2 = ids.nb1, id_step3 = ids.nb2,
+      dst_step1 = dst.nb1, dst_step2 = dst.nb2, dst_step3 = dst.nb3,
+    },
+    body = body,
+  }
+end

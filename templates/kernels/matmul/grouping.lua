@@ -1,0 +1,117 @@
+-- Groups (token, expert) pairs by expert, on the GPU. It writes a table of tiles, each an expert with a count and the
+-- first of its entries, and then the entries. Their order varies from run to run, and no result depends on it.
+local k = require "lanegen.kernel"
+
+local grouping = { max_experts = 4095 } -- one more counter takes the ids that are out of range
+
+local THREADS, TILE_BYTES, ENTRY_BYTES = 512, 16, 8
+local TOTALS = 4 * (grouping.max_experts + 1) -- where the running counts of tiles and of entries are
+
+---@param problem lg.Problem
+---@return lg.Expression
+local function pairs_of(problem)
+  return problem.ids.ne0 * problem.ids.ne1
+end
+
+---@param problem lg.Problem
+---@return lg.Expression tiles the most that there can be
+function grouping.tiles(problem)
+  local pairs = pairs_of(problem)
+  local started = pairs:min(problem.plan.src0.ne2 + 1)
+  return started + (pairs - started) // problem.strategy.tokens
+end
+
+---@param problem lg.Problem
+---@return lg.Expression
+function grouping.entries_at(problem)
+  return grouping.tiles(problem) * TILE_BYTES
+end
+
+---@param problem lg.Problem
+---@return lg.Expression
+function grouping.bytes(problem)
+  return grouping.entries_at(problem) + pairs_of(problem) * ENTRY_BYTES
+end
+
+---@param target lg.Target
+---@param a table<string, lg.Value>
+local function body(target, a)
+  local thread, scope = target.thread(), target.workgroup_scope
+  ---@param visit fun(counter: lg.Value, choice: lg.Value, token: lg.Value)
+  local function each_pair(visit)
+    k.loop(thread, a.pairs, THREADS, function(pair)
+      local token = pair // a.choices
+      local choice = pair - token * a.choices
+      local id = k.load(a.ids + (choice * a.id_step0 + token * a.id_step1), "int")
+      visit(a.shared + 4 * k.select(k.below(id, a.experts), id, a.experts), choice, token)
+    end)
+    target.barrier()
+  end
+
+  k.loop(thread, TOTALS // 4 + 2, THREADS, function(i)
+    k.store(a.shared + 4 * i, 0)
+  end)
+  target.barrier()
+  target.await_inputs()
+  target.release_next()
+  each_pair(function(counter)
+    k.atomic_add(counter, 1, scope)
+  end)
+  k.loop(thread, a.experts + 1, THREADS, function(expert)
+    local count = k.load(a.shared + 4 * expert, "int")
+    local tiles = (count + a.tile - 1) // a.tile
+    local first_tile = k.atomic_add(a.shared + TOTALS, tiles, scope)
+    local first = k.atomic_add(a.shared + TOTALS + 4, count, scope)
+    k.store(a.shared + 4 * expert, first)
+    k.loop(0, tiles, 1, function(i)
+      local tile = { expert, (count - i * a.tile):min(a.tile), first + i * a.tile, 0 }
+      k.store_words(a.groups + (first_tile + i) * TILE_BYTES, k.list(tile), TILE_BYTES)
+    end)
+  end)
+  target.barrier()
+  each_pair(function(counter, choice, token)
+    k.store_words(a.groups + (a.entries_at + k.atomic_add(counter, 1, scope) * ENTRY_BYTES), { choice, token }, ENTRY_BYTES)
+  end)
+  k.loop(k.load(a.shared + TOTALS, "int") + thread, a.entries_at // TILE_BYTES, THREADS, function(spare)
+    k.store_words(a.groups + spare * TILE_BYTES, { 0, 0, 0, 0 }, TILE_BYTES)
+  end)
+end
+
+---@param problem lg.Problem
+function grouping.dispatch(problem)
+  local ids = problem.ids --[[@as lg.PlanOperand]]
+  problem.choice:dispatch {
+    object = "grouping",
+    threads = THREADS,
+    shared = TOTALS + 8,
+    grid = { 1 },
+    buffers = { ids = ids, groups = problem.groups },
+    ints = {
+      pairs = pairs_of(problem), choices = ids.ne0, experts = problem.plan.src0.ne2,
+      entries_at = grouping.entries_at(problem),
+      tile = ids.ne0 * 0 + problem.strategy.tokens, -- an argument, so that every tile size shares this kernel
+    },
+    longs = { id_step0 = ids.nb0, id_step1 = ids.nb1 },
+    body = function(a)
+      body(problem.target, a)
+    end,
+  }
+end
+
+---Reads one tile of the table.
+---@param target lg.Target
+---@param a table<string, lg.Value>
+---@param index lg.Value
+---@return lg.Value expert
+---@return lg.Value tokens
+---@return fun(token: lg.Operand): lg.Value, lg.Value pair
+function grouping.tile(target, a, index)
+  local tile = k.load_words(a.groups + index * TILE_BYTES, "int", 4, TILE_BYTES)
+  local first = a.entries_at + target.uniform(tile[3]) * ENTRY_BYTES
+  return target.uniform(tile[1]), target.uniform(tile[2]), function(token)
+    local entry = k.load_words(a.groups + (first + token * ENTRY_BYTES), "int", 2, ENTRY_BYTES)
+    return entry[1], entry[2]
+  end
+end
+
+return grouping

@@ -1,0 +1,95 @@
+-- A decoded run as pairs of bf16, for the matrix units. Bf16 has f32's range, so no scale is left to apply afterwards.
+local core = require "lanegen.core"
+local k = require "lanegen.kernel"
+
+local BYTES = 0x01010101
+local BF16_128 = 0x43 -- the high byte of 128: with a low byte n below 128, that is 128 + n
+local BF16_ONES, BF16_MINUS_ONES, BF16_MINUS_ZEROS = 0x3f803f80, 0xbf80bf80, 0x80008000
+
+---A byte becomes a bf16 by a permute and an exact subtraction; one packed FMA then scales two.
+---@param target lg.Target
+---@param group lg.LoweredGroup
+---@return lg.List
+local function by_packed_arithmetic(target, group)
+  local words, offset = k.list(group.values), group.offset * (1 << group.shift)
+  local is_wide = group.low < -64 or (group.low < 0 and group.high > 63)
+  if group.low < 0 and not is_wide then
+    words, offset = (words ~ 0x40 * BYTES) & 0x7f * BYTES, offset - 64
+  end
+  local least, most = k.range(offset)
+  local offset_is_exact = not is_wide and least >= -128 and most <= 128
+  local scale, bias = group.scale / (1 << group.shift), group.bias
+  if not offset_is_exact and k.constant(offset) ~= 0 then
+    bias = k.fma(offset, scale, bias or 0)
+  end
+  local function both(x)
+    return target.bf16_pair(x, x)
+  end
+  local function widen(word, half)
+    return target.permute(word, BF16_128 * BYTES, k.join({ 2 * half, 4, 2 * half + 1, 4 }, target.selector_bits))
+  end
+  return k.map(#group.order // 2, function(pair)
+    local word, half = words[pair // 2 + 1], pair % 2
+    local codes
+    if is_wide then -- the sign bit picks 128 or 256 to subtract
+      codes = target.bf16_fma(widen(word & 0x80 * BYTES, half), BF16_MINUS_ONES, widen(word & 0x7f * BYTES, half))
+    else
+      codes = target.bf16_fma(widen(word, half), BF16_ONES, both(((offset_is_exact and offset or k.value(0)) - 128):float()))
+    end
+    return target.bf16_fma(codes, both(scale), bias and both(bias) or BF16_MINUS_ZEROS)
+  end)
+end
+
+---A group's weights as floats that are ready for `bf16_pair`.
+---@param target lg.Target
+---@param group lg.LoweredGroup
+---@return lg.List
+local function as_floats(target, group)
+  local scale, bias = group.scale * target.bf16_gain, group.bias and group.bias * target.bf16_gain
+  local codes = k.list(group.values)
+  if group.offset then
+    local lift = group.low < 0 and 128 or 0 -- only unsigned bytes convert in one instruction
+    local offset, words = group.offset * (1 << group.shift) - lift, codes
+    scale = scale / (1 << group.shift)
+    if k.constant(offset) ~= 0 then
+      bias = k.fma(offset, scale, bias or 0)
+    end
+    codes = k.map(#group.order, function(slot)
+      return target.pin(words[slot // 4 + 1] ~ lift * BYTES):bits(slot % 4 * 8, 8):float()
+    end)
+  end
+  return bias and k.fma(codes, scale, bias) or codes * scale
+end
+
+---@param group lg.LoweredGroup
+---@return lg.List? words if the weights are stored as bf16 already
+local function as_stored(group)
+  local halves = {}
+  for i, code in ipairs(group.values) do
+    local op, args = core.inspect(code)
+    halves[i] = op == "as_bf16" and k.same(group.scale, 1.0) and not group.bias and args[1] or nil
+    if not halves[i] then
+      return nil
+    end
+  end
+  return k.map(#halves // 2, function(pair)
+    return k.join({ halves[2 * pair + 1], halves[2 * pair + 2] }, 16)
+  end)
+end
+
+---@param target lg.Target
+---@param run lg.Run
+---@return lg.List words word `i` holds slots `2i` and `2i + 1`
+return function(target, run)
+  local words, waiting = k.list {}, k.list {}
+  for _, group in ipairs(run.groups) do
+    local whole_pairs = #waiting == 0 and #group.order % 2 == 0
+    local direct = whole_pairs and (as_stored(group) or group.offset and target.bf16_fma and by_packed_arithmetic(target, group))
+    local floats = waiting .. (direct and k.list {} or as_floats(target, group))
+    words = words .. (direct or k.map(#floats // 2, function(pair)
+      return target.bf16_pair(floats[2 * pair + 1], floats[2 * pair + 2])
+    end))
+    waiting = k.list { floats[#floats % 2 == 1 and #floats or 0] }
+  end
+  return words
+end

@@ -1,0 +1,118 @@
+-- Decode for a few tokens. A wave takes a few rows and its lanes stride along them: each decodes one run of every row,
+-- straight from global memory, and then multiplies those by one token after another.
+local dot = require "kernels.matmul.dot"
+local k = require "lanegen.kernel"
+local prepare = require "kernels.matmul.prepare"
+local reduce = require "kernels.reduce"
+local tables = require "kernels.matmul.tables"
+
+local streamed = {}
+
+---@class lg.StreamedShape
+---@field rows integer for each wave
+---@field tokens integer
+---@field fewest integer tokens past these may be missing, and are then skipped
+
+---@param shape lg.StreamedShape
+---@param decoder lg.Decoder
+---@param a table<string, lg.Value>
+---@param work { site: lg.Site, pass: lg.Pass, first_row: lg.Value, tables: lg.Value }
+local function multiply(shape, decoder, a, work)
+  local target, site, pass = decoder.target, work.site, work.pass
+  local lane, runs = target.thread() % target.wave, k.ceildiv(a.length, decoder.weights)
+  local rows = k.map(shape.rows, function(r)
+    return target.pin_uniform(pass.weights + k.long((work.first_row + r):min(a.rows - 1)) * pass.stride)
+  end)
+  local records = k.map(shape.tokens, function(t)
+    local column = site:column((site.tokens - 1):min(t))
+    return target.pin_uniform(a["prepared" .. pass.format] + k.long(column) * a["column_bytes" .. pass.format])
+  end)
+  local totals = k.map(shape.tokens, function()
+    return k.variables(k.map(shape.rows, function()
+      return 0.0
+    end))
+  end)
+
+  -- A wave's stride is whole units, so each lane stays with one part of a unit.
+  local part, units = lane % decoder.parts, target.wave // decoder.parts
+  local unit_offset = k.variable(lane // decoder.parts * decoder.unit_bytes)
+  local record_offset = k.variable(lane * 16)
+  k.loop(lane, runs, target.wave, function(run)
+    local unit, record_at = unit_offset:get(), target.pin(record_offset:get())
+    unit_offset:set(unit + units * decoder.unit_bytes)
+    record_offset:set(record_at + prepare.record_offset(decoder, target.wave))
+    local raw = {}
+    for r, row in ipairs(rows) do
+      raw[r] = decoder:fetch { row = row, unit = unit, part = part, left = a.length - run * decoder.weights }
+    end
+    local decoded = k.map(shape.rows, function(r)
+      return decoder:decode(raw[r + 1], part, work.tables, lane)
+    end)
+    for t = 1, shape.tokens do
+      k.when(t <= shape.fewest or site.tokens:ge(t), function()
+        local record = k.map(dot.record_words(decoder) // 4, function(i)
+          return k.load_words(records[t] + record_at + i * 16 * target.wave, "int", 4, 16)
+        end)
+        local before = totals[t]:get()
+        totals[t]:set(k.map(shape.rows, function(r)
+          return dot.accumulate(decoder, decoded[r + 1], record, before[r + 1], shape.tokens)
+        end))
+      end)
+      if t < shape.fewest then
+        target.schedule_barrier() -- or every token's record is loaded first, into registers of its own
+      end
+    end
+  end)
+
+  local all = k.map(shape.tokens, function(t)
+    return totals[t + 1]:get()
+  end)
+  for i, sum in ipairs(reduce.transposed(target, all, lane, target.wave)) do
+    local index = lane + (i - 1) * target.wave
+    local row, token = work.first_row + index % shape.rows, index // shape.rows
+    k.when(token:lt(site.tokens) & row:lt(a.rows), function()
+      pass.store(row, token, sum)
+    end)
+  end
+end
+
+---@param problem lg.Problem
+function streamed.plan(problem)
+  local target, strategy = problem.target, problem.strategy
+  local threads = problem:knob("threads", 256, { 64, 128, 256, 512 })
+  local shape = { rows = problem:knob("rows", 4, { 1, 2, 4, 8 }), tokens = strategy.tokens, fewest = strategy.fewest or 1 }
+  local weights = problem:knob("run", 64, { 32, 64 })
+  local decoders = tables(problem, { weights = weights, float_weights = 8, use = "dot", table_budget = 16384 })
+  local waves = threads // target.wave
+
+  local spec = { threads = threads, shared = decoders.bytes, buffers = {}, ints = {} }
+  spec.grid = { problem.rows:ceildiv(waves * shape.rows) }
+  for i, decoder in ipairs(decoders) do
+    spec.ints["column_bytes" .. i] = prepare.record_column_bytes(problem, decoder)
+    spec.buffers["prepared" .. i] = problem.choice:workspace(spec.ints["column_bytes" .. i] * problem.columns)
+  end
+  for i, decoder in ipairs(decoders) do
+    prepare.records(problem, decoder, spec.buffers["prepared" .. i], ("records%d_%d"):format(decoder.weights, i))
+  end
+
+  function spec.body(a)
+    local thread = target.thread()
+    decoders:stage(a.shared, thread, threads)
+    target.await_inputs()
+    target.release_next()
+    local site = problem:locate(a)
+    local first_row = (target.workgroup(1) * waves + target.uniform(thread // target.wave)) * shape.rows
+    if decoders.bytes > 0 then
+      target.barrier()
+    end
+    k.when(first_row:lt(a.rows), function()
+      problem:each_pass(site, function(pass)
+        local work = { site = site, pass = pass, first_row = first_row, tables = decoders:base(pass.format, a.shared) }
+        multiply(shape, decoders[pass.format], a, work)
+      end)
+    end)
+  end
+  problem:dispatch(spec)
+end
+
+return streamed

@@ -1,0 +1,48 @@
+-- The decoders of a product's formats, and their tables side by side at the start of workgroup memory.
+local decoders = require "lanegen.decoder"
+
+---@class lg.Decoders
+---@field [integer] lg.Decoder one for each of the problem's formats
+---@field bytes integer of all the tables
+---@field offsets table<integer, integer> of those that are staged
+local Decoders = {}
+Decoders.__index = Decoders
+
+---A barrier must follow.
+---@param shared lg.Value
+---@param thread lg.Value
+---@param threads integer
+function Decoders:stage(shared, thread, threads)
+  for i, offset in pairs(self.offsets) do
+    self[i]:stage_tables(shared + offset, thread, threads)
+  end
+end
+
+---@param format integer
+---@param shared lg.Value
+---@return lg.Value tables where that format's are
+function Decoders:base(format, shared)
+  return self.offsets[format] and shared + self.offsets[format] or self[format]:global_tables()
+end
+
+---@class lg.TableOptions: lg.DecoderOptions
+---@field room? integer bytes of workgroup memory that are free; tables that need more stay in global memory
+
+---@param problem lg.Problem
+---@param options lg.TableOptions the table budget is for all formats together
+---@return lg.Decoders
+return function(problem, options)
+  local self = setmetatable({ bytes = 0, offsets = {} }, Decoders)
+  local budget = options.table_budget // #problem.formats
+  for i, format in ipairs(problem.formats) do
+    options.table_budget = budget
+    self[i] = decoders(format, problem.target, options)
+    if self.bytes + self[i].table_bytes <= (options.room or problem.target.max_shared) then
+      self.offsets[i], self.bytes = self.bytes, self.bytes + self[i].table_bytes
+    else
+      options.table_budget = nil
+      self[i] = decoders(format, problem.target, options)
+    end
+  end
+  return self
+end

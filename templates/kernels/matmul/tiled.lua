@@ -1,0 +1,161 @@
+-- Prefill on the matrix units. A workgroup takes a tile of rows and tokens. At each step its threads decode one run each
+-- to bf16 and copy the tokens' activations beside them, in workgroup memory; then its waves multiply the two.
+local k = require "lanegen.kernel"
+local prepare = require "kernels.matmul.prepare"
+local tables = require "kernels.matmul.tables"
+local to_pairs = require "kernels.matmul.pairs"
+
+local tiled = {}
+
+local RUN, STEP, THREADS, ROWS = 32, 64, 256, 128
+local PITCH = 2 * STEP + 16 -- the padding spreads a fragment's lines over the banks
+local CHUNKS = 2 * STEP // 16 -- of 16 bytes, in a line
+local RESULT_PITCH = 4 * ROWS + 16
+
+---@class lg.Tile
+---@field target lg.Target
+---@field a table<string, lg.Value>
+---@field site lg.Site
+---@field tokens integer
+---@field first_row lg.Value
+---@field weight_lines lg.Value
+---@field token_lines lg.Value
+---@field token_waves integer waves side by side along the tokens
+---@field row_fragments integer for each wave
+---@field token_fragments integer
+---@field wave_row lg.Value
+---@field wave_token lg.Value which of the `token_waves`
+
+---@param tile lg.Tile
+---@param sums lg.Variable[] by token fragment, then by row fragment
+local function multiply_step(tile, sums)
+  local matrix, lane = tile.target.matrix, tile.target.thread() % tile.target.wave
+  local mine = matrix.line(lane) * PITCH + matrix.depth_group(lane) * (2 * matrix.lane_depth)
+  local weights = tile.weight_lines + (mine + tile.wave_row * PITCH)
+  local tokens = tile.token_lines + (mine + tile.wave_token * (matrix.columns * PITCH))
+  for depth = 0, STEP - 1, matrix.depth do
+    local function line(first, index)
+      return k.load_words(first + (index * PITCH + 2 * depth), "int", matrix.lane_depth // 2, 2 * matrix.lane_depth)
+    end
+    local rows = {}
+    for r = 1, tile.row_fragments do
+      rows[r] = {}
+      for i, distance in ipairs(matrix.a_lines) do
+        rows[r][i] = line(weights, 16 * (r - 1) + distance)
+      end
+    end
+    for t = 0, tile.token_fragments - 1 do
+      local columns = line(tokens, t * tile.token_waves * matrix.columns)
+      for r = 1, tile.row_fragments do
+        local sum = sums[t * tile.row_fragments + r]
+        sum:set(matrix.multiply("bf16", rows[r], columns, sum:get()))
+      end
+    end
+    tile.target.schedule_barrier() -- or every fragment is loaded first, into registers of its own
+  end
+end
+
+---Results pass through workgroup memory, a fragment of tokens at a time, so that neighbouring threads store neighbours.
+---@param tile lg.Tile
+---@param pass lg.Pass
+---@param sums lg.Variable[]
+local function store_results(tile, pass, sums)
+  local target, matrix, thread = tile.target, tile.target.matrix, tile.target.thread()
+  local at_once = tile.token_waves * matrix.columns
+  for t = 0, tile.token_fragments - 1 do
+    target.barrier()
+    for r = 0, tile.row_fragments - 1 do
+      for i, sum in ipairs(k.elements(sums[t * tile.row_fragments + r + 1]:get())) do
+        local row, token = matrix.sum_place(thread % target.wave, i - 1)
+        local offset = (tile.wave_token * matrix.columns + token) * RESULT_PITCH + (tile.wave_row + row) * 4
+        k.store(tile.weight_lines + offset + 64 * r, sum)
+      end
+    end
+    target.barrier()
+    local row = tile.first_row + thread % ROWS
+    k.when(row:lt(tile.a.rows), function()
+      k.loop(target.uniform(thread // ROWS), (tile.site.tokens - t * at_once):min(at_once), THREADS // ROWS, function(token)
+        pass.store(row, t * at_once + token, k.load(tile.weight_lines + (token * RESULT_PITCH + thread % ROWS * 4), "float"))
+      end)
+    end)
+  end
+end
+
+---@param tile lg.Tile
+---@param pass lg.Pass
+---@param decoder lg.Decoder
+---@param table_base lg.Value
+local function multiply(tile, pass, decoder, table_base)
+  local target, a, thread = tile.target, tile.a, tile.target.thread()
+  -- Rows, tokens and runs past the end repeat the last one. Such runs meet zeros, and the others are not stored.
+  local row = pass.weights + k.long((tile.first_row + thread // 2):min(a.rows - 1)) * pass.stride
+  local last_run, lines = k.ceildiv(a.length, RUN) - 1, THREADS // CHUNKS
+  local sources = k.map(k.ceildiv(tile.tokens, lines), function(i)
+    local column = tile.site:column((thread // CHUNKS + i * lines):min(tile.site.tokens - 1))
+    return a["prepared" .. pass.format] + (k.long(column) * a.slots * 2 + thread % CHUNKS * 16)
+  end)
+  local sums = k.map(tile.token_fragments * tile.row_fragments, function()
+    return k.variable(k.vector(k.map(target.matrix.sums, function()
+      return 0.0
+    end)))
+  end)
+
+  k.loop(0, a.slots, STEP, function(slot)
+    local run = (slot // RUN + thread % 2):min(last_run)
+    local part, unit = run % decoder.parts, run // decoder.parts
+    local raw = decoder:fetch { row = row, unit = unit * decoder.unit_bytes, part = part, left = a.length - run * RUN }
+    local chunks = {}
+    for i, source in ipairs(sources) do
+      chunks[i] = k.load_words(source + slot * 2, "int", 4, 16)
+    end
+    target.barrier()
+    local pairs = to_pairs(target, decoder:decode(raw, part, table_base, thread % target.wave))
+    k.store_words(tile.weight_lines + (thread // 2 * PITCH + thread % 2 * (2 * RUN)), pairs, 16)
+    for i, chunk in ipairs(chunks) do
+      k.store_words(tile.token_lines + (thread // CHUNKS * PITCH + thread % CHUNKS * 16) + (i - 1) * lines * PITCH, chunk, 16)
+    end
+    target.barrier()
+    multiply_step(tile, sums)
+  end)
+  store_results(tile, pass, sums)
+end
+
+---@param problem lg.Problem
+function tiled.plan(problem)
+  local target, tokens = problem.target, problem.strategy.tokens
+  local tile_bytes = (ROWS + tokens) * PITCH
+  local decoders = tables(problem, { weights = RUN, use = "pairs", table_budget = 16384, room = target.max_shared - tile_bytes })
+  local slots = k.round_up(problem.length, STEP)
+  local spec = { threads = THREADS, shared = decoders.bytes + tile_bytes, buffers = {}, ints = { slots = slots } }
+  spec.grid = { problem.rows:ceildiv(ROWS) }
+  for i in ipairs(decoders) do
+    spec.buffers["prepared" .. i] = problem.choice:workspace(problem.columns * slots * 2)
+  end
+  for i, decoder in ipairs(decoders) do
+    prepare.pairs(problem, decoder, spec.buffers["prepared" .. i], { object = "pairs_" .. i, slots = slots })
+  end
+
+  function spec.body(a)
+    local thread, token_waves = target.thread(), 2
+    local row_waves = THREADS // target.wave // token_waves
+    decoders:stage(a.shared, thread, THREADS)
+    target.await_inputs()
+    target.release_next()
+    local site, wave = problem:locate(a), target.uniform(thread // target.wave)
+    local tile = {
+      target = target, a = a, site = site, tokens = tokens, first_row = target.workgroup(1) * ROWS,
+      weight_lines = a.shared + decoders.bytes, token_lines = a.shared + (decoders.bytes + ROWS * PITCH),
+      token_waves = token_waves, row_fragments = ROWS // row_waves // 16,
+      token_fragments = tokens // token_waves // target.matrix.columns,
+      wave_row = wave % row_waves * (ROWS // row_waves), wave_token = wave // row_waves,
+    }
+    k.when(site.tokens:gt(0), function()
+      problem:each_pass(site, function(pass)
+        multiply(tile, pass, decoders[pass.format], decoders:base(pass.format, a.shared))
+      end)
+    end)
+  end
+  problem:dispatch(spec)
+end
+
+return tiled
