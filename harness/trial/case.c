@@ -57,7 +57,7 @@ static float number_or(const lg_case *test, const char *key, float otherwise) {
   return lg_gguf_number(test->file, key, &value) ? (float)value : otherwise;
 }
 
-static bool load(const lg_case *test, lg_trial *trial, lg_problem *problem) {
+bool lg_case_load(const lg_case *test, lg_trial *trial, lg_problem *problem) {
   *trial = (lg_trial){.kind = test->op,
                       .scale = number_or(test, "case.scale", 0),
                       .max_bias = number_or(test, "case.max_bias", 0),
@@ -87,7 +87,7 @@ static bool load(const lg_case *test, lg_trial *trial, lg_problem *problem) {
 
 float *lg_case_run(lg_rig *rig, const lg_case *test, int64_t ne[4], lg_problem *problem) {
   lg_trial trial;
-  bool ran = load(test, &trial, problem) && lg_trial_run(rig, &trial, problem);
+  bool ran = lg_case_load(test, &trial, problem) && lg_trial_run(rig, &trial, problem);
   float *result = ran ? lg_trial_result(rig, &trial, problem) : NULL;
   memcpy(ne, trial.dst.tensor.ne, sizeof trial.dst.tensor.ne);
   lg_trial_free(rig, &trial);

@@ -18,6 +18,9 @@ void lg_case_close(lg_case *test);
 // Adds the plan that it needs, or fails if no format has its type.
 bool lg_case_add_need(const lg_case *test, lg_need_list *needs, lg_problem *problem);
 
+// Reads its inputs' bytes. The trial must be freed whatever the result.
+bool lg_case_load(const lg_case *test, lg_trial *trial, lg_problem *problem);
+
 // Gives the result and its shape, or NULL. The caller frees it.
 float *lg_case_run(lg_rig *rig, const lg_case *test, int64_t ne[4], lg_problem *problem);
 

@@ -2,3 +2,17 @@
 add_executable(test_kernels suite.c shapes.c offsets.c tables.c attention.c lengths.c property.c)
 target_link_libraries(test_kernels PRIVATE lanegen_harness_internal m)
 set_target_properties(test_kernels PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests$<0:>")
+
+set(LANEGEN_TEST_TARGET gfx1151 CACHE STRING "The simulated GPU of the kernel tests")
+set(folder "${CMAKE_CURRENT_BINARY_DIR}/kernels")
+lanegen_add_test(kernels.build TIMEOUT 900 LABELS unsanitized
+  COMMAND lanegen build --target ${LANEGEN_TEST_TARGET} -o "${folder}"
+          --pair iq2_xxs+iq3_s,iq3_s+iq2_xxs --kv f16,bf16,q8_0,q4_0,iq4_nl,iq4_xs)
+foreach(group shapes offsets tables attention lengths property)
+  lanegen_add_test(kernels.${group} LABELS unsanitized
+    COMMAND test_kernels --kernels "${folder}" --device sim --complete --only ${group})
+  if(NOT LANEGEN_SANITIZE)
+    set_tests_properties(kernels.build PROPERTIES FIXTURES_SETUP all_kernels)
+    set_tests_properties(kernels.${group} PROPERTIES FIXTURES_REQUIRED all_kernels)
+  endif()
+endforeach()

@@ -1,0 +1,14 @@
+lanegen_add_test(harness_gguf SOURCES gguf.c image.c LIBRARIES lanegen_harness_internal)
+
+add_executable(make_model make_model.c image.c)
+target_link_libraries(make_model PRIVATE lanegen_harness_internal)
+set_target_properties(make_model PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests$<0:>")
+add_library(stand_in_ggml MODULE stand_in_ggml.c)
+target_link_libraries(stand_in_ggml PRIVATE m)
+
+lanegen_add_test(harness_kernels COMMAND lanegen build -o kernels --op get_rows,mul_mat
+                                         --format f32,f16,q4_0,q2_k,iq1_s,iq1_xxs,iq2_xxs,iq3_s)
+lanegen_add_test(harness_trial SOURCES trial.c LIBRARIES lanegen_harness_internal ARGS kernels)
+lanegen_add_test(harness_commands COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/commands.sh")
+set_tests_properties(harness_kernels PROPERTIES FIXTURES_SETUP harness_kernels)
+set_tests_properties(harness_trial harness_commands PROPERTIES FIXTURES_REQUIRED harness_kernels)
