@@ -4,6 +4,7 @@ project(Lanegen VERSION 0.1.0 LANGUAGES C
 
 option(LANEGEN_RUNNER_ONLY "Build only the runtime and lanegen-run, which need neither LLVM nor Lua" OFF)
 option(LANEGEN_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(LANEGEN_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(LANEGEN_WERROR "Treat warnings as errors" OFF)
 set(LANEGEN_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
@@ -29,3 +30,7 @@ foreach(folder IN LISTS folders)
     add_subdirectory(${folder})
   endif()
 endforeach()
+
+if(LANEGEN_INSTALL)
+  include(cmake/Install.cmake)
+endif()

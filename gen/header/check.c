@@ -6,21 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *text_at(const json_t *object, const char *key) {
-  return json_string_value(json_object_get(object, key));
-}
-
-static long long integer_at(const json_t *object, const char *key) {
-  return (long long)json_number_value(json_object_get(object, key));
-}
-
 // A type's name ends in its bits.
 static lg_header_field template_field(const json_t *layout, size_t index) {
   const json_t *entry = json_array_get(layout, index);
-  lg_header_field field = {.name = text_at(entry, "name"),
-                           .type = text_at(entry, "type"),
-                           .offset = integer_at(entry, "offset"),
-                           .count = integer_at(entry, "count")};
+  lg_header_field field = {.name = lg_json_text(entry, "name"),
+                           .type = lg_json_text(entry, "type"),
+                           .offset = lg_json_integer(entry, "offset"),
+                           .count = lg_json_integer(entry, "count")};
   field.size = field.count * strtol(strpbrk(field.type, "0123456789"), NULL, 10) / 8;
   return field;
 }
@@ -94,7 +86,7 @@ static double table_value(const lg_header_array *table, size_t packed, size_t in
 
 static const char *codebook_difference(const json_t *codebook, const lg_header_array *table) {
   const json_t *values = json_object_get(codebook, "values");
-  size_t count = json_array_size(values), width = (size_t)integer_at(codebook, "width");
+  size_t count = json_array_size(values), width = (size_t)lg_json_integer(codebook, "width");
   if (!table->values)
     return lg_string("cannot read the table %s: %s", table->name, table->reason);
   bool is_packed = (size_t)table->element_bytes == width && (size_t)table->count != count &&
@@ -119,12 +111,12 @@ static void compare_codebooks(const lg_format_info *format, const lg_header *hea
   const json_t *codebooks = json_object_get(format->description, "codebooks");
   for (size_t i = 0; i < json_array_size(codebooks); i++) {
     const json_t *codebook = json_array_get(codebooks, i);
-    const char *name = text_at(codebook, "table");
-    const lg_header_array *table = name ? lg_header_find_table(header, name) : NULL;
+    const char *name = lg_json_text(codebook, "table");
+    const lg_header_array *table = name[0] ? lg_header_find_table(header, name) : NULL;
     const char *difference = table ? codebook_difference(codebook, table) : NULL;
     if (difference)
       lg_names_add(&report->differences, lg_string("%s: %s", format->name, difference));
-    else if (name && !table && has_block)
+    else if (name[0] && !table && has_block)
       lg_names_add(&report->remarks,
                    lg_string("%s: its codebook was not compared: the header has no table %s", format->name, name));
   }
@@ -134,8 +126,7 @@ void lg_header_compare(const lg_header *header, const lg_format_info *const *for
                        lg_header_report *report) {
   lg_names matched = {0};
   for (size_t i = 0; i < count; i++) {
-    const char *type = text_at(formats[i]->description, "block_type");
-    const lg_header_block *block = type ? lg_header_find_block(header, type) : NULL;
+    const lg_header_block *block = lg_header_find_block(header, lg_json_text(formats[i]->description, "block_type"));
     size_t before = report->differences.count;
     if (block) {
       lg_names_add(&matched, block->name);

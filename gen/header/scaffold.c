@@ -5,17 +5,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-static char *recased(const char *text, int (*change)(int)) {
+static const char *upper_case(const char *text) {
   char *copy = lg_string("%s", text);
   for (char *letter = copy; *letter; letter++)
-    *letter = (char)change((unsigned char)*letter);
+    *letter = (char)toupper((unsigned char)*letter);
   return copy;
 }
 
 // What a table's name and its format's have in common: iq2xxs_grid, kvalues_iq2xxs and iq2_XXS give iq2xxs.
 static const char *stem_of(const char *name) {
   static const char *const fillers[] = {"_", "grid", "kvalues", "values"};
-  char *stem = recased(name, tolower);
+  char *stem = lg_string("%s", lg_lower_case(name));
   for (size_t i = 0; i < LG_COUNT_OF(fillers); i++)
     for (char *at = NULL; (at = strstr(stem, fillers[i]));)
       memmove(at, at + strlen(fillers[i]), strlen(at) - strlen(fillers[i]) + 1);
@@ -46,7 +46,7 @@ static long constant(const lg_header *header, const char *name) {
 // Type ids are in ggml.h, which ggml keeps in ../include from ggml-common.h.
 static long ggml_type(const lg_header *header, const char *format) {
   static const char *const places[] = {"ggml.h", "../include/ggml.h"};
-  const char *enumerator = lg_string("GGML_TYPE_%s", recased(format, toupper));
+  const char *enumerator = lg_string("GGML_TYPE_%s", upper_case(format));
   long type = constant(header, enumerator);
   for (size_t i = 0; type < 0 && i < LG_COUNT_OF(places); i++)
     type = constant(lg_header_parse(lg_string("%s/%s", lg_path_folder(header->path), places[i])), enumerator);
@@ -101,13 +101,13 @@ bool lg_header_scaffold(const lg_header *header, const char *format, const char 
   const lg_header_block *block = block_of(header, format);
   if (!block)
     return false;
-  format = recased(block->name + strlen(LG_BLOCK_PREFIX), tolower);
+  format = lg_lower_case(block->name + strlen(LG_BLOCK_PREFIX));
   const lg_header_array *table = table_name ? lg_header_find_table(header, table_name) : likely_table(header, format);
   if (table_name && !table)
     return false;
   long weights = constant(header, block->weights_macro);
 
-  lg_text_printf(text, "-- %s, from %s", recased(format, toupper), block->name);
+  lg_text_printf(text, "-- %s, from %s", upper_case(format), block->name);
   if (weights > 0)
     lg_text_printf(text, ": %.5g bits a weight", 8.0 * (double)block->size / (double)weights);
   lg_text_printf(text, ".\n");
