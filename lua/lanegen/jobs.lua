@@ -6,7 +6,7 @@ local host = require "lanegen.host"
 local language = require "lanegen.language"
 local plan = require "lanegen.plan"
 
-local jobs = { ops = { "get_rows", "mul_mat", "mul_mat_id", "mul_mat_swiglu" } }
+local jobs = { ops = { "get_rows", "mul_mat", "mul_mat_id", "mul_mat_swiglu", "flash_attn_ext" } }
 
 local takes_second = { mul_mat_swiglu = true, flash_attn_ext = true }
 

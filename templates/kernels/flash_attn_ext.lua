@@ -1,0 +1,4 @@
+---@return string refusal
+return function()
+  return "attention has no kernel yet"
+end
