@@ -172,9 +172,9 @@ static bool churn(char letter) {
 
 static void sharers_never_see_a_partial_entry(void **state) {
   (void)state;
-  for (char letter = 'a'; letter < 'a' + 8; letter++)
+  for (int i = 0; i < 8; i++)
     if (fork() == 0)
-      _exit(!churn(letter));
+      _exit(!churn((char)('a' + i)));
   for (int i = 0, status = 0; i < 8; i++) {
     assert_true(wait(&status) > 0);
     assert_int_equal(status, 0);
