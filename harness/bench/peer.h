@@ -13,6 +13,7 @@ void lg_peer_close(lg_peer *peer);
 const char *lg_peer_backend(const lg_peer *peer); // such as "CUDA0" or "CPU"
 void *lg_peer_library(const lg_peer *peer);       // for its dequantizers
 
+// Sets `us` even if it then fails for an inaccurate result.
 bool lg_peer_time(lg_peer *peer, lg_trial *trial, lg_cycle cycle, double sustain_ms, double *us, lg_problem *problem);
 
 #endif

@@ -75,12 +75,12 @@ static void report_peer(sweep *s, lg_trial *trial, const lg_figures *figures, pe
   if (!peer->tried)
     peer->ok = lg_peer_time(s->peer, trial, figures->cycle, s->bench.sustain_ms, &peer->us, &peer->problem);
   peer->tried = true;
-  if (peer->ok) {
+  if (peer->us > 0)
     lg_report_number(&s->report, "peer_us", peer->us);
+  if (peer->ok)
     lg_report_number(&s->report, "speedup", peer->us / figures->us);
-  } else {
+  else
     lg_report_text(&s->report, "peer_error", peer->problem.text);
-  }
 }
 
 static void measure_cell(sweep *s, const lg_recipe *recipe) {

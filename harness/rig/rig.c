@@ -112,6 +112,16 @@ static bool get_kernels(lg_rig *rig, lg_need_list needs, lg_problem *problem) {
   return folder && add_kit(rig, folder, problem);
 }
 
+// A library's files are sorted by target.
+static bool name_targets(const lg_kit *kit, lg_problem *problem) {
+  const lg_file *files = kit->library->files;
+  lg_problem_set(problem, "%s; %s was built for", problem->text, kit->folder);
+  for (size_t i = 0; i < kit->library->file_count; i++)
+    if (i == 0 || strcmp(files[i].target, files[i - 1].target) != 0)
+      lg_problem_set(problem, "%s %s", problem->text, files[i].target);
+  return false;
+}
+
 bool lg_rig_start(lg_rig *rig, lg_need_list needs, lg_problem *problem) {
   const lg_provider *provider = rig->request.provider;
   // A misspelt target is better reported by the provider, which knows the right names, than by a device.
@@ -123,7 +133,7 @@ bool lg_rig_start(lg_rig *rig, lg_need_list needs, lg_problem *problem) {
     lg_status status = rig->target[0] ? lg_context_create_for(rig->device, kit->library, rig->target, &kit->context)
                                       : lg_context_create(rig->device, kit->library, &kit->context);
     if (!lg_succeeded(status, problem))
-      return false;
+      return status == LG_WRONG_TARGET && name_targets(kit, problem);
     snprintf(rig->target, sizeof rig->target, "%s", lg_planner_target(lg_context_planner(kit->context)));
   }
   rig->context = rig->kits->context;

@@ -12,3 +12,12 @@ lanegen_add_test(harness_trial SOURCES trial.c LIBRARIES lanegen_harness_interna
 lanegen_add_test(harness_commands COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/commands.sh")
 set_tests_properties(harness_kernels PROPERTIES FIXTURES_SETUP harness_kernels)
 set_tests_properties(harness_trial harness_commands PROPERTIES FIXTURES_REQUIRED harness_kernels)
+
+# The runtime's mock, with its launch left out and its loader renamed, so that the stand-in can supply both.
+set(mock "${PROJECT_SOURCE_DIR}/tests/runtime/mock")
+add_library(stand_in_cuda SHARED stand_in_cuda.c "${mock}/cuda.c" "${mock}/mock.c")
+set_source_files_properties("${mock}/cuda.c" PROPERTIES
+                            COMPILE_DEFINITIONS "MOCK_OLD;cuModuleLoadDataEx=load_listed_kernels")
+target_include_directories(stand_in_cuda PUBLIC "${mock}" PRIVATE "${PROJECT_SOURCE_DIR}/runtime/device")
+lanegen_add_test(harness_graphs SOURCES graphs.c LIBRARIES lanegen_harness_internal stand_in_cuda)
+target_compile_definitions(test_harness_graphs PRIVATE STAND_IN_CUDA="$<TARGET_FILE:stand_in_cuda>")
