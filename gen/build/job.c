@@ -19,6 +19,11 @@ bool lg_name_is_plain(const char *name, const char *punctuation) {
   return name[0] && name[0] != '.';
 }
 
+const char *lg_job_file_stem(const lg_job_file *file) {
+  const char *dot = strrchr(file->name, '.');
+  return dot ? lg_string("%.*s", (int)(dot - file->name), file->name) : file->name;
+}
+
 lg_text *lg_job_output_add(lg_job_output *output, const char *name) {
   size_t count = output->file_count++;
   output->files = lg_keep_room(output->files, count, sizeof *output->files);

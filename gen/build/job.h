@@ -50,6 +50,8 @@ typedef struct lg_job_file {
   lg_text contents;
 } lg_job_file;
 
+const char *lg_job_file_stem(const lg_job_file *file); // for a code object, its key in the summary
+
 // What a worker process hands back. Starts as {0}.
 typedef struct lg_job_output {
   json_t *summary; // "objects" (name -> kernel -> usage) and "knobs"; or "absent": why the op cannot exist

@@ -18,7 +18,7 @@ static json_t *describe_objects(const lg_job *job, const lg_job_output *output) 
   json_t *objects = json_array();
   for (size_t i = 0; i < output->file_count; i++) {
     const lg_job_file *file = &output->files[i];
-    const char *stem = lg_string("%.*s", (int)(strrchr(file->name, '.') - file->name), file->name);
+    const char *stem = lg_job_file_stem(file);
     if (!lg_ends_with(file->name, ".plan"))
       json_array_append_new(objects, json_pack("{sssIsssO?}", "file", lg_string("%s/%s", job->target->name, file->name),
                                                "bytes", (json_int_t)file->contents.size, "blake3",

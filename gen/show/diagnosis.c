@@ -108,9 +108,10 @@ static void print_loop(const subject *s, const lg_loop *loop) {
 
 // The clocks for which one pass of one wave holds its SIMD.
 static double pass_clocks(const subject *s, const lg_loop *loop) {
-  double wave = s->job->target->wave, rate = limit(s, "matrix_rate"), int8_rate = limit(s, "matrix_int8_rate");
+  double wave = s->job->target->wave, rate = limit(s, "matrix_rate"),
+         int8_rate = fmax(rate, limit(s, "matrix_int8_rate"));
   double vector = loop->instructions[LG_UNIT_VECTOR] * wave / limit(s, "lanes_per_clock"), matrix = 0;
-  if (rate > 0 && int8_rate > 0)
+  if (rate > 0)
     matrix = wave * ((loop->matrix_products - loop->int8_products) / rate + loop->int8_products / int8_rate);
   bool overlap = json_is_true(json_object_get(s->job->target->limits, "matrix_overlaps"));
   return overlap ? fmax(vector, matrix) : vector + matrix;
@@ -131,7 +132,8 @@ static void print_bound(const subject *s, const lg_loop *loop) {
   const lg_job *job = s->job;
   double simd_clocks_a_byte =
       job->target->compute_units * limit(s, "simds") * limit(s, "clock_mhz") / (1e3 * limit(s, "memory_gbps"));
-  if (!isnormal(simd_clocks_a_byte) || limit(s, "lanes_per_clock") == 0)
+  if (!isnormal(simd_clocks_a_byte) || limit(s, "lanes_per_clock") == 0 ||
+      (loop->matrix_products > 0 && limit(s, "matrix_rate") == 0))
     return;
   double products = loop->matrix_products + loop->dot_products;
   products = products > 0 ? products : loop->float_products;
@@ -153,10 +155,10 @@ static void print_bound(const subject *s, const lg_loop *loop) {
                   spent * s->most_tokens / budget);
 }
 
-static void print_object(const lg_probe *probe, const lg_job_output *output, const char *object, json_t *kernels) {
+static void print_object(const lg_probe *probe, const lg_job_output *output, const lg_job_file *assembly) {
   const lg_job *job = probe->job;
-  const lg_text *assembly =
-      lg_job_output_find(output, lg_string("%s.%s", object, lg_target_is_nvidia(job->target) ? "ptx" : "s"));
+  const char *object = lg_job_file_stem(assembly);
+  json_t *kernels = json_object_get(json_object_get(output->summary, "objects"), object);
   const char *name = NULL;
   json_t *usage = NULL;
   json_object_foreach(kernels, name, usage) {
@@ -166,7 +168,7 @@ static void print_object(const lg_probe *probe, const lg_job_output *output, con
     print_launch(&s);
     print_resources(&s);
     lg_loop loop;
-    if (lg_main_loop(assembly->data, name, job->target->wave, &loop)) {
+    if (lg_main_loop(assembly->contents.data, name, job->target->wave, &loop)) {
       print_loop(&s, &loop);
       print_bound(&s, &loop);
     }
@@ -191,11 +193,9 @@ bool lg_diagnosis_print(const lg_job *job, const lg_job_output *output) {
   lg_probe probe;
   if (!lg_probe_open(&probe, job, output))
     return false;
-  const char *object = NULL;
-  json_t *kernels = NULL;
-  json_object_foreach(json_object_get(output->summary, "objects"), object, kernels) {
-    print_object(&probe, output, object, kernels);
-  }
+  for (size_t i = 0; i < output->file_count; i++)
+    if (lg_ends_with(output->files[i].name, ".s") || lg_ends_with(output->files[i].name, ".ptx"))
+      print_object(&probe, output, &output->files[i]);
   lg_probe_close(&probe);
   print_knobs(job, json_object_get(output->summary, "knobs"));
   puts("Bounds are estimates from the code and the GPU's peak rates, not times. `lanegen bench` measures.");

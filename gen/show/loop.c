@@ -27,7 +27,12 @@ static const rule units[] = {
     {"@(global_|buffer_|flat_|scratch_|ld.|st.|atom.|cp.async|prefetch)*", LG_UNIT_GLOBAL},
     {NULL, LG_UNIT_VECTOR}};
 
-static const rule dot_widths[] = {{"v_dot8*", 8}, {"@(v_dot4|dp4a)*", 4}, {"@(v_dot2|v_dual_dot2|dp2a)*", 2}, {0}};
+// Activations are signed, so a dot product of two unsigned words only picks and scales bytes.
+static const rule dot_widths[] = {{"@(v_dot?_u32|dp?a.u32.u32)*", 0},
+                                  {"v_dot8*", 8},
+                                  {"@(v_dot4|dp4a)*", 4},
+                                  {"@(v_dot2|v_dual_dot2|dp2a)*", 2},
+                                  {0}};
 static const rule fma_widths[] = {{"@(v_pk_fma*|fma.*x2)", 2}, {"@(v_fma|v_dual_fma|fma.)*", 1}, {0}};
 static const rule access_bytes[] = {{"*@(b128|dwordx4|v4.?32|v2.?64)", 16},
                                     {"*@(b96|dwordx3)", 12},

@@ -1,2 +1,8 @@
 lanegen_add_test(gen_codebook SOURCES codebook.c LIBRARIES lanegen_gen)
 lanegen_add_test(gen_loop SOURCES loop.c LIBRARIES lanegen_gen)
+foreach(script usage sandbox build)
+  lanegen_add_test(gen_${script} COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh")
+endforeach()
+foreach(script limits stubs tune)
+  lanegen_add_test(gen_${script} COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh" LABELS unsanitized)
+endforeach()

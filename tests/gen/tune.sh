@@ -1,0 +1,55 @@
+# `lanegen tune`, on the simulator and through a folder of candidates.
+source "$(dirname "$0")/common.sh"
+
+search=(tune --format q8_0 --device sim --shape 64x512 --budget 5)
+
+# The cost and name of each candidate that was measured, best first.
+measured() {
+  awk '$1 ~ /^[0-9.]+$/ && $2 ~ /=/ { print $1, $2 }' <<<"$said" | LC_ALL=C sort -n
+}
+
+test_the_winner_is_the_cheapest_and_reaches_a_build() {
+  printf -- '-- Mine.\r\nreturn { version = 1, sm_90 = { q4_0 = { mul_mat = { ["x.y"] = 3 } } } }\r\n' >tuned.lua
+  exits 0 lanegen "${search[@]}" -o tuned.lua
+  (($(measured | wc -l) >= 3)) || fail "too few candidates: $said"
+  local winner winner_cost
+  winner=$(sed -n 's/.*best of 5: \([^ ]*\), at.*/\1/p' <<<"$said")
+  winner_cost=$(measured | awk -v winner="$winner" '$2 == winner { print $1 }')
+  measured | awk -v best="$winner_cost" '$1 < 0.995 * best { exit 1 }' || fail "$winner is not the best: $said"
+
+  said=$(<tuned.lua)
+  says "-- Mine." '["x.y"] = 3'
+  local show=(show --format q8_0 --op mul_mat --variant "${winner%%.*}" --asm)
+  lanegen "${show[@]}" --knob "$winner" >by_knob.s
+  lanegen "${show[@]}" --tuning tuned.lua | cmp - by_knob.s
+  lanegen "${show[@]}" >default.s
+  exits 1 cmp default.s by_knob.s
+}
+
+test_candidates_travel_to_a_machine_without_llvm() {
+  exits 0 lanegen tune --format q8_0 --shape 64x512 --budget 3 --candidates tries
+  equal "$(find tries -name lanegen.index | wc -l)" 3
+  LANEGEN_HRX_LIBRARY=$LG_BINARY_DIR/lib/liblanegen-sim.so \
+    exits 0 "$LG_BINARY_DIR/bin/lanegen-run" tune tries --format q8_0 --rows 64 --k 512
+  local winner
+  winner=$(grep -o -m 1 '[a-z0-9_]*\.[a-z_]*=[a-z0-9_=,]*' <<<"$said")
+  [[ -d tries/$winner ]] || fail "no folder is named in: $said"
+  exits 0 lanegen tune --format q8_0 --record --knob "$winner" -o tuned.lua
+  said=$(tr -d '[]" ' <tuned.lua)
+  says "${winner%%,*},"
+}
+
+test_mistakes_leave_the_file_alone() {
+  echo 'return { version = 2 }' >tuned.lua
+  exits 1 lanegen "${search[@]}" -o tuned.lua
+  says tuned.lua version
+  equal "$(<tuned.lua)" 'return { version = 2 }'
+  exits 2 lanegen tune --format q8_0 --shape 64
+  exits 2 lanegen tune --format q8_0 --tokens 0
+  exits 2 lanegen tune --format q8_0 --record --knob no.such=1 -o new.lua
+  exits 2 lanegen tune --format q8_0 --tokens 1,512 --candidates tries
+  exits 1 lanegen tune --format q8_0 --shape 64x33
+  absent new.lua
+}
+
+run_tests "$@"
