@@ -23,8 +23,10 @@ set_target_properties(lanegen_sim PROPERTIES OUTPUT_NAME lanegen-sim C_VISIBILIT
 
 # Every test runs through the interpreter, so its loops over lanes are vectorised in any build type. hrx_gpu_initialize
 # checks the processor before any of this code runs.
-set(vectorise -O3 -fno-math-errno -fno-trapping-math -fopenmp-simd)
+set(vectorise -O3 -fno-math-errno -fno-trapping-math)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   list(APPEND vectorise -march=x86-64-v3)
 endif()
 set_source_files_properties(${interpreter} PROPERTIES COMPILE_OPTIONS "${vectorise}")
+# Products of 16-bit floats are exact, so fusing them changes only the speed.
+set_property(SOURCE isa/matrix.c APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast)

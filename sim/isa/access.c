@@ -105,10 +105,25 @@ static void load_narrow(lg_wave *wave, const lg_memory_form *form, unsigned vgpr
   }
 }
 
+// One copy a lane and then a transposition, which the compiler vectorises.
+LG_INLINE void load_all_lanes(lg_row *restrict rows, size_t words, uint8_t *const *at) {
+  uint32_t loaded[4 * LG_ROW_LANES];
+  for (size_t lane = 0; lane < LG_ROW_LANES; lane++)
+    memcpy(&loaded[lane * words], at[lane], 4 * words);
+  for (size_t lane = 0; lane < LG_ROW_LANES; lane++)
+    for (size_t word = 0; word < words; word++)
+      rows[word][lane] = loaded[lane * words + word];
+}
+
 LG_INLINE void move_words(lg_wave *wave, unsigned vgpr, unsigned words, bool loads, uint8_t *const at[LG_MAX_LANES]) {
   for (unsigned half = 0; half < wave->halves; half++, at += LG_ROW_LANES) {
     lg_row *rows = wave->vgprs[half] + vgpr;
-    LG_EACH_LANE(lane, wave->sgprs[LG_EXEC + half]) {
+    uint32_t exec = wave->sgprs[LG_EXEC + half];
+    if (loads && exec == UINT32_MAX && words > 1) {
+      load_all_lanes(rows, words, at);
+      continue;
+    }
+    LG_EACH_LANE(lane, exec) {
       uint8_t *bytes = at[lane];
       for (size_t word = 0; word < words; word++)
         if (loads)
@@ -176,13 +191,11 @@ void lg_transfer(lg_wave *wave, const lg_memory_form *form, unsigned access, uin
   }
 }
 
-void lg_report_race(const lg_wave *wave, const lg_memory_form *form, unsigned access, unsigned lane, const uint8_t *at,
-                    bool changed, const char *other) {
-  if (form->kind == LG_WRITE && changed) {
-    uint32_t data[4];
-    gather_data(wave, form, form->data[access], lane, data);
-    if (memcmp(at, data, form->size) == 0)
-      return;
-  }
-  lg_fault(wave, (int)lane, "a race: these bytes were %s by %s", changed ? "written" : "read", other);
+bool lg_race_is_harmless(const lg_wave *wave, const lg_memory_form *form, unsigned access, unsigned lane,
+                         const uint8_t *at, bool changed) {
+  if (form->kind != LG_WRITE || !changed)
+    return false;
+  uint32_t data[4];
+  gather_data(wave, form, form->data[access], lane, data);
+  return memcmp(at, data, form->size) == 0;
 }

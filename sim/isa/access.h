@@ -21,9 +21,9 @@ static inline lg_placement lg_stored_part(const lg_memory_form *form) {
 // Loads, stores or updates memory for the active lanes. `access` is 1 for the second of a pair.
 void lg_transfer(lg_wave *wave, const lg_memory_form *form, unsigned access, uint8_t *const at[LG_MAX_LANES]);
 
-// Called when an access meets the marks of another wave or workgroup; `changed` tells whether all those bytes were
-// written. Faults, unless it stores the very bytes that are already there, which no order could change.
-void lg_report_race(const lg_wave *wave, const lg_memory_form *form, unsigned access, unsigned lane, const uint8_t *at,
-                    bool changed, const char *other);
+// For an access that meets the marks of another wave or workgroup; `changed` tells whether all those bytes were
+// written. A store of the very bytes that are already there is harmless, as no order could change the result.
+bool lg_race_is_harmless(const lg_wave *wave, const lg_memory_form *form, unsigned access, unsigned lane,
+                         const uint8_t *at, bool changed);
 
 #endif

@@ -1,5 +1,6 @@
 // Global memory through vector and scalar instructions, and scratch.
 #include "isa/access.h"
+#include "isa/numbers.h"
 #include "machine/waits.h"
 
 #include <inttypes.h>
@@ -16,29 +17,23 @@ static _Noreturn void report_stray(const lg_wave *wave, int lane, uint64_t addre
            window == LG_IMAGE_WINDOW ? ", near the code object's constants" : "");
 }
 
-// The rare part of touching a line: its marks meet the access.
-static void examine(const lg_wave *wave, const lg_memory_form *form, unsigned lane, const uint8_t *at,
-                    const lg_line *line, uint64_t bytes) {
-  uint64_t racing = lg_racing_bytes(&line->other_groups, form->kind) & bytes;
-  if (racing)
-    lg_report_race(wave, form, 0, lane, at, !(racing & ~line->other_groups.changed), "another workgroup");
-  racing = lg_racing_bytes(&line->other_waves, form->kind) & bytes;
-  if (racing)
-    lg_report_race(wave, form, 0, lane, at, !(racing & ~line->other_waves.changed),
-                   "another wave, with no barrier between");
-  if (form->kind != LG_ATOMIC && (line->earlier_phases.changed & bytes))
-    lg_check_fenced(wave, lane, at, form->size);
+static void report_races(const lg_wave *wave, const lg_memory_form *form, unsigned lane, const uint8_t *at,
+                         const lg_marks *marks, uint64_t bytes, const char *other) {
+  uint64_t racing = lg_racing_bytes(marks, form->kind) & bytes;
+  bool changed = !(racing & ~marks->changed);
+  if (racing && !lg_race_is_harmless(wave, form, 0, lane, at, changed))
+    lg_fault(wave, (int)lane, "a race: these bytes were %s by another %s", changed ? "written" : "read", other);
 }
 
-static void begin_request(lg_machine *machine, lg_region *region, size_t index, lg_access_kind kind) {
+LG_INLINE lg_line *touch_line(lg_machine *machine, lg_region *region, size_t index, lg_access_kind kind) {
   lg_line *line = &region->memory->lines[index];
   if (line->turn != machine->clock.turn) {
     if (line->turn == 0)
       lg_touch_memory(region->memory, index * LG_LINE_BYTES, 1);
     lg_age_line(line, &machine->clock);
   }
+  machine->line_requests += line->request != machine->request;
   line->request = machine->request;
-  machine->line_requests++;
   if (kind != LG_WRITE) {
     region->lines_read += !line->counted_read;
     line->counted_read = true;
@@ -47,44 +42,102 @@ static void begin_request(lg_machine *machine, lg_region *region, size_t index, 
     region->lines_written += !line->counted_written;
     line->counted_written = true;
   }
+  return line;
+}
+
+static lg_region *region_at(lg_machine *machine, uint64_t address) {
+  return &machine->regions[(address >> LG_WINDOW_BITS) % LG_WINDOWS];
 }
 
 // Checks one lane's access, records it, and returns where its bytes are.
-static inline __attribute__((always_inline)) uint8_t *locate(const lg_wave *wave, const lg_memory_form *form,
-                                                             lg_access_kind kind, unsigned lane, uint64_t address) {
-  lg_machine *machine = wave->machine;
-  lg_region *region = &machine->regions[(address >> LG_WINDOW_BITS) % LG_WINDOWS];
+static uint8_t *locate(const lg_wave *wave, const lg_memory_form *form, unsigned lane, uint64_t address) {
+  lg_region *region = region_at(wave->machine, address);
   uint64_t offset = address - region->address;
   unsigned size = form->size;
-  if (offset >= region->length || size > region->length - offset || (kind != LG_READ && !region->memory))
+  if (offset >= region->length || size > region->length - offset || (form->kind != LG_READ && !region->memory))
     report_stray(wave, (int)lane, address, size);
   uint8_t *at = region->bytes + offset;
   if (!region->memory)
     return at;
   size_t position = (size_t)(at - region->memory->bytes);
-  size_t index = position / LG_LINE_BYTES;
-  unsigned start = position % LG_LINE_BYTES;
-  uint64_t bytes = lg_byte_mask(size) << start;
-  for (uint64_t spilled = lg_byte_mask(size) >> 1 >> (LG_LINE_BYTES - 1 - start); bytes;
-       bytes = spilled, spilled = 0, index++) {
-    lg_line *line = &region->memory->lines[index];
-    if (line->request != machine->request || line->turn != machine->clock.turn)
-      begin_request(machine, region, index, kind);
-    if (bytes & (lg_racing_bytes(&line->other_groups, kind) | lg_racing_bytes(&line->other_waves, kind) |
-                 line->earlier_phases.changed))
-      examine(wave, form, lane, at, line, bytes);
-    lg_mark(line, bytes, kind);
+  uint64_t parts[] = {lg_byte_mask(size) << position % LG_LINE_BYTES, lg_spilled_bytes(lg_byte_mask(size), position)};
+  for (size_t i = 0; i < 2 && parts[i]; i++) {
+    lg_line *line = touch_line(wave->machine, region, position / LG_LINE_BYTES + i, form->kind);
+    report_races(wave, form, lane, at, &line->other_groups, parts[i], "workgroup");
+    report_races(wave, form, lane, at, &line->other_waves, parts[i], "wave, with no barrier between");
+    if (form->kind != LG_ATOMIC && (line->earlier_phases.changed & parts[i]))
+      lg_check_fenced(wave, lane, at, size);
+    lg_mark(line, parts[i], form->kind);
   }
   return at;
 }
 
-static inline __attribute__((always_inline)) void locate_lanes(const lg_wave *wave, const lg_memory_form *form,
-                                                               lg_access_kind kind, uint8_t **at) {
+// Marks bytes of a line, and returns those that `locate` would have to look at more closely.
+LG_INLINE uint64_t mark_line(lg_machine *machine, lg_region *region, size_t index, uint64_t bytes,
+                             lg_access_kind kind) {
+  lg_line *line = touch_line(machine, region, index, kind);
+  lg_mark(line, bytes, kind);
+  return bytes & (lg_racing_bytes(&line->other_groups, kind) | lg_racing_bytes(&line->other_waves, kind) |
+                  line->earlier_phases.changed);
+}
+
+// The usual case of `locate`, for all lanes at once: they lie in one region and meet no marks. Returns false otherwise;
+// whatever it has recorded by then, `locate` would record too.
+LG_INLINE bool locate_quickly(const lg_wave *wave, const lg_memory_form *form, lg_access_kind kind,
+                              const uint64_t *addresses, uint8_t **restrict at) {
+  lg_machine *machine = wave->machine;
+  lg_region *region = region_at(machine, addresses[0]);
+  uint64_t outside = region->length < form->size || (kind != LG_READ && !region->memory);
+  uint64_t last = region->length - form->size;
+  size_t lanes = wave->lanes;
+  for (size_t lane = 0; lane < lanes; lane++) {
+    uint64_t offset = addresses[lane] - region->address;
+    outside |= (offset | (last - offset)) >> 63;
+    at[lane] = (uint8_t *)((uintptr_t)region->bytes + offset);
+  }
+  if (outside || !region->memory)
+    return !outside;
+  const uint8_t *start = region->memory->bytes;
+  uint64_t mask = lg_byte_mask(form->size);
+  size_t index = (size_t)(at[0] - start) / LG_LINE_BYTES;
+  uint64_t bytes = 0;
+  uint64_t suspect = 0;
+  for (size_t lane = 0; lane < lanes; lane++) {
+    size_t position = (size_t)(at[lane] - start);
+    if (position / LG_LINE_BYTES != index) {
+      suspect |= mark_line(machine, region, index, bytes, kind);
+      index = position / LG_LINE_BYTES;
+      bytes = 0;
+    }
+    bytes |= mask << position % LG_LINE_BYTES;
+    if (lg_spilled_bytes(mask, position)) {
+      suspect |= mark_line(machine, region, index++, bytes, kind);
+      bytes = lg_spilled_bytes(mask, position);
+    }
+  }
+  return !(suspect | mark_line(machine, region, index, bytes, kind));
+}
+
+static void locate_lanes(const lg_wave *wave, const lg_memory_form *form, uint8_t **at) {
   uint64_t base = lg_read_scalar(wave, &form->base) + (uint64_t)(int64_t)form->offsets[0];
-  bool is_wide = form->address.words == 2;
-  LG_EACH_LANE(lane, lg_exec(wave)) {
-    const uint32_t *low = lg_lane(wave, form->address.index, lane);
-    at[lane] = locate(wave, form, kind, lane, base + *low + (is_wide ? (uint64_t)low[LG_ROW_LANES] << 32 : 0));
+  uint64_t addresses[LG_MAX_LANES];
+  unsigned top = form->address.words - 1U;
+  uint32_t has_top = 0 - top;
+  for (size_t half = 0; half < wave->halves; half++) {
+    lg_row *rows = wave->vgprs[half] + form->address.index;
+    for (size_t lane = 0; lane < LG_ROW_LANES; lane++)
+      addresses[half * LG_ROW_LANES + lane] = base + rows[0][lane] + ((uint64_t)(rows[top][lane] & has_top) << 32);
+  }
+  // Inactive lanes repeat an active one, so that the quick path needs no mask.
+  uint64_t exec = lg_exec(wave);
+  LG_EACH_LANE(idle, exec ^ lg_all_lanes(wave)) {
+    addresses[idle] = addresses[lg_first_lane(exec)];
+  }
+  if (exec == 0 || (form->kind == LG_READ ? locate_quickly(wave, form, LG_READ, addresses, at)
+                                          : locate_quickly(wave, form, form->kind, addresses, at)))
+    return;
+  LG_EACH_LANE(lane, exec) {
+    at[lane] = locate(wave, form, lane, addresses[lane]);
   }
 }
 
@@ -105,10 +158,7 @@ static void run_global(lg_wave *wave, const lg_instruction *instruction) {
   uint8_t *at[LG_MAX_LANES];
   machine->request++;
   machine->line_requests = 0;
-  if (form->kind == LG_READ)
-    locate_lanes(wave, form, LG_READ, at);
-  else
-    locate_lanes(wave, form, form->kind, at);
+  locate_lanes(wave, form, at);
   uint64_t bytes = (uint64_t)__builtin_popcountll(lg_exec(wave)) * form->size;
   machine->counts->global_bytes_read += form->kind != LG_WRITE ? bytes : 0;
   machine->counts->global_bytes_written += form->kind != LG_READ ? bytes : 0;
@@ -140,7 +190,7 @@ static void run_scalar_load(lg_wave *wave, const lg_instruction *instruction) {
   if (address % (form->size < 4 ? form->size : 4) != 0)
     lg_fault(wave, LG_WHOLE_WAVE, "a misaligned scalar load, whose low address bits the hardware ignores");
   wave->machine->request++;
-  const uint8_t *at = locate(wave, form, LG_READ, lg_first_lane(lg_exec(wave)), address);
+  const uint8_t *at = locate(wave, form, lg_first_lane(lg_exec(wave)), address);
   uint32_t *target = &wave->sgprs[form->targets[0]];
   *target = form->is_signed && at[form->size - 1] >= 0x80 ? UINT32_MAX : 0;
   memcpy(target, at, form->size);

@@ -76,6 +76,7 @@ typedef struct {
   lg_operand target, sources[3];
   lg_scalar_function *compute;
   const struct lg_matrix_shape *shape;
+  uint16_t tile_rows[32];
   uint32_t immediate;
   uint8_t allowed[LG_QUEUES]; // by a wait
 } lg_simple_form;

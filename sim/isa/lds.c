@@ -1,5 +1,6 @@
 // Workgroup memory.
 #include "isa/access.h"
+#include "isa/numbers.h"
 #include "machine/waits.h"
 
 #include <stdio.h>
@@ -7,109 +8,152 @@
 
 enum { MAX_BANKS = 64 };
 
-// Lanes are served in groups that could use each bank once. A group takes as many cycles as the most distinct words
-// that it asks of one bank; for an atomic, equal words count too.
-static unsigned group_cycles(lg_machine *machine, const lg_memory_form *form, const uint32_t *offsets, uint64_t lanes) {
+// The offsets of one access. Inactive lanes repeat an active one, so that the loops need no mask.
+typedef struct {
+  _Alignas(32) uint32_t of[LG_MAX_LANES];
+  bool aligned; // to the size of the access, so that none crosses a line
+} lane_offsets;
+
+static unsigned busiest_bank(lg_machine *machine, const uint32_t *offsets, size_t lanes, uint32_t span) {
   uint32_t last_bank = machine->program->processor->lds_banks - 1;
-  uint32_t size = form->size;
-  uint32_t misalignment = 0;
-  uint64_t used = 0;
-  uint64_t shared = 0;
-  LG_EACH_LANE(lane, lanes) {
-    uint64_t bank = UINT64_C(1) << ((offsets[lane] / 4) & last_bank);
-    shared |= used & bank;
-    used |= bank;
-    misalignment |= offsets[lane];
-  }
-  // Aligned accesses that start in different banks share none, so their first words stand for the rest.
-  bool aligned = (misalignment & ((size == 12 ? 16 : size) - 1)) == 0;
-  if (aligned && !shared)
-    return 1;
-  uint8_t demand[MAX_BANKS] = {0};
-  uint8_t most = 0;
   uint32_t visit = ++machine->lds_visit;
-  uint32_t *visits = machine->lds_word_visits;
-  bool counts_equal_words = form->kind == LG_ATOMIC;
-  LG_EACH_LANE(lane, lanes) {
-    uint32_t last = (offsets[lane] + (aligned ? 0 : size - 1)) / 4;
-    for (uint32_t word = offsets[lane] / 4; word <= last; word++) {
-      uint8_t words = demand[word & last_bank] += (visits[word] != visit) | counts_equal_words;
-      most = words > most ? words : most;
+  uint32_t *restrict visits = machine->lds_word_visits;
+  uint8_t demand[MAX_BANKS] = {0};
+  for (size_t lane = 0; lane < lanes; lane++) {
+    uint32_t word = offsets[lane] / 4;
+    do {
+      demand[word & last_bank] += visits[word] != visit;
       visits[word] = visit;
-    }
+    } while (span && word++ < (offsets[lane] + span) / 4);
+  }
+  uint8_t most = 0;
+  for (size_t bank = 0; bank < MAX_BANKS; bank++)
+    most = LG_MAX(most, demand[bank]);
+  return most;
+}
+
+// A group of lanes takes as many cycles as the most distinct words that it asks of one bank.
+static unsigned group_cycles(lg_machine *machine, const uint32_t *offsets, size_t lanes, bool aligned, unsigned size) {
+  if (!aligned)
+    return busiest_bank(machine, offsets, lanes, size - 1);
+  // Aligned accesses that start in different banks share none, so their first words stand for the rest.
+  uint32_t banks = 0;
+  for (size_t lane = 0; lane < lanes; lane++)
+    banks |= 1U << (offsets[lane] / 4 % 32);
+  return (size_t)__builtin_popcount(banks) == lanes ? 1 : busiest_bank(machine, offsets, lanes, 0);
+}
+
+// Atomics take turns even on one word.
+static unsigned atomic_cycles(const lg_machine *machine, const uint32_t *offsets, uint64_t lanes) {
+  unsigned demand[MAX_BANKS] = {0};
+  unsigned most = 1;
+  LG_EACH_LANE(lane, lanes) {
+    unsigned turns = ++demand[offsets[lane] / 4 % machine->program->processor->lds_banks];
+    most = LG_MAX(most, turns);
   }
   return most;
 }
 
-static void count_cycles(const lg_wave *wave, const lg_memory_form *form, const uint32_t *offsets) {
+// Lanes are served in groups that could use each bank once.
+static void count_cycles(const lg_wave *wave, const lg_memory_form *form, lane_offsets *offsets) {
   lg_machine *machine = wave->machine;
-  unsigned words = form->size > 8 ? 4 : lg_access_registers(form);
-  unsigned group = machine->program->processor->lds_banks / words;
+  unsigned group = machine->program->processor->lds_banks >> (form->size > 8 ? 2 : form->size / 8);
   uint64_t exec = lg_exec(wave);
-  machine->counts->lds_bytes += (uint64_t)__builtin_popcountll(exec) * form->size;
   for (unsigned first = 0; first < wave->lanes; first += group) {
-    uint64_t lanes = exec & lg_byte_mask(group) << first;
-    unsigned cycles = lanes ? group_cycles(machine, form, offsets, lanes) : 1;
+    uint64_t active = (exec >> first) & lg_byte_mask(group);
+    uint32_t *members = offsets->of + first;
+    LG_EACH_LANE(idle, active ^ lg_byte_mask(group)) {
+      members[idle] = members[lg_first_lane(active)];
+    }
+    unsigned cycles = form->kind == LG_ATOMIC ? atomic_cycles(machine, members, active)
+                                              : group_cycles(machine, members, group, offsets->aligned, form->size);
     machine->counts->lds_cycles += cycles;
     machine->counts->lds_conflict_cycles += cycles - 1;
+  }
+  machine->counts->lds_bytes += (uint64_t)__builtin_popcountll(exec) * form->size;
+}
+
+static void find_offsets(const lg_wave *wave, const lg_memory_form *form, unsigned access,
+                         lane_offsets *restrict offsets) {
+  uint32_t immediate = (uint32_t)form->offsets[access];
+  uint32_t stand_in = *lg_lane(wave, form->address.index, lg_first_lane(lg_exec(wave)));
+  uint32_t highest = 0;
+  uint32_t low_bits = 0;
+  for (size_t half = 0; half < wave->halves; half++) {
+    const uint32_t *addresses = wave->vgprs[half][form->address.index];
+    uint32_t exec = wave->sgprs[LG_EXEC + half];
+    uint32_t *row = offsets->of + half * LG_ROW_LANES;
+    for (uint32_t lane = 0; lane < LG_ROW_LANES; lane++) {
+      uint32_t offset = (stand_in ^ ((stand_in ^ addresses[lane]) & (0 - ((exec >> lane) & 1)))) + immediate;
+      row[lane] = offset;
+      highest = LG_MAX(highest, offset);
+      low_bits |= offset;
+    }
+  }
+  offsets->aligned = (low_bits & (form->size == 12 ? 15U : form->size - 1U)) == 0;
+  uint32_t capacity = wave->machine->lds_bytes;
+  LG_EACH_LANE(lane, (uint64_t)highest + form->size > capacity ? lg_exec(wave) : 0) {
+    if ((uint64_t)offsets->of[lane] + form->size > capacity)
+      lg_fault(wave, (int)lane, "an access outside workgroup memory: %u bytes at offset %u of %u", form->size,
+               offsets->of[lane], capacity);
   }
 }
 
 static void report_race(const lg_wave *wave, const lg_memory_form *form, unsigned access, unsigned lane,
                         uint32_t offset, bool changed) {
-  char other[96];
-  (void)snprintf(other, sizeof other, "another wave, with no barrier between (offset %u of workgroup memory)", offset);
-  lg_report_race(wave, form, access, lane, wave->machine->lds + offset, changed, other);
+  if (!((lg_exec(wave) >> lane) & 1) ||
+      lg_race_is_harmless(wave, form, access, lane, wave->machine->lds + offset, changed))
+    return;
+  lg_fault(wave, (int)lane, "a race: offset %u of workgroup memory was %s by another wave, with no barrier between",
+           offset, changed ? "written" : "read");
 }
 
-static inline __attribute__((always_inline)) void locate_lanes(const lg_wave *wave, const lg_memory_form *form,
-                                                               lg_access_kind kind, unsigned access, uint8_t **at) {
-  const lg_machine *machine = wave->machine;
-  const lg_clock clock = machine->clock;
-  lg_line *lines = machine->lds_lines;
-  uint8_t *lds = machine->lds;
-  uint32_t capacity = machine->lds_bytes;
-  unsigned size = form->size;
-  uint64_t mask = lg_byte_mask(size);
-  uint32_t offsets[LG_MAX_LANES];
-  for (unsigned half = 0; half < wave->halves; half++)
-    for (unsigned lane = 0; lane < LG_ROW_LANES; lane++)
-      offsets[half * LG_ROW_LANES + lane] =
-          wave->vgprs[half][form->address.index][lane] + (uint32_t)form->offsets[access];
-  LG_EACH_LANE(lane, lg_exec(wave)) {
+LG_INLINE void mark_lanes(const lg_wave *wave, const lg_memory_form *form, unsigned access, const uint32_t *offsets,
+                          lg_access_kind kind, bool aligned) {
+  const lg_clock *clock = &wave->machine->clock;
+  const uint64_t turn = clock->turn;
+  lg_line *lines = wave->machine->lds_lines;
+  uint64_t mask = lg_byte_mask(form->size);
+  for (size_t lane = 0, lanes = wave->lanes; lane < lanes; lane++) {
     uint32_t offset = offsets[lane];
-    if ((uint64_t)offset + size > capacity)
-      lg_fault(wave, (int)lane, "an access outside workgroup memory: %u bytes at offset %u of %u", size, offset,
-               capacity);
-    at[lane] = lds + offset;
     lg_line *line = &lines[offset / LG_LINE_BYTES];
-    unsigned start = offset % LG_LINE_BYTES;
-    for (uint64_t bytes = mask << start, spilled = mask >> 1 >> (LG_LINE_BYTES - 1 - start); bytes;
-         bytes = spilled, spilled = 0, line++) {
-      if (line->turn != clock.turn)
-        lg_age_line(line, &clock);
+    uint64_t bytes = mask << offset % LG_LINE_BYTES;
+    uint64_t spilled = aligned ? 0 : lg_spilled_bytes(mask, offset);
+    for (;; bytes = spilled, spilled = 0, line++) {
+      if (__builtin_expect(line->turn != turn, 0))
+        lg_age_line(line, clock);
       uint64_t racing = lg_racing_bytes(&line->other_waves, kind) & bytes;
-      if (racing)
-        report_race(wave, form, access, lane, offset, !(racing & ~line->other_waves.changed));
+      if (__builtin_expect(racing != 0, 0))
+        report_race(wave, form, access, (unsigned)lane, offset, !(racing & ~line->other_waves.changed));
       lg_mark(line, bytes, kind);
+      if (!spilled)
+        break;
     }
   }
-  count_cycles(wave, form, offsets);
 }
 
 static void run_lds(lg_wave *wave, const lg_instruction *instruction) {
   const lg_memory_form *form = &instruction->memory;
   uint8_t *at[2][LG_MAX_LANES];
+  uint8_t *lds = wave->machine->lds;
+  lg_issue(wave, instruction);
+  if (lg_exec(wave) == 0)
+    return;
   if (wave->signalled && instruction->stores)
     lg_fault(wave, LG_WHOLE_WAVE, "a race: this store comes after the wave has signalled the barrier, before its wait");
-  for (unsigned access = 0; access < form->access_count; access++)
-    if (form->kind == LG_READ)
-      locate_lanes(wave, form, LG_READ, access, at[access]);
+  for (unsigned access = 0; access < form->access_count; access++) {
+    lane_offsets offsets;
+    find_offsets(wave, form, access, &offsets);
+    if (form->kind == LG_READ && offsets.aligned)
+      mark_lanes(wave, form, access, offsets.of, LG_READ, true);
     else
-      locate_lanes(wave, form, form->kind, access, at[access]);
+      mark_lanes(wave, form, access, offsets.of, form->kind, false);
+    for (size_t lane = 0, lanes = wave->lanes; lane < lanes; lane++)
+      at[access][lane] = lds + offsets.of[lane];
+    count_cycles(wave, form, &offsets);
+  }
   for (unsigned access = 0; access < form->access_count; access++)
     lg_transfer(wave, form, access, at[access]);
-  lg_issue(wave, instruction);
 }
 
 // Sets the kind and size. Gives the unit of a pair's offsets in elements, 0 for a single access, or -1 if unknown.

@@ -43,21 +43,21 @@ static unsigned input_registers(const shape *tile, unsigned lanes) {
 }
 
 // Widens one register of one group into as many rows of `to` as a word has elements.
-LG_INLINE void widen(element_type type, bool is_signed, unsigned side, const uint32_t *words, float *restrict to) {
+LG_INLINE void widen(element_type type, bool is_signed, unsigned side, const uint32_t *from, float *restrict to) {
   unsigned bits = element_bits[type];
   int32_t sign = is_signed ? 1 << ((bits - 1) & 7) : 0;
   for (unsigned at = 0; at < 32; at += bits, to += side) {
     if (type == F32)
-      memcpy(to, words, side * sizeof *to);
+      memcpy(to, from, side * sizeof *to);
     else if (type == F16)
-      for (unsigned i = 0; i < side; i++)
-        to[i] = lg_from_half(words[i] >> at);
+      for (size_t i = 0; i < side; i++)
+        to[i] = lg_from_half(from[i] >> at);
     else if (type == BF16)
-      for (unsigned i = 0; i < side; i++)
-        to[i] = lg_from_bfloat(words[i] >> at);
+      for (size_t i = 0; i < side; i++)
+        to[i] = lg_from_bfloat(from[i] >> at);
     else
-      for (unsigned i = 0; i < side; i++)
-        to[i] = (float)(((int32_t)((words[i] >> at) & ((1U << bits) - 1)) ^ sign) - sign);
+      for (size_t i = 0; i < side; i++)
+        to[i] = (float)(((int32_t)((from[i] >> at) & ((1U << bits) - 1)) ^ sign) - sign);
   }
 }
 
@@ -71,6 +71,8 @@ LG_INLINE void load_input(const lg_wave *wave, const shape *tile, unsigned side,
     for (unsigned i = 0; i < registers; i++, to += step)
       if (tile->type == BF16)
         widen(BF16, false, side, lg_lane(wave, vgpr + i, group * side), to);
+      else if (tile->type == F16)
+        widen(F16, false, side, lg_lane(wave, vgpr + i, group * side), to);
       else
         widen(tile->type, is_signed, side, lg_lane(wave, vgpr + i, group * side), to);
 }
@@ -79,37 +81,45 @@ static void check_repeated(const lg_wave *wave, const shape *tile, unsigned vgpr
   unsigned registers = input_registers(tile, wave->lanes);
   uint32_t differences[16] = {0};
   for (unsigned i = 0; i < registers; i++)
-    for (unsigned lane = 0; lane < 16; lane++)
+    for (size_t lane = 0; lane < 16; lane++)
       differences[lane] |= wave->vgprs[0][vgpr + i][lane] ^ wave->vgprs[0][vgpr + i][lane + 16];
+  uint32_t any = 0;
   for (int lane = 0; lane < 16; lane++)
+    any |= differences[lane];
+  for (int lane = 0; any && lane < 16; lane++)
     if (differences[lane])
       lg_fault(wave, lane + 16, "lanes 16 to 31 of a WMMA input must repeat lanes 0 to 15");
 }
 
-LG_INLINE uint32_t *result_row(const lg_wave *wave, const shape *tile, unsigned side, unsigned vgpr, unsigned row) {
-  static const unsigned run_shifts[] = {[LG_GFX11] = 0, [LG_GFX12] = 3, [LG_CDNA] = 2};
-  unsigned run_shift = run_shifts[tile->family];
-  unsigned run = row >> run_shift;
-  unsigned group_shift = wave->lanes == 4 * side ? 2 : 1;
-  return lg_lane(wave, vgpr + (run >> group_shift << run_shift) + (row - (run << run_shift)),
-                 (run & ((1U << group_shift) - 1)) * side);
+// Where a row of C or D starts, in words from the first lane of the tile's first register.
+static uint16_t row_offset(const lg_wave *wave, const shape *tile, unsigned row) {
+  static const unsigned runs[] = {[LG_GFX11] = 1, [LG_GFX12] = 8, [LG_CDNA] = 4};
+  unsigned run = runs[tile->family];
+  unsigned groups = wave->lanes / tile->side;
+  return (uint16_t)(lg_lane(wave, row / run / groups * run + row % run, row / run % groups * tile->side) -
+                    wave->vgprs[0][0]);
 }
 
-// Blocks of 4 rows by 16 columns fit the host's registers.
-LG_INLINE void multiply(unsigned side, unsigned depth, const float *a, const float *b, float *restrict sums) {
-  for (unsigned row = 0; row < side; row += 4)
-    for (unsigned column = 0; column < side; column += 16) {
-      float block[4][16];
-      for (unsigned i = 0; i < 4; i++)
-        memcpy(block[i], &sums[(row + i) * side + column], sizeof block[i]);
-      for (unsigned k = 0; k < depth; k++)
-#pragma GCC unroll 4
-        for (unsigned i = 0; i < 4; i++)
-#pragma omp simd
-          for (unsigned j = 0; j < 16; j++)
-            block[i][j] = fmaf(a[k * side + row + i], b[k * side + column + j], block[i][j]);
-      for (unsigned i = 0; i < 4; i++)
-        memcpy(&sums[(row + i) * side + column], block[i], sizeof block[i]);
+// Explicit vectors, because the compilers' vectorisers do poorly on the product.
+typedef float floats __attribute__((vector_size(32), may_alias));
+typedef uint32_t words __attribute__((vector_size(32), may_alias));
+typedef int32_t integers __attribute__((vector_size(32)));
+
+// Adds A B to blocks of 4 rows by 16 columns, which fit the host's registers.
+LG_INLINE void multiply(size_t side, size_t depth, const float *a, const float *b, floats sums[][MAX_SIDE / 8]) {
+  for (size_t row = 0; row < side; row += 4)
+    for (size_t column = 0; column < side / 8; column += 2) {
+      floats block[4][2];
+      for (size_t i = 0; i < 8; i++)
+        block[i / 2][i % 2] = sums[row + i / 2][column + i % 2];
+      for (size_t k = 0; k < depth; k++) {
+        const floats *right = (const floats *)(b + k * side) + column;
+#pragma GCC unroll 8
+        for (size_t i = 0; i < 8; i++)
+          block[i / 2][i % 2] += a[k * side + row + i / 2] * right[i % 2];
+      }
+      for (size_t i = 0; i < 8; i++)
+        sums[row + i / 2][column + i % 2] = block[i / 2][i % 2];
     }
 }
 
@@ -117,31 +127,29 @@ LG_INLINE void run_tile(lg_wave *wave, const lg_simple_form *form, unsigned side
   const shape *tile = form->shape;
   _Alignas(32) float a[MAX_DEPTH * 16];
   _Alignas(32) float b[MAX_DEPTH * 16];
-  _Alignas(32) union {
-    uint32_t bits[MAX_SIDE * MAX_SIDE];
-    float values[MAX_SIDE * MAX_SIDE];
-  } sums;
+  _Alignas(32) floats sums[MAX_SIDE][MAX_SIDE / 8];
+  _Alignas(32) words addends[MAX_SIDE][MAX_SIDE / 8];
   load_input(wave, tile, side, form->sources[0].index, form->immediate & SIGNED_A, a);
   load_input(wave, tile, side, form->sources[1].index, form->immediate & SIGNED_B, b);
-  const lg_operand *addend = &form->sources[2];
-  if (addend->kind == LG_VECTOR)
-    for (unsigned row = 0; row < side; row++)
-      memcpy(&sums.bits[row * side], result_row(wave, tile, side, addend->index, row), side * sizeof(uint32_t));
-  else
-    for (unsigned i = 0; i < side * side; i++)
-      sums.bits[i] = (uint32_t)addend->constant;
-
-  if (tile->type < INT8) {
-    multiply(side, tile->depth, a, b, sums.values);
-  } else {
-    _Alignas(32) float products[MAX_SIDE * MAX_SIDE];
-    memset(products, 0, side * side * sizeof(float));
-    multiply(side, tile->depth, a, b, products);
-    for (unsigned i = 0; i < side * side; i++)
-      sums.bits[i] += (uint32_t)(int32_t)products[i];
+  bool is_float = tile->type < INT8;
+  bool is_constant = form->sources[2].kind != LG_VECTOR;
+  words constant = (words){0} + (uint32_t)form->sources[2].constant;
+  const uint32_t *addend = wave->vgprs[0][form->sources[2].index];
+  for (size_t row = 0; row < side; row++)
+    for (size_t i = 0; i < side / 8; i++) {
+      addends[row][i] = *(is_constant ? &constant : (const words *)(addend + form->tile_rows[row]) + i);
+      sums[row][i] = (floats)(addends[row][i] & (0U - is_float));
+    }
+  multiply(side, tile->depth, a, b, sums);
+  uint32_t *result = wave->vgprs[0][form->target.index];
+  for (size_t row = 0; row < side; row++) {
+    words *to = (words *)(result + form->tile_rows[row]);
+    for (size_t i = 0; i < side / 8; i++)
+      if (is_float)
+        to[i] = (words)sums[row][i];
+      else
+        to[i] = addends[row][i] + (words) __builtin_convertvector(sums[row][i], integers);
   }
-  for (unsigned row = 0; row < side; row++)
-    memcpy(result_row(wave, tile, side, form->target.index, row), &sums.bits[row * side], side * sizeof(uint32_t));
 }
 
 static void run_matrix(lg_wave *wave, const lg_instruction *instruction) {
@@ -184,6 +192,8 @@ bool lg_decode_matrix(lg_decoder *decoder) {
       form->sources[i] =
           (lg_operand){.kind = LG_VECTOR, .index = lg_decode_vgprs(decoder, token, count, LG_WHOLE_REGISTER)};
   }
+  for (unsigned row = 0; row < tile->side; row++)
+    form->tile_rows[row] = row_offset(decoder->wave, tile, row);
   if (tile->type >= INT8)
     form->immediate = tile->family == LG_CDNA ? SIGNED_A | SIGNED_B : lg_take_bits(&decoder->syntax, "neg_lo", 0);
   decoder->instruction->unit = LG_MATRIX_UNIT;

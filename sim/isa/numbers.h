@@ -112,7 +112,7 @@ LG_INLINE uint32_t lg_to_u32(double value) {
 
 // A NaN loses to a number, and -0 is less than +0.
 LG_INLINE float lg_min(float a, float b) {
-  float lower = (b < a) | (a != a) ? b : a;
+  float lower = ((b < a) | (a != a)) ? b : a;
   return a == b ? lg_as_float(lg_float_bits(a) | lg_float_bits(b)) : lower;
 }
 
@@ -120,10 +120,10 @@ LG_INLINE float lg_max(float a, float b) {
   return -lg_min(-a, -b);
 }
 LG_INLINE float lg_minimum(float a, float b) {
-  return (a != a) | (b != b) ? a + b : lg_min(a, b);
+  return ((a != a) | (b != b)) ? a + b : lg_min(a, b);
 }
 LG_INLINE float lg_maximum(float a, float b) {
-  return (a != a) | (b != b) ? a + b : lg_max(a, b);
+  return ((a != a) | (b != b)) ? a + b : lg_max(a, b);
 }
 
 // The f32 transcendental instructions take and give no denormals, whatever the mode.

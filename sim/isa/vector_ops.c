@@ -124,7 +124,7 @@ static float scale_for_division(float value, float denominator, float numerator)
 }
 
 static float rescaled_fma(float a, float b, float c) {
-  return (float)(fma(a, b, c) * (biased_exponent(c) > 127 ? 0x1p64 : 0x1p-64));
+  return (float)(fma((double)a, (double)b, (double)c) * (biased_exponent(c) > 127 ? 0x1p64 : 0x1p-64));
 }
 
 static float fix_quotient(float quotient, float denominator, float numerator) {

@@ -30,6 +30,13 @@ void lg_fault(const lg_wave *wave, int lane, const char *format, ...) {
   longjmp(machine->stop, 1);
 }
 
+// Instructions lie in about the order in which they run, and a large loop does not fit the host's first cache.
+static void prefetch_after(const lg_instruction *instruction) {
+  uintptr_t ahead = (uintptr_t)instruction + 3 * sizeof *instruction;
+  for (uintptr_t offset = 0; offset < 256; offset += 64)
+    __builtin_prefetch((const void *)(ahead + offset));
+}
+
 static void run_turn(lg_machine *machine, lg_wave *wave) {
   lg_instruction **decoded = machine->program->instructions;
   machine->clock.turn = ++last_turn;
@@ -39,6 +46,7 @@ static void run_turn(lg_machine *machine, lg_wave *wave) {
     const lg_instruction *instruction = decoded[wave->pc / 4];
     if (!instruction)
       instruction = decoded[wave->pc / 4] = lg_decode(wave);
+    prefetch_after(instruction);
     wave->next_pc = instruction->next_pc;
     wave->steps++;
     machine->executed[instruction->unit]++;

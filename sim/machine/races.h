@@ -66,4 +66,9 @@ static inline uint64_t lg_byte_mask(unsigned size) {
   return UINT64_MAX >> (LG_LINE_BYTES - size);
 }
 
+// The bytes of an access with this mask that fall in the line after its first.
+static inline uint64_t lg_spilled_bytes(uint64_t mask, uint64_t position) {
+  return mask >> 1 >> (~position % LG_LINE_BYTES);
+}
+
 #endif
