@@ -29,6 +29,7 @@ return function()
     -- Left alone, LLVM turns a scalar base and a lane's 32-bit offset into 64-bit vector additions.
     pin = k.pure("", "i32(i32)", "=v,0"),
     pin_uniform = k.pure("", "p1(p1)", "=s,0"),
+    settle = k.effect("", "f32(f32)", "=v,0"),
     exp2 = k.pure("llvm.amdgcn.exp2.f32", "f32(f32)"),
     reciprocal = k.pure("llvm.amdgcn.rcp.f32", "f32(f32)"),
     await_inputs = function() end,

@@ -33,6 +33,7 @@
 ---@field uniform fun(x: lg.Value): lg.Value an int that is the same in every lane
 ---@field pin fun(x: lg.Value): lg.Value hides an int's origin from LLVM, where that gives better code
 ---@field pin_uniform fun(pointer: lg.Value): lg.Value the same for a pointer that is the same in every lane
+---@field settle fun(x: lg.Value): lg.Value makes a float be computed here, and not sunk to its first use
 ---@field schedule_barrier fun() no instruction is moved across it
 ---@field exchange fun(x: lg.Value, distance: integer): lg.Value from lane `lane ~ distance`, a power of two
 ---@field permute fun(low: lg.Operand, high: lg.Operand, selectors: lg.Operand): lg.Value picks four of eight bytes

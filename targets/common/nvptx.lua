@@ -41,6 +41,7 @@ return function()
     limits = { simds = 4, lanes_per_clock = 32, registers = 512, max_waves = 16 },
     pin = unchanged,
     pin_uniform = unchanged,
+    settle = unchanged,
     permute = k.pure("llvm.nvvm.prmt", "i32(i32,i32,i32)"),
     dot4_unsigned = k.pure("llvm.nvvm.idp4a.u.u", "i32(i32,i32,i32)"),
     exp2 = k.pure("llvm.nvvm.ex2.approx.ftz.f32", "f32(f32)"),

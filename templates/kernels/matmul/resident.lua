@@ -1,0 +1,196 @@
+-- Decode for one or two tokens, in a single launch. A workgroup takes a run of rows and quantizes the activations
+-- itself. Each thread then keeps one run's activations in registers, while the rows stream past through a ring. A slice
+-- of threads spans a row, and as many slices as fit take different rows.
+local activations = require "kernels.matmul.activations"
+local dot = require "kernels.matmul.dot"
+local k = require "lanegen.kernel"
+local reduce = require "kernels.reduce"
+local staging = require "kernels.matmul.staging"
+local tables = require "kernels.matmul.tables"
+
+local resident = {}
+
+local TEAM = 8 -- lanes that sum their products before these go to workgroup memory
+local PARTIAL_BYTES = 16384 -- for each token
+
+---Float weights would keep too many activations in registers, and gain nothing from them.
+---@param problem lg.Problem
+---@return boolean
+function resident.suits(problem)
+  return tables.all_integer(problem)
+end
+
+---@class lg.Resident
+---@field problem lg.Problem
+---@field decoders lg.Decoders
+---@field consumers integer
+---@field rows integer that a thread takes from each stage
+---@field tokens integer
+---@field a table<string, lg.Value>
+---@field site lg.Site
+---@field first_row lg.Value
+---@field count lg.Value of the workgroup's rows
+---@field partials lg.Value by token, row and team
+---@field quantized lg.Quantized[]
+
+---Runs `visit` for each stage of a pass.
+---@param self lg.Resident
+---@param pass lg.Pass
+---@param visit fun(source: lg.RingSource, first: lg.Value)
+local function each_stage(self, pass, visit)
+  local decoder, a = self.decoders[pass.format], self.a
+  local bytes, rows = staging.row_bytes(decoder, a.length), a["slices" .. pass.format] * self.rows
+  k.loop(0, self.count, rows, function(first)
+    visit(staging.source(decoder, a, pass, {
+      first_row = self.first_row + first, rows = rows:min(self.count - first), first_byte = 0, bytes = bytes,
+      pitch = staging.pitch(bytes, pass.stride),
+    }), first)
+  end)
+end
+
+---@param self lg.Resident
+---@param ring lg.Ring
+---@param pass lg.Pass
+local function multiply(self, ring, pass)
+  local target, decoder, a = self.problem.target, self.decoders[pass.format], self.a
+  local thread, runs, slices = target.thread(), a.length // decoder.weights, a["slices" .. pass.format]
+  local teams = k.ceildiv(runs, TEAM)
+  local slice = (thread // TEAM * a["team_reciprocal" .. pass.format]) >> 16
+  local place = thread - slice * teams * TEAM
+  local run, is_busy = place:min(runs - 1), slice:lt(slices)
+  local part, table_base = run % decoder.parts, self.decoders:base(pass.format, a.shared)
+  local records = {}
+  for t, quantized in ipairs(self.quantized) do
+    records[t] = dot.record(decoder, quantized, run)
+  end
+
+  -- Spare slices repeat the last one's work, and rows past the end decode what the stage held before.
+  local first_of_mine = slice:min(slices - 1) * self.rows
+  local pitch = staging.pitch(staging.row_bytes(decoder, a.length), pass.stride)
+  local wave_is_busy = target.uniform(k.int(is_busy)):ne(0)
+  each_stage(self, pass, function(source, first)
+    local stage = ring.acquire(source)
+    k.when(wave_is_busy & target.uniform(first_of_mine):lt(source.rows), function()
+      local raw = {}
+      for r = 1, self.rows do
+        raw[r] = staging.fetch(decoder, pass, {
+          stage = stage, lead = k.int(source.address) % 16, part = part,
+          offset = (first_of_mine + r - 1) * pitch + run // decoder.parts * decoder.unit_bytes,
+          row = self.first_row + (first + first_of_mine + r - 1):min(self.count - 1),
+        })
+      end
+      local products = k.map(self.rows, function(r)
+        local decoded = decoder:decode(raw[r + 1], part, table_base, thread % target.wave)
+        return k.map(self.tokens, function(t)
+          return k.select(place:lt(runs), dot.accumulate(decoder, decoded, records[t + 1], k.value(-0.0), self.tokens), 0)
+        end)
+      end)
+      local sum, index = reduce.transposed(target, products, thread, TEAM)[1], thread % TEAM
+      local row = first + first_of_mine + index // self.tokens
+      k.when(is_busy & index:lt(#products) & row:lt(self.count), function()
+        k.store(self.partials + ((row * self.tokens + index % self.tokens) * teams + place // TEAM) * 4, sum)
+      end)
+    end)
+    ring.release()
+  end)
+  ring.barrier()
+
+  -- Four lanes add up each result.
+  local results, wave_start = self.count * self.tokens, target.uniform(thread // target.wave) * (target.wave // 4)
+  k.loop(wave_start, results, self.consumers // 4, function(start)
+    local result, total = start + thread % target.wave // 4, k.variable(0.0)
+    k.loop(thread % 4, k.select(result:lt(results), teams, 0), 4, function(team)
+      total:set(total:get() + k.load(self.partials + (result * teams + team) * 4, "float"))
+    end)
+    local sum = reduce.transposed(target, { total:get() }, thread, 4)[1]
+    k.when((thread % 4):eq(0) & result:lt(results) & (result % self.tokens):lt(self.site.tokens), function()
+      pass.store(self.first_row + result // self.tokens, result % self.tokens, sum)
+    end)
+  end)
+  if #self.problem.matrices > 1 then
+    ring.barrier()
+  end
+end
+
+---@param self lg.Resident
+---@param ring lg.Ring
+local function consume(self, ring)
+  local target, a, site = self.problem.target, self.a, self.site
+  local thread = target.thread()
+  self.decoders:stage(a.shared, thread, self.consumers)
+  target.await_inputs()
+  target.release_next()
+  for t, quantized in ipairs(self.quantized) do
+    local column = activations.column(a, site.source((site.tokens - 1):min(t - 1)))
+    quantized:fill(target, a, { column = column, first = 0, count = a.length },
+      { thread = thread, threads = self.consumers, in_flight = self.consumers > 512 and 2 or 4 })
+  end
+  ring.barrier()
+  self.problem:each_pass(site, function(pass)
+    multiply(self, ring, pass)
+  end)
+end
+
+---@param problem lg.Problem
+function resident.plan(problem)
+  local target, tokens, length = problem.target, problem.strategy.tokens, problem.length
+  local consumers = problem:knob("threads", 1024, { 256, 512, 768, 1024 }) - target.ring_threads
+  local shared = math.min(problem:knob("shared_kib", 227, { 75, 113, 227 }) * 1024, target.max_shared)
+  local rows = problem:knob("rows", 2, { 1, 2, 4 })
+  local decoders = tables(problem, {
+    weights = problem:knob("run", 64, { 32, 64 }), use = "dot", room = shared // 2,
+    table_budget = math.min(problem:knob("table_kib", 48, { 4, 16, 32, 48, 64, 96 }) * 1024, shared // 2),
+    selectors = problem:knob("selectors", 1, { 0, 1 }) == 1,
+  })
+
+  local ints, most_teams, stage_bytes = { early = problem.plan.constant_weights }, nil, nil
+  local partials_at = decoders.bytes
+  local quantized_at, capacity = partials_at + tokens * PARTIAL_BYTES, k.round_up(length, 512)
+  ints.quantized_bytes, ints.capacity = activations.quantized_bytes(capacity), capacity
+  local ring_at = ints.quantized_bytes * tokens + quantized_at
+  local room = shared - staging.ring_bytes - ring_at
+  for i, decoder in ipairs(decoders) do
+    local teams, row_bytes = (length // decoder.weights):ceildiv(TEAM), staging.row_bytes(decoder, length)
+    -- At least two stages must fit.
+    local slices = (consumers // TEAM // teams):min(room // 2 // staging.stage_bytes(rows, row_bytes))
+    problem.choice:when(slices:le(0):eq(0), "the rows are too long")
+    ints["slices" .. i], ints["team_reciprocal" .. i] = slices, (teams + 0xffff) // teams
+    most_teams, stage_bytes = teams:max(most_teams or 0), staging.stage_bytes(slices * rows, row_bytes):max(stage_bytes or 0)
+  end
+  ints.stage_bytes, ints.depth = stage_bytes, (room // stage_bytes):min(staging.max_depth)
+  ints.share = staging.share(problem, 1, PARTIAL_BYTES // 4 // most_teams)
+
+  problem:dispatch(activations.bind(problem, {
+    threads = consumers + target.ring_threads,
+    shared = shared,
+    workgroups = math.min(target.max_shared // shared, 1024 // (consumers + target.ring_threads)),
+    grid = { problem.rows:ceildiv(ints.share) },
+    buffers = {},
+    ints = ints,
+    body = function(a)
+      local first_row = target.workgroup(1) * a.share
+      local self = {
+        problem = problem, decoders = decoders, consumers = consumers, rows = rows, tokens = tokens, a = a,
+        site = problem:locate(a), first_row = first_row, count = a.share:min(a.rows - first_row),
+        partials = a.shared + partials_at, quantized = {},
+      }
+      for t = 1, tokens do
+        self.quantized[t] = activations.quantized(a.shared + quantized_at + (t - 1) * a.quantized_bytes, a.capacity)
+      end
+      target.ring {
+        memory = a.shared + quantized_at + tokens * a.quantized_bytes,
+        depth = a.depth, stage_bytes = a.stage_bytes, consumers = consumers, early = a.early:ne(0),
+        produce = function(fill)
+          problem:each_pass(self.site, function(pass)
+            each_stage(self, pass, fill)
+          end)
+        end,
+        consume = function(ring)
+          consume(self, ring)
+        end,
+      }
+    end,
+  }))
+end
+
+return resident

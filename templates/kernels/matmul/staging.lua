@@ -1,0 +1,85 @@
+-- Weights that reach their kernel through a ring in workgroup memory. Whole lines are copied however the blocks are
+-- aligned, far ahead of their use, and at no cost in registers.
+local k = require "lanegen.kernel"
+
+local staging = { ring_bytes = 256, max_depth = 16 }
+
+---A row's room in a stage: its bytes and the lines around them. It is an odd number of 16 bytes, which puts rows that
+---are read together in different banks, plus what keeps each row aligned as it is in global memory.
+---@param bytes any
+---@param stride any
+---@return any
+function staging.pitch(bytes, stride)
+  return k.round_up(bytes, 32) + 48 + stride % 16
+end
+
+---@param rows any
+---@param bytes any of each
+---@return any
+function staging.stage_bytes(rows, bytes)
+  return k.round_up(rows * staging.pitch(bytes, 15), 16)
+end
+
+---@param decoder lg.Decoder
+---@param length any weights
+---@return any
+function staging.row_bytes(decoder, length)
+  return length // decoder.format.block_weights * decoder.format.block_bytes
+end
+
+---@class lg.Window
+---@field first_row lg.Value
+---@field rows lg.Value
+---@field first_byte lg.Operand counted from the row's first block
+---@field bytes lg.Value fewer are copied where the row ends
+---@field pitch lg.Value
+
+---@param decoder lg.Decoder
+---@param a table<string, lg.Value>
+---@param pass lg.Pass
+---@param window lg.Window
+---@return lg.RingSource
+function staging.source(decoder, a, pass, window)
+  local blocks, row_bytes = pass.weights + decoder.format.header_bytes, staging.row_bytes(decoder, a.length)
+  return {
+    address = blocks + (k.long(window.first_row) * pass.stride + window.first_byte),
+    rows = window.rows,
+    bytes = window.bytes:min(row_bytes - window.first_byte),
+    stride = pass.stride,
+    pitch = window.pitch,
+    limit = k.long(blocks) + k.long(a.rows - 1) * pass.stride + row_bytes,
+  }
+end
+
+---@class lg.StagedRun
+---@field stage lg.Value
+---@field lead lg.Value where the stage's first row starts: its source's address modulo 16
+---@field offset lg.Value bytes from there to the run's unit
+---@field part lg.Value
+---@field row lg.Value in the matrix, for its header
+---@field left? lg.Value as for Decoder:fetch
+---@field alignment? integer
+
+---@param decoder lg.Decoder
+---@param pass lg.Pass
+---@param run lg.StagedRun
+---@return lg.List raw
+function staging.fetch(decoder, pass, run)
+  return decoder:fetch {
+    row = run.stage, unit = run.lead + run.offset - decoder.format.header_bytes, part = run.part, left = run.left,
+    header = pass.weights + k.long(run.row) * pass.stride, alignment = run.alignment,
+  }
+end
+
+---Rows for each workgroup, such that about one wave of them fills the GPU, or several whole waves.
+---@param problem lg.Problem
+---@param multiple any
+---@param most any a multiple of `multiple`
+---@return lg.Expression
+function staging.share(problem, multiple, most)
+  local units = problem.target.compute_units
+  local waves = (problem.rows:ceildiv(most) * problem.sites):ceildiv(units)
+  return k.round_up(problem.rows:ceildiv((waves * units // problem.sites):max(1)), multiple):min(most)
+end
+
+return staging

@@ -1,0 +1,82 @@
+-- NVIDIA's kernels and lowering choices on gfx1151, so that the simulator and its checks can run them. Its permute,
+-- matrix product and packed bf16 arithmetic are spelt out from the PTX manual's definitions, and its ring is a plain copy.
+local family = require "targets.common.family"
+local k = require "lanegen.kernel"
+local nvptx = require "targets.common.nvptx"
+local rdna = require "targets.common.rdna"
+
+local nvidia, target = nvptx(), rdna()
+local byte_permute, read_lane = target.permute, k.effect("llvm.amdgcn.ds.bpermute", "i32(i32,i32)")
+
+for name in ("selector_bits max_pair_byte bank_bytes bf16_gain"):gmatch "%S+" do
+  target[name] = nvidia[name]
+end
+target.ring_threads, target.matrix, target.matmul = 0, nvidia.matrix, { plain = {}, experts = {} }
+for kind, strategies in pairs(target.matmul) do
+  for _, strategy in ipairs(nvidia.matmul[kind]) do
+    strategy.waves, strategy.threads = 8, 256
+    table.insert(strategies, strategy)
+  end
+end
+
+function target.permute(low, high, selectors)
+  return byte_permute(low, high, k.join(k.value(selectors):fields(4, 4), 8))
+end
+
+local function halves(pair)
+  return k.value(pair):fields(16, 2):as_bf16()
+end
+
+function target.bf16_pair(low, high)
+  local bits = k.list { k.value(low), k.value(high) }:as_int()
+  return k.join((bits + 0x7fff + bits:bits(16, 1)) >> 16, 16)
+end
+
+function target.bf16_fma(x, y, z)
+  return target.bf16_pair(table.unpack(k.fma(halves(x), halves(y), halves(z))))
+end
+
+-- Gfx11's WMMA does the arithmetic, on operands gathered from the lanes that hold them.
+local wmma = k.effect("llvm.amdgcn.wmma.f32.16x16x16.bf16.v8f32.v16i16", "v8f32(v16i16,v16i16,v8f32)")
+function target.matrix.multiply(_, a, b, sums)
+  local lane = target.thread() % 32
+  local function line(words)
+    return k.map(8, function(i)
+      return read_lane((lane % 8 * 4 + i // 2) * 4, words[i % 2 + 1])
+    end)
+  end
+  local zeros = k.vector(k.map(8, function()
+    return 0.0
+  end))
+  -- With the operands swapped, lane l has row l % 16, and its sum i is for column 2 * i + l // 16.
+  local product = k.elements(wmma(k.vector(line(b)), k.vector(k.select((lane % 16):lt(8), line(a[1]), line(a[2]))), zeros))
+  return k.vector(k.elements(sums) + k.map(4, function(i)
+    local result = k.value(0)
+    for pair = 0, 3 do
+      local found = read_lane((lane // 4 + i // 2 * 8 + i % 2 * 16) * 4, product[pair + 1]:as_int())
+      result = k.select((lane % 4):eq(pair), found, result)
+    end
+    return result:as_f32()
+  end))
+end
+
+function target.ring(spec)
+  local stage = spec.memory + 256 + (spec.depth - 1) * spec.stage_bytes
+  spec.consume {
+    barrier = target.barrier,
+    release = function() end,
+    acquire = function(source)
+      target.barrier()
+      k.loop(0, source.rows, 1, function(row)
+        k.loop(target.thread(), source.bytes, spec.consumers, function(at)
+          local byte = k.load(source.address + (k.long(row) * source.stride + at), "u8")
+          k.store(stage + (k.int(source.address) % 16 + row * source.pitch + at), byte, "u8")
+        end)
+      end)
+      target.barrier()
+      return stage
+    end,
+  }
+end
+
+return family(target, { { name = "gfx1151", compute_units = 4 } })
