@@ -1,7 +1,13 @@
 -- Hopper.
 local family = require "targets.common.family"
 local k = require "lanegen.kernel"
+local mbarrier = require "targets.common.mbarrier"
 local nvptx = require "targets.common.nvptx"
+
+local bulk_copy = mbarrier.assembly("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [$3], $2; "
+  .. "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [$0], [$1], $2, [$3];",
+  "void(i32,i64,i32,i32)", "r,l,r,r")
+local order_before_copies = mbarrier.assembly("fence.proxy.async.shared::cta;", "void()", "")
 
 local target = nvptx()
 target.features = "+ptx80"
@@ -9,6 +15,26 @@ target.max_shared = 227 * 1024
 target.overlaps = true
 target.await_inputs = k.effect("griddepcontrol.wait;", "void()", "~{memory}")
 target.release_next = k.effect("griddepcontrol.launch_dependents;", "void()", "~{memory}")
+
+target.ring = mbarrier.ring(target, {
+  wait = mbarrier.waiter "try_wait",
+  after_init = order_before_copies,
+  finish = function() end,
+  fill = function(source, stage, full, lane)
+    k.loop(lane, source.rows, target.wave, function(row)
+      local from, to, bytes = mbarrier.window(source, stage, row)
+      local readable = k.int((source.limit - from):min(k.long(bytes)))
+      -- A bulk copy takes whole lines, so the few bytes of a matrix's last one go singly.
+      k.loop(readable & -16, readable, 1, function(at)
+        k.store(to + at, k.load(source.address + (from + at - k.long(source.address)), "u8"), "u8")
+      end)
+      k.when(readable:ge(16), function()
+        bulk_copy(to, from, readable & -16, full)
+      end)
+    end)
+    mbarrier.arrive(full)
+  end,
+})
 
 return family(target, {
   {

@@ -83,7 +83,7 @@ static lg_node *float_binary(lg_graph *g, lg_op op, lg_node *x, lg_node *y) {
   float value = lg_float_value(y);
   if (op == LG_MUL && is_constant(x))
     return lg_float(g, lg_float_value(x) * value);
-  if (op == LG_MUL && value == 1)
+  if ((op == LG_MUL && value == 1) || (op == LG_ADD && value == 0 && signbit(value)))
     return x;
   if (op == LG_DIV && frexpf(value, &exponent) == 0.5f && isnormal(1 / value))
     return LG_APPLY(g, LG_MUL, x, lg_float(g, 1 / value));
@@ -184,6 +184,8 @@ static lg_node *simplify(lg_graph *g, const lg_node *draft) {
     return is_constant(x) || draft->args[1] == last ? draft->args[x->a ? 1 : 2] : NULL;
   case LG_NEG:
     return x->type == LG_FLOAT ? NULL : LG_APPLY(g, LG_SUB, lg_constant(g, x->type, 0), x);
+  case LG_FMA:
+    return is_constant(last) && last->a == INT32_MIN ? LG_APPLY(g, LG_MUL, x, draft->args[1]) : NULL; // adds -0
   case LG_FIELD:
     return field(g, x, (int)draft->a, (int)draft->b);
   case LG_FUNNEL:

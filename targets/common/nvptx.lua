@@ -104,11 +104,15 @@ return function()
 
   target.matmul = {
     plain = {
+      { template = "resident", name = "decode1", tokens = 1, up_to = 1 },
+      { template = "skinny", name = "decode8", tokens = 8, up_to = 8 },
+      { template = "skinny", name = "decode16", tokens = 16, up_to = 16, run = 32 },
       { template = "streamed", name = "streamed", tokens = 8, up_to = 8, rows = 2 },
       { template = "tiled", name = "prefill32", tokens = 32, up_to = 64 },
       { template = "tiled", name = "prefill128", tokens = 128 },
     },
     experts = {
+      { template = "resident", name = "experts1", tokens = 1, up_to = 1 },
       { template = "streamed", name = "experts_streamed", tokens = 1, up_to = 3, rows = 2 },
       { template = "tiled", name = "experts32", tokens = 32, grouped = true },
     },

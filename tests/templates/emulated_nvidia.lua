@@ -15,7 +15,7 @@ target.ring_threads, target.matrix, target.matmul = 0, nvidia.matrix, { plain = 
 for kind, strategies in pairs(target.matmul) do
   for _, strategy in ipairs(nvidia.matmul[kind]) do
     strategy.waves, strategy.threads = 8, 256
-    table.insert(strategies, strategy)
+    strategies[#strategies + 1] = ("resident skinny streamed"):find(strategy.template) and strategy or nil
   end
 end
 

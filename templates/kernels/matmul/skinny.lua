@@ -251,7 +251,7 @@ function skinny.plan(problem)
     spec.buffers["prepared" .. i] = problem.choice:workspace(slots[i] * problem.columns * 2)
   end
   for i, decoder in ipairs(self.decoders) do
-    local object = ("columns%d_%d"):format(decoder.weights, i) .. (decoder.options.selectors and "" or "_bytes")
+    local object = ("columns%d_%d"):format(decoder.weights, i)
     prepare.pairs(problem, decoder, spec.buffers["prepared" .. i], { object = object, slots = slots[i], by_column = true })
   end
   ints.stage_bytes, ints.depth = stage_bytes, (room // stage_bytes):min(staging.max_depth)
