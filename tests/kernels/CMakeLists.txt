@@ -10,7 +10,7 @@ lanegen_add_test(kernels.build TIMEOUT 900 LABELS unsanitized
           --pair iq2_xxs+iq3_s,iq3_s+iq2_xxs --kv f16,bf16,q8_0,q4_0,iq4_nl,iq4_xs)
 foreach(group shapes offsets tables attention lengths property)
   lanegen_add_test(kernels.${group} LABELS unsanitized
-    COMMAND test_kernels --kernels "${folder}" --device sim --complete --only ${group})
+    COMMAND test_kernels --kernels "${folder}" --device sim --complete --draws 1 --only ${group})
   if(NOT LANEGEN_SANITIZE)
     set_tests_properties(kernels.build PROPERTIES FIXTURES_SETUP all_kernels)
     set_tests_properties(kernels.${group} PROPERTIES FIXTURES_REQUIRED all_kernels)

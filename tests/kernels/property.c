@@ -8,15 +8,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SEARCHED = 3000, MOST_WAYS = 256, MOST_KERNELS = 256, MOST_DRAWS = 64, USUAL_WORK = 200000 };
+enum { SEARCHED = 3000, MOST_WAYS = 256, MOST_KERNELS = 256, MOST_DRAWS = 64, USUAL_WORK = 1200000 };
 
 // A choice of a plan, with the kernels that it launches, and the recipes kept for it.
 typedef struct {
   char name[512];
   const char *disabled; // the kernel that must be off to get there, or NULL
   lg_recipe kept[MOST_DRAWS];
-  double work[MOST_DRAWS];
-  int64_t count;
+  double merit[MOST_DRAWS];
+  int64_t seen, first_wish;
 } way;
 
 typedef struct {
@@ -125,28 +125,32 @@ static lg_recipe draw(search *all) {
   (r.op == LG_OP_FLASH_ATTN_EXT ? draw_attention : draw_product)(&r, &all->random);
   draw_magnitudes(&r, &all->random);
   r.views = one_in(&all->random, 3);
-  if (work_of(&r) > 4 * USUAL_WORK) {
+  if (work_of(&r) > USUAL_WORK / 2) {
     r.weight_period = r.op == LG_OP_FLASH_ATTN_EXT ? 2039 : 251;
     r.token_period = 37;
   }
   return r;
 }
 
-// Any recipe within the budget will do, so the first ones stay; past it, the smaller the better.
-static void keep(const search *all, way *w, const lg_recipe *recipe) {
-  double work = fmax(work_of(recipe), USUAL_WORK * all->suite->work);
-  int64_t slot = w->count;
-  if (w->count < all->suite->draws && w->count < MOST_DRAWS) {
-    w->count++;
-  } else {
-    slot = 0;
-    for (int64_t i = 1; i < w->count; i++)
-      slot = w->work[i] > w->work[slot] ? i : slot;
-    if (w->work[slot] <= work)
-      return;
+// Within the budget, a slot wants the longest rows, the most rows, much of both, or just any recipe. Past the budget,
+// the smaller the better.
+static double merit(search *all, const lg_recipe *r, int64_t wish) {
+  double work = work_of(r), rows = (double)r->rows, k = (double)r->k;
+  if (work > USUAL_WORK * all->suite->work)
+    return -work;
+  const double merits[] = {k, rows, fmin(rows, k / 8), (double)(lg_random_bits(&all->random) >> 32)};
+  // Or else a single matrix would always win, for it leaves the most room.
+  return merits[wish % 4] * fmin(4, at_least(r->experts + r->batch[0] * r->batch[1], 1));
+}
+
+// A recipe goes to one slot, so that the slots hold different ones.
+static void keep(search *all, way *w, const lg_recipe *recipe) {
+  int64_t slots = all->suite->draws < MOST_DRAWS ? all->suite->draws : MOST_DRAWS, slot = w->seen++ % slots;
+  double value = merit(all, recipe, w->first_wish + slot);
+  if (!w->kept[slot].format || value > w->merit[slot]) {
+    w->kept[slot] = *recipe;
+    w->merit[slot] = value;
   }
-  w->kept[slot] = *recipe;
-  w->work[slot] = work;
 }
 
 static void note(search *all, const lg_recipe *recipe, const lg_schedule *schedule, const char *disabled) {
@@ -167,6 +171,7 @@ static void note(search *all, const lg_recipe *recipe, const lg_schedule *schedu
     all->way_count++;
     memcpy(w->name, name, sizeof name);
     w->disabled = disabled;
+    w->first_wish = lg_random_below(&all->random, 4);
   }
   if (w->disabled == disabled)
     keep(all, w, recipe);
@@ -215,12 +220,12 @@ static void run_way(suite *s, const way *w) {
   lg_problem problem, test;
   lg_context *usual = s->rig.context, *context = w->disabled ? suite_context_without(s, w->disabled, &problem) : usual;
   lg_problem_set(&test, "choice %.*s, --seed %" PRIu64, (int)strcspn(w->name, " "), w->name, s->seed);
-  double least = INFINITY;
-  for (int64_t i = 0; i < w->count; i++)
-    least = fmin(least, w->work[i]);
+  int best = 0;
+  for (int i = 0; i < MOST_DRAWS && w->kept[i].format; i++)
+    best = w->merit[i] > w->merit[best] ? i : best;
   s->rig.context = context;
-  for (int64_t i = 0; i < w->count; i++)
-    if (w->work[i] == least) // of a way that only large trials take, just the smallest
+  for (int i = 0; i < MOST_DRAWS && w->kept[i].format; i++)
+    if (w->merit[i] >= 0 || i == best) // of a way that only large trials take, just the smallest
       suite_record(s, test.text, &w->kept[i], context && lg_recipe_check(&s->rig, &w->kept[i], NULL, &problem),
                    &problem);
   s->rig.context = usual;
