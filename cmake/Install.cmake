@@ -14,7 +14,7 @@ install(TARGETS lanegen lanegen_runtime lanegen_sim EXPORT Lanegen
         RUNTIME DESTINATION bin LIBRARY DESTINATION lib ARCHIVE DESTINATION lib INCLUDES DESTINATION include)
 install(FILES runtime/include/lanegen.h DESTINATION include)
 install(DIRECTORY lua targets templates DESTINATION share/lanegen)
-install(FILES README.md LICENSE DESTINATION share/doc/lanegen)
+install(FILES README.md LICENSE DESTINATION share/doc/lanegen OPTIONAL)
 install(DIRECTORY docs DESTINATION share/doc/lanegen)
 
 write_basic_package_version_file(LanegenConfigVersion.cmake COMPATIBILITY SameMajorVersion)
@@ -44,7 +44,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_VERBATIM_VARIABLES ON)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-  # What no library reveals: the linker that is spawned, and the standard headers that libclang reads.
-  set(CPACK_DEBIAN_PACKAGE_DEPENDS "lld-22, libclang-common-22-dev")
+  # What dpkg-shlibdeps misses: LLVM in its own folder, the linker, and the standard headers that libclang reads.
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libllvm22, lld-22, libclang-common-22-dev")
   include(CPack)
 endif()

@@ -33,12 +33,21 @@ function(lanegen_add_kernels name)
     endforeach()
   endforeach()
 
+  # For Make, CMake adds each depfile to all the earlier ones, so an input that was deleted would rerun the command
+  # for ever. Without its record, it reads the depfiles afresh.
+  set(forget_old_inputs "")
+  if(CMAKE_GENERATOR MATCHES "Makefiles")
+    set(forget_old_inputs COMMAND "${CMAKE_COMMAND}" -E rm -f
+                          "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${name}.dir/compiler_depend.internal")
+  endif()
+
   # The command replaces the whole folder or leaves it as it was. Its depfile lists every file that it read.
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/lanegen_kernels/${name}")
   add_custom_command(
     OUTPUT "${folder}/${name}.c"
     BYPRODUCTS "${folder}/${name}.h" "${folder}/manifest.json"
     COMMAND Lanegen::lanegen build ${arguments} ${given_OPTIONS} --name ${name} -o "${folder}" --depfile "${folder}.d"
+    ${forget_old_inputs}
     DEPENDS Lanegen::lanegen ${inputs}
     DEPFILE "${folder}.d"
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"

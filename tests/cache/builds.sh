@@ -62,7 +62,7 @@ test_an_edit_recompiles_what_read_the_file() {
 test_another_target_compiler_or_linker_recompiles() {
   copy_lanegen copy
   builds 2 0
-  builds 2 0 --target gfx1100
+  builds 2 0 --target sm_90
 
   printf '#!/bin/sh\nexec ld.lld-22 "$@"\n' >linker
   chmod +x linker
