@@ -25,7 +25,9 @@ return function(plan, matrices, ids, kinds)
           problem.choice:when(kind == "experts" and ids.type:ne(-1) or ids.type:eq(-1), "no kernel fits these experts")
         end
         problem:guard()
-        template.plan(problem)
+        if template.plan(problem) then -- it leaves no shape for the rest
+          break
+        end
       end
     end
   end

@@ -2,7 +2,10 @@
 -- first of its entries, and then the entries. Their order varies from run to run, and no result depends on it.
 local k = require "lanegen.kernel"
 
-local grouping = { max_experts = 4095 } -- one more counter takes the ids that are out of range
+local grouping = {
+  max_experts = 4095, -- one more counter takes the ids that are out of range
+  band = 8, -- an expert's entries start at a multiple of this
+}
 
 local THREADS, TILE_BYTES, ENTRY_BYTES = 512, 16, 8
 local TOTALS = 4 * (grouping.max_experts + 1) -- where the running counts of tiles and of entries are
@@ -28,9 +31,16 @@ function grouping.entries_at(problem)
 end
 
 ---@param problem lg.Problem
+---@return lg.Expression entries the most that there can be, gaps included
+function grouping.entries(problem)
+  local pairs = pairs_of(problem)
+  return pairs + pairs:min(problem.plan.src0.ne2 + 1) * (grouping.band - 1)
+end
+
+---@param problem lg.Problem
 ---@return lg.Expression
 function grouping.bytes(problem)
-  return grouping.entries_at(problem) + pairs_of(problem) * ENTRY_BYTES
+  return grouping.entries_at(problem) + grouping.entries(problem) * ENTRY_BYTES
 end
 
 ---@param target lg.Target
@@ -61,7 +71,7 @@ local function body(target, a)
     local count = k.load(a.shared + 4 * expert, "int")
     local tiles = (count + a.tile - 1) // a.tile
     local first_tile = k.atomic_add(a.shared + TOTALS, tiles, scope)
-    local first = k.atomic_add(a.shared + TOTALS + 4, count, scope)
+    local first = k.atomic_add(a.shared + TOTALS + 4, k.round_up(count, grouping.band), scope)
     k.store(a.shared + 4 * expert, first)
     k.loop(0, tiles, 1, function(i)
       local tile = { expert, (count - i * a.tile):min(a.tile), first + i * a.tile, 0 }
@@ -105,13 +115,15 @@ end
 ---@return lg.Value expert
 ---@return lg.Value tokens
 ---@return fun(token: lg.Operand): lg.Value, lg.Value pair
+---@return lg.Value start its first entry
 function grouping.tile(target, a, index)
   local tile = k.load_words(a.groups + index * TILE_BYTES, "int", 4, TILE_BYTES)
-  local first = a.entries_at + target.uniform(tile[3]) * ENTRY_BYTES
+  local start = target.uniform(tile[3])
+  local first = a.entries_at + start * ENTRY_BYTES
   return target.uniform(tile[1]), target.uniform(tile[2]), function(token)
     local entry = k.load_words(a.groups + (first + token * ENTRY_BYTES), "int", 2, ENTRY_BYTES)
     return entry[1], entry[2]
-  end
+  end, start
 end
 
 return grouping

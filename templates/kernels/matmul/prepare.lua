@@ -63,7 +63,7 @@ end
 ---@param first lg.Value a multiple of `count`
 ---@param count integer
 ---@return lg.List
-local function slot_positions(decoder, first, count)
+function prepare.slot_positions(decoder, first, count)
   local positions, in_order = decoder:slot_positions(), true
   for slot, position in ipairs(positions) do
     in_order = in_order and position == slot - 1
@@ -93,7 +93,7 @@ local function convert(problem, decoder, spec, shape, store)
     local slow = index // divisor
     local fast = index - slow * divisor
     local token, slot = shape.by_column and fast or slow, (shape.by_column and slow or fast) * shape.count
-    local positions = slot_positions(decoder, slot, shape.count)
+    local positions = prepare.slot_positions(decoder, slot, shape.count)
     target.await_inputs()
     k.when(index:lt(a.per_column * a.columns1), function()
       local source, column = locate(target, a, token)

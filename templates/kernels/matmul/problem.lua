@@ -15,9 +15,11 @@ local sites = require "kernels.matmul.site"
 ---@field rows lg.Expression
 ---@field length lg.Expression of a row
 ---@field columns lg.Expression of activations, over all batches
+---@field padded_columns lg.Expression of results, with each batch or group padded to whole bands
 ---@field sites lg.Expression about how many
 ---@field grid any[] axes 2 and 3
 ---@field groups? lg.PlanOperand
+---@field is_grouped? boolean grouping has been dispatched
 local Problem = { locate = sites }
 Problem.__index = Problem
 
@@ -39,11 +41,12 @@ function Problem:guard()
   if not self.ids then
     self.grid = { dst.ne1:ceildiv(strategy.tokens), dst.ne2 * dst.ne3 }
     self.sites = self.grid[1] * self.grid[2]
+    self.padded_columns = k.round_up(dst.ne1, grouping.band) * self.grid[2]
   elseif strategy.grouped then
     self.choice:when(experts:le(grouping.max_experts), ("there are more than %d experts"):format(grouping.max_experts))
     self.grid = { grouping.tiles(self), 1 }
     self.sites = pairs:ceildiv(strategy.tokens):max(pairs:min(experts))
-    self.groups = self.choice:workspace(grouping.bytes(self))
+    self.groups, self.padded_columns = self.choice:workspace(grouping.bytes(self)), grouping.entries(self)
   else
     self.choice:when(dst.ne2:le(MAX_GRID), "there are too many tokens")
     self.grid, self.sites = { dst.ne1, dst.ne2 }, pairs
@@ -86,7 +89,10 @@ function Problem:dispatch(spec)
     ints.repeats2, ints.repeats3 = x.ne2 // plan.src0.ne2, x.ne3 // plan.src0.ne3
   elseif self.groups then
     buffers.groups, ints.entries_at = self.groups, grouping.entries_at(self)
-    grouping.dispatch(self)
+    if not self.is_grouped then
+      grouping.dispatch(self)
+    end
+    self.is_grouped = true
   else
     buffers.ids, longs.id_step0, longs.id_step1 = self.ids, self.ids.nb0, self.ids.nb1
   end
@@ -98,9 +104,12 @@ end
 ---back for the gate.
 ---@class lg.Pass
 ---@field format integer its place in `formats`
+---@field index lg.Value 0, or 1 for the gate
 ---@field weights lg.Value the site's first row
 ---@field stride lg.Value
 ---@field store fun(row: lg.Operand, token: lg.Operand, product: lg.Value)
+---@field store_block fun(rows: lg.List, row_limit: lg.Value, tokens: lg.Value[], products: lg.List[]) by token, then by row; it
+---skips rows from the limit on and tokens that the site lacks, and its loads are all in flight together
 
 ---Runs `body` for each matrix. Matrices of one format share one copy of the code.
 ---@param site lg.Site
