@@ -32,6 +32,7 @@ return function()
     settle = k.effect("", "f32(f32)", "=v,0"),
     exp2 = k.pure("llvm.amdgcn.exp2.f32", "f32(f32)"),
     reciprocal = k.pure("llvm.amdgcn.rcp.f32", "f32(f32)"),
+    await_shared_stores = k.effect("s_waitcnt lgkmcnt(0)", "void()", "~{memory}"),
     await_inputs = function() end,
     release_next = function() end,
   }
@@ -48,9 +49,11 @@ return function()
     return workgroup_ids[axis]()
   end
 
-  -- The bare barrier waits for no memory access.
+  -- The bare barrier waits for no memory access. Nor is the fence enough: at the head of a loop, LLVM 22 can drop its
+  -- wait for stores that the loop's tail made.
   function target.barrier()
     k.fence(false, "workgroup")
+    target.await_shared_stores()
     bare_barrier()
     k.fence(true, "workgroup")
   end

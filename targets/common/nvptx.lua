@@ -8,6 +8,9 @@ end)
 local barrier = k.effect("llvm.nvvm.barrier.cta.sync.aligned.all", "void(i32)")
 local butterfly = k.effect("llvm.nvvm.shfl.sync.bfly.i32", "i32(i32,i32,i32,i32)")
 local broadcast = k.effect("llvm.nvvm.shfl.sync.idx.i32", "i32(i32,i32,i32,i32)")
+local permute = k.pure("llvm.nvvm.prmt", "i32(i32,i32,i32)")
+-- Adds a zero that ptxas cannot see through, since workgroups have one dimension.
+local in_register = k.pure("{ .reg .u32 zero; mov.u32 zero, %tid.y; add.u32 $0, zero, $1; }", "i32(i32)", "=r,r")
 local dot4_signed = k.pure("llvm.nvvm.idp4a.s.s", "i32(i32,i32,i32)")
 local dot4_mixed = k.pure("llvm.nvvm.idp4a.u.s", "i32(i32,i32,i32)")
 local bf16_pair = k.pure("llvm.nvvm.ff2bf16x2.rn", "v2bf16(f32,f32)")
@@ -42,7 +45,6 @@ return function()
     pin = unchanged,
     pin_uniform = unchanged,
     settle = unchanged,
-    permute = k.pure("llvm.nvvm.prmt", "i32(i32,i32,i32)"),
     dot4_unsigned = k.pure("llvm.nvvm.idp4a.u.u", "i32(i32,i32,i32)"),
     exp2 = k.pure("llvm.nvvm.ex2.approx.ftz.f32", "f32(f32)"),
     reciprocal = k.pure("llvm.nvvm.rcp.approx.ftz.f", "f32(f32)"),
@@ -76,6 +78,16 @@ return function()
   function target.exchange(x, distance)
     local bits = butterfly(-1, x:as_int(), distance, 31)
     return k.type(x) == "float" and bits:as_f32() or bits
+  end
+
+  -- A permute takes one constant. Given two, ptxas would load the other afresh for every use.
+  function target.permute(low, high, selectors)
+    if k.constant(high) and k.constant(selectors) then
+      high = in_register(high)
+    elseif k.constant(high) and k.constant(low) then
+      low = in_register(low)
+    end
+    return permute(low, high, selectors)
   end
 
   function target.dot4(weights, activations, sum, unsigned_weights)

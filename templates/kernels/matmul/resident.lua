@@ -67,10 +67,11 @@ local function multiply(self, ring, pass)
   -- Spare slices repeat the last one's work, and rows past the end decode what the stage held before.
   local first_of_mine = slice:min(slices - 1) * self.rows
   local pitch = staging.pitch(staging.row_bytes(decoder, a.length), pass.stride)
-  local wave_is_busy = target.uniform(k.int(is_busy)):ne(0)
+  local first_of_wave = target.uniform(slice * self.rows)
+  local kept = k.select(place:lt(runs), -1, 0) -- a team's spare lanes add nothing
   each_stage(self, pass, function(source, first)
     local stage = ring.acquire(source)
-    k.when(wave_is_busy & target.uniform(first_of_mine):lt(source.rows), function()
+    k.when(first_of_wave:lt(source.rows), function()
       local raw = {}
       for r = 1, self.rows do
         raw[r] = staging.fetch(decoder, pass, {
@@ -82,7 +83,7 @@ local function multiply(self, ring, pass)
       local products = k.map(self.rows, function(r)
         local decoded = decoder:decode(raw[r + 1], part, table_base, thread % target.wave)
         return k.map(self.tokens, function(t)
-          return k.select(place:lt(runs), dot.accumulate(decoder, decoded, records[t + 1], k.value(-0.0), self.tokens), 0)
+          return (dot.accumulate(decoder, decoded, records[t + 1], k.value(-0.0), self.tokens):as_int() & kept):as_f32()
         end)
       end)
       local sum, index = reduce.transposed(target, products, thread, TEAM)[1], thread % TEAM
