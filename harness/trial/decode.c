@@ -43,8 +43,10 @@ lg_dequantizer *lg_dequantizer_of(void *ggml, const lg_format_facts *format) {
 float *lg_weights_get_rows(lg_rig *rig, const lg_input *weights, lg_problem *problem) {
   const lg_kit *kit = lg_rig_kit_with(rig, LG_OP_GET_ROWS, weights->layout, NULL);
   if (!kit) {
-    lg_problem_set(problem, "the reference needs get_rows for %s, which the kernel folder lacks: build that op too",
-                   weights->layout->name);
+    lg_problem_set(
+        problem,
+        "the reference needs get_rows for %s, which the kernel folder lacks: build that op too, or give --ggml",
+        weights->layout->name);
     return NULL;
   }
   lg_trial trial = {.kind = LG_OP_GET_ROWS};
