@@ -1,4 +1,5 @@
 find_library(LANEGEN_CMOCKA_LIBRARY cmocka REQUIRED)
+add_custom_target(threaded_tests) # all that ThreadSanitizer's run has to build
 
 # lanegen_add_test(<name> SOURCES <file>... [LIBRARIES <library>...] [ARGS <argument>...] [LABELS <label>...])
 # lanegen_add_test(<name> COMMAND <program> <argument>... [LABELS <label>...])
@@ -20,6 +21,9 @@ function(lanegen_add_test name)
                                                     LG_BINARY_DIR="${PROJECT_BINARY_DIR}")
     set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests$<0:>")
     set(test_COMMAND test_${name})
+    if("threaded" IN_LIST test_LABELS)
+      add_dependencies(threaded_tests test_${name})
+    endif()
   endif()
   if(NOT test_TIMEOUT)
     set(test_TIMEOUT 300)

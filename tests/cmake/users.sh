@@ -100,16 +100,17 @@ test_find_package_with_make() {
 }
 
 test_a_model_in_a_cxx_project() {
+  LANEGEN_CACHE_DIR=$LG_BINARY_DIR/test-cache # other tests build the same model
   install_and_move
   start_project
   mv "my app"/app.{c,cpp}
   cp "$LG_SOURCE_DIR"/examples/*/*.gguf "my app/model.gguf"
   edit "my app/CMakeLists.txt" 's/app C)/app CXX)/; s/app.c)/app.cpp)/'
-  echo 'lanegen_add_kernels(model MODEL model.gguf OPS get_rows)' >>"my app/CMakeLists.txt"
+  echo 'lanegen_add_kernels(model MODEL model.gguf OPS mul_mat)' >>"my app/CMakeLists.txt"
   configure -G Ninja "-DCMAKE_PREFIX_PATH=$prefix"
   exits 0 build
   runs "my build/app" "$prefix"
-  grep -q get_rows "my build/lanegen_kernels/model/manifest.json"
+  grep -q mul_mat "my build/lanegen_kernels/model/manifest.json"
 }
 
 test_mistakes_stop_cmake() {
