@@ -1,3 +1,4 @@
+#include "addon/addon.h"
 #include "build/needs.h"
 #include "cli/commands.h"
 #include "cli/settings.h"
@@ -109,7 +110,7 @@ static bool fill_folder(const char *draft, void *context) {
   build *b = context;
   lg_file_list files = {0};
   return lg_kernels_write(draft, &b->built, &files) && lg_stubs_write(draft, b->built.name, files) &&
-         (!b->hrx_addon || lg_failure("the add-on is not wired in")) && lg_manifest_write(draft, &b->built);
+         (!b->hrx_addon || lg_addon_write(draft, &b->built, files)) && lg_manifest_write(draft, &b->built);
 }
 
 static double seconds_now(void) {
