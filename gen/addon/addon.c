@@ -69,7 +69,7 @@ static const char *stem_of(const char *object) {
 
 static bool add_kernel(addon *a, const char *target, const lg_kernel *kernel) {
   const char *key = lg_string("%s %s", target, kernel->name), *first = lg_json_text(a->objects, key);
-  if (first)
+  if (*first)
     return strcmp(first, kernel->object) == 0 ||
            lg_failure("hrx-addon: ggml-hrx knows a kernel by its name alone, and both %s and %s have a %s", first,
                       kernel->object, kernel->name);

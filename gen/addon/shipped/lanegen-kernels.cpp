@@ -26,15 +26,14 @@ bool launch(const std::map<std::string, int64_t> &parameters, HipLaunchGeometry 
   return true;
 }
 
-// ggml-hrx keeps the pointers to these names.
-const char *argument_name(size_t i) {
-  static const auto *const names = [] {
-    auto *made = new std::vector<std::string>;
-    for (int n = 0; n < LG_MAX_BINDINGS + LG_MAX_CONSTANTS; n++)
-      made->push_back("argument" + std::to_string(n));
-    return made;
-  }();
-  return (*names)[i].c_str();
+// ggml-hrx keeps the pointers to the names that it is given.
+const char *kept(const std::string &name) {
+  static auto *const names = new std::set<std::string>;
+  return names->insert(name).first->c_str();
+}
+
+std::string constant_name(uint32_t i) {
+  return "constant" + std::to_string(i);
 }
 
 bool is_written(lg_operand operand) {
@@ -94,21 +93,20 @@ private:
   std::set<std::string> notices;
 };
 
-void register_kernel(const lg_kernel &kernel) {
-  std::string stem = std::string("lg-") + kernel.object;
-  std::replace(stem.begin(), stem.end(), '.', '-');
-  static auto *const stems = new std::set<std::string>;
-  HipKernel entry;
-  entry.name = kernel.name;
-  entry.code_object = stems->insert(stem).first->c_str();
+// A kernel may serve several dispatches, and is described once for them all.
+void describe(const lg_kernel &kernel, HipKernel &entry) {
+  if (!entry.launch) {
+    std::string stem = std::string("lg-") + kernel.object;
+    std::replace(stem.begin(), stem.end(), '.', '-');
+    entry = {kernel.name, kept(stem), {}, {}, {geometry_names.begin(), geometry_names.end()}, launch};
+    for (uint32_t i = 0; i < kernel.binding_count; i++)
+      entry.bindings.push_back({kept("buffer" + std::to_string(i)), ResourceAccess::Read});
+    for (uint32_t i = 0; i < kernel.constant_count; i++)
+      entry.launch_parameters.push_back(kept(constant_name(i)));
+  }
   for (uint32_t i = 0; i < kernel.binding_count; i++)
-    entry.bindings.push_back(
-        {argument_name(i), is_written(kernel.operands[i]) ? ResourceAccess::ReadWrite : ResourceAccess::Read});
-  for (uint32_t i = 0; i < kernel.constant_count; i++)
-    entry.launch_parameters.push_back(argument_name(kernel.binding_count + i));
-  entry.workload_parameters.assign(geometry_names.begin(), geometry_names.end());
-  entry.launch = launch;
-  register_hip_kernel(entry);
+    if (is_written(kernel.operands[i]))
+      entry.bindings.at(i).access = ResourceAccess::ReadWrite;
 }
 
 lg_tensor tensor_of(const Value &value) {
@@ -147,7 +145,7 @@ Dispatch convert(const lg_dispatch &planned, const Operation &operation, ValueId
   for (size_t i = 0; i < geometry_names.size(); i++)
     parameters[geometry_names[i]] = i < 3 ? planned.grid[i] : kernel.workgroup_size;
   for (uint32_t i = 0; i < kernel.constant_count; i++)
-    parameters[argument_name(kernel.binding_count + i)] = planned.constants[i];
+    parameters[constant_name(i)] = planned.constants[i];
   for (uint32_t i = 0; i < kernel.binding_count; i++) {
     const lg_binding &binding = planned.bindings[i];
     const Value &first = *operation.operands[LG_SRC0];
@@ -165,11 +163,14 @@ Dispatch convert(const lg_dispatch &planned, const Operation &operation, ValueId
 
 void register_kernels() {
   [[maybe_unused]] static const bool done = [] {
+    std::map<std::string, HipKernel> entries;
     for (const lg_file &file : Plans::get().files) {
       const lg_kernel *kernel = nullptr;
       for (size_t i = 0; lg_planner_kernel(Plans::get().planner, &file, i, &kernel) == LG_OK && kernel; i++)
-        register_kernel(*kernel);
+        describe(*kernel, entries[kernel->name]);
     }
+    for (const auto &entry : entries)
+      register_hip_kernel(entry.second);
     return true;
   }();
 }

@@ -19,7 +19,9 @@ void mock_reset(void) {
 }
 
 bool mock_fails(const char *call) {
-  if (!mock.fail_in || --mock.fail_in)
+  if (!mock.fail_in)
+    return false;
+  if (--mock.fail_in)
     return false;
   mock.failed = call;
   return true;
@@ -42,13 +44,14 @@ mock_module *mock_load(const char *code, size_t size) {
   mock.loads++;
   snprintf(mock.last_loaded, sizeof mock.last_loaded, "%.*s", (int)size, code);
   mock_module *module = mock_hold(sizeof *module);
-  const char *text = mock.last_loaded;
-  mock_kernel *kernel = module->kernels;
-  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion)
-  for (int used;
-       sscanf(text, "%63s %u %u;%n", kernel->name, &kernel->buffer_count, &kernel->constant_count, &used) == 3;
-       text += used, module->count++)
-    kernel++->shared_limit = 48 * 1024;
+  for (char *text = mock.last_loaded; *text; text += strspn(text, "; ")) {
+    mock_kernel *kernel = &module->kernels[module->count++];
+    size_t length = strcspn(text, " ");
+    memcpy(kernel->name, text, length);
+    kernel->buffer_count = (unsigned)strtoul(text + length, &text, 10);
+    kernel->constant_count = (unsigned)strtoul(text, &text, 10);
+    kernel->shared_limit = 48 * 1024;
+  }
   return module;
 }
 
