@@ -27,3 +27,12 @@ if(LANEGEN_CUDA_INCLUDE)
   target_include_directories(test_runtime_cuda_abi SYSTEM PRIVATE "${LANEGEN_CUDA_INCLUDE}")
   target_include_directories(test_runtime_cuda_abi PRIVATE "${PROJECT_SOURCE_DIR}/runtime/device")
 endif()
+
+if(NOT LANEGEN_SANITIZE)
+  lanegen_add_test(runtime_timing_kernels COMMAND lanegen build --format q8_0 --op mul_mat -o kernels)
+  lanegen_add_test(runtime_timing SOURCES timing.c LIBRARIES runtime_fixture ARGS kernels $<TARGET_FILE:lanegen_sim>)
+  set_tests_properties(runtime_timing_kernels PROPERTIES FIXTURES_SETUP runtime_kernels)
+  set_tests_properties(runtime_timing PROPERTIES FIXTURES_REQUIRED runtime_kernels)
+endif()
+lanegen_add_test(runtime_manual COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/manual.sh" LABELS unsanitized
+                 ENVIRONMENT "LANEGEN_HRX_LIBRARY=$<TARGET_FILE:lanegen_sim>" "LG_RUNTIME=$<TARGET_FILE:lanegen_runtime>")

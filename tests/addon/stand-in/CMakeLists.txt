@@ -27,7 +27,7 @@ add_custom_target(ggml-hrx-hip-code-objects DEPENDS embedded.stamp)
 add_library(ggml-hrx SHARED backend.cpp ${matchers})
 add_dependencies(ggml-hrx ggml-hrx-hip-code-objects)
 target_compile_definitions(ggml-hrx PRIVATE GGML_HRX_HIP_ADDON)
-target_include_directories(ggml-hrx PRIVATE . ../../../runtime/device)
+target_include_directories(ggml-hrx PUBLIC . PRIVATE ../../../runtime/device)
 target_link_libraries(ggml-hrx PRIVATE "$ENV{LG_SIMULATOR}")
 
 add_executable(graphs graphs.cpp)

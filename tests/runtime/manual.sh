@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# shellcheck source=tests/support.sh
+source "$LG_SOURCE_DIR/tests/support.sh"
+
+test_the_manuals_program_runs_as_c99() {
+  example docs/runtime.md c >main.c
+  exits 0 lanegen build --format q8_0 --op mul_mat -o kernels
+  exits 0 cc -std=c99 -pedantic -Wall -Wextra -Werror -I "$LG_SOURCE_DIR/runtime/include" -I kernels main.c \
+    kernels/kernels.c "$LG_RUNTIME" -ldl -pthread -o main
+  exits 0 ./main
+  equal "$said" "32 64"
+  LANEGEN_SIM_TARGET=gfx1100 exits 1 ./main
+  says "built for gfx1151" "is gfx1100"
+}
+
+run_tests "$@"
