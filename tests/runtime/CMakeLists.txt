@@ -30,7 +30,8 @@ endif()
 
 if(NOT LANEGEN_SANITIZE)
   lanegen_add_test(runtime_timing_kernels COMMAND lanegen build --format q8_0 --op mul_mat -o kernels)
-  lanegen_add_test(runtime_timing SOURCES timing.c LIBRARIES runtime_fixture ARGS kernels $<TARGET_FILE:lanegen_sim>)
+  lanegen_add_test(runtime_timing SOURCES timing.c LIBRARIES lanegen_runtime_internal
+                   ARGS kernels $<TARGET_FILE:lanegen_sim>)
   set_tests_properties(runtime_timing_kernels PROPERTIES FIXTURES_SETUP runtime_kernels)
   set_tests_properties(runtime_timing PROPERTIES FIXTURES_REQUIRED runtime_kernels)
 endif()

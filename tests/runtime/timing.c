@@ -19,7 +19,8 @@ TEST(the_first_launch_takes_under_10_ms) {
   lg_buffer workspace;
   const uint64_t row = K / 32 * 34;
   lg_tensor w = {Q8_0, {K, ROWS, 1, 1}, .nb = {34, row, row * ROWS, row * ROWS}};
-  lg_tensor x = dense(LG_TYPE_F32, K, 1, 1, 1), y = dense(LG_TYPE_F32, ROWS, 1, 1, 1);
+  lg_tensor x = {LG_TYPE_F32, {K, 1, 1, 1}, .nb = {4, 4 * K, 4 * K, 4 * K}};
+  lg_tensor y = {LG_TYPE_F32, {ROWS, 1, 1, 1}, .nb = {4, 4 * ROWS, 4 * ROWS, 4 * ROWS}};
   lg_tensor *tensors[] = {&w, &x, &y};
   assert_ok(lg_device_open_driver(LG_DEVICE_HRX, 0, simulator, &device));
   assert_ok(lg_buffer_allocate(device, 1 << 20, &workspace));
