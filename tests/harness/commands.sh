@@ -118,6 +118,22 @@ test_check_of_a_format_says_what_it_compared_with() {
   says absent.so
 }
 
+test_a_template_with_a_row_header_is_checked_like_any_other() {
+  local template=$LG_SOURCE_DIR/tests/harness/row_scaled.lua
+  exits 0 lanegen check --device sim --format "$template" --ggml "$ggml"
+  says "row_scaled get_rows against ggml" "row_scaled mul_mat_id" ", 0 failed"
+  sed 's/code + 3/code + 4/' "$template" >wrong.lua
+  exits 0 lanegen check --device sim --format wrong.lua --op get_rows
+  exits 1 lanegen check --device sim --format wrong.lua --op get_rows --ggml "$ggml"
+  says "element 0: the template gives" " | "
+}
+
+test_a_tile_of_no_rows_stops_generation() {
+  exits 1 lanegen build --format q4_0 --op mul_mat_swiglu --knob decode1.rows=0 -o out
+  says decode1.rows
+  absent out
+}
+
 test_check_of_a_model_names_each_tensor_with_no_kernel() {
   local tensors=(
     token_embd.weight 2 64 50 1 1800

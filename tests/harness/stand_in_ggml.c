@@ -1,4 +1,4 @@
-// Stands in for an author's ggml. It decodes Q2_K as ggml defines it, and Q8_0 with one element's sign turned.
+// Stands in for an author's ggml. It decodes Q2_K and row_scaled.lua, and Q8_0 with one element's sign turned.
 #include <math.h>
 #include <stdint.h>
 
@@ -22,5 +22,13 @@ void dequantize_row_q8_0(const uint8_t *row, float *values, int64_t count) {
   for (int64_t at = 0; at < count; at++) {
     const uint8_t *block = row + at / 32 * 34;
     values[at] = half(block) * (float)(int8_t)block[2 + at % 32] * (at == 3 * 32 + 17 ? -1.0F : 1.0F);
+  }
+}
+
+void dequantize_row_row_scaled(const uint8_t *row, float *values, int64_t count) {
+  for (int64_t at = 0; at < count; at++) {
+    const uint8_t *block = row + 2 + at / 32 * 17;
+    float code = (float)(block[1 + at % 16] >> at % 32 / 16 * 4 & 15);
+    values[at] = half(row) * (float)(int8_t)block[0] * ((code - 6.5F) * (code + 3) / 64);
   }
 }
