@@ -71,7 +71,7 @@ std::string schedule(const Graph &graph, CommandPlan &plan) {
   for (int op = GGML_OP_ADD; op <= GGML_OP_GLU; op++) // at the priority of ggml-hrx's SwiGLU pair
     builder.add({"built-in", ggml_op(op), DispatchMatchKind::Fused, 315, DispatchSource::Common, match_anything});
   ggml_hrx_hip_addon_register(builder);
-  std::stable_sort(builder.registrations.begin(), builder.registrations.end(), [](const auto &a, const auto &b) {
+  std::sort(builder.registrations.begin(), builder.registrations.end(), [](const auto &a, const auto &b) {
     return a.kind != b.kind ? a.kind == DispatchMatchKind::Fused : a.priority > b.priority;
   });
 
@@ -92,7 +92,9 @@ std::string schedule(const Graph &graph, CommandPlan &plan) {
       REQUIRE(covered[i]);
       plan.dispatches.insert(plan.dispatches.end(), match.dispatches.begin(), match.dispatches.end());
       plan.transients.insert(plan.transients.end(), match.transients.begin(), match.transients.end());
-      winners += (winners.empty() ? "" : " ") + std::string(registration.name);
+      const std::string name = registration.name, prefix = "hip.lanegen.";
+      REQUIRE(name == "built-in" || name.rfind(prefix, 0) == 0);
+      winners += (winners.empty() ? "" : " ") + name.substr(name == "built-in" ? 0 : prefix.size());
     }
   return winners;
 }

@@ -11,7 +11,7 @@
 
 namespace ggml::hrx {
 
-// The names of the matchers that won, with a space between. Those of the stand-in's own, which take any node and
+// The names of the matchers that won, without the add-on's prefix. Those of the stand-in's own, which take any node and
 // dispatch nothing, are "built-in".
 std::string schedule(const Graph &graph, CommandPlan &plan);
 

@@ -14,7 +14,6 @@ using namespace ggml::hrx;
 namespace {
 
 using Shape = std::array<int64_t, 4>;
-const std::string ours = "hip.lanegen.";
 
 // Builds a graph, and works out each value's elements as it goes.
 class Model {
@@ -187,20 +186,20 @@ struct Layer : Model {
 void get_rows_feeds_a_product() {
   Layer m;
   const ValueId rows = m.get_rows(m.random(GGML_TYPE_Q4_0, {256, 9, 1, 1}), m.ids({3, 1, 1, 1}, 9));
-  m.expect_result(m.mul_mat(m.skip_rows(m.w, 3), rows), ours + "get_rows " + ours + "mul_mat");
+  m.expect_result(m.mul_mat(m.skip_rows(m.w, 3), rows), "get_rows mul_mat");
 }
 
 void each_shape_gets_its_own_grid() {
   for (int64_t rows : {8, 700, 8, 300}) {
     Layer m(rows, 1);
-    m.expect_result(m.mul_mat(m.w, m.x), ours + "mul_mat");
+    m.expect_result(m.mul_mat(m.w, m.x), "mul_mat");
   }
 }
 
 void the_512_token_probe_is_taken() {
   Layer m(16, 512);
   const ValueId hidden = m.mul_mat(m.random(GGML_TYPE_Q4_0, {256, 32, 1, 1}), m.x);
-  m.expect_result(m.mul_mat(m.random(GGML_TYPE_Q8_0, {32, 16, 1, 1}), hidden), ours + "mul_mat " + ours + "mul_mat");
+  m.expect_result(m.mul_mat(m.random(GGML_TYPE_Q8_0, {32, 16, 1, 1}), hidden), "mul_mat mul_mat");
 }
 
 void an_add_is_fused() {
@@ -212,9 +211,9 @@ void an_add_is_fused() {
     if (variant == 3) { // in place
       m.at(sum).storage = m.at(addend).storage;
       m.at(sum).storage_offset = 96;
-      m.expect_winners(ours + "mul_mat_add");
+      m.expect_winners("mul_mat_add");
     } else {
-      m.expect_result(sum, ours + "mul_mat_add");
+      m.expect_result(sum, "mul_mat_add");
     }
   }
 }
@@ -223,7 +222,7 @@ void an_add_is_left_when_it_must_be() {
   Layer late; // the first product's addend is not there yet
   const ValueId first = late.mul_mat(late.w, late.x),
                 second = late.mul_mat(late.random(GGML_TYPE_Q4_0, {256, 24, 1, 1}), late.x);
-  late.expect_result(late.add(first, second), ours + "mul_mat " + ours + "mul_mat_add");
+  late.expect_result(late.add(first, second), "mul_mat mul_mat_add");
 
   for (bool leaves_the_graph : {false, true}) {
     Layer m;
@@ -231,7 +230,7 @@ void an_add_is_left_when_it_must_be() {
     m.add(product, leaves_the_graph ? bias : product);
     if (leaves_the_graph)
       m.at(product).kind = ValueKind::External;
-    m.expect_result(product, ours + "mul_mat built-in");
+    m.expect_result(product, "mul_mat built-in");
   }
 }
 
@@ -240,7 +239,7 @@ void a_swiglu_pair_is_fused() {
     for (bool gate_first : {true, false}) {
       Layer m;
       const ValueId a = m.mul_mat(m.w, m.x), b = m.mul_mat(m.random(second, {256, 24, 1, 1}), m.x);
-      m.expect_result(gate_first ? m.glu(a, b) : m.glu(b, a), ours + "mul_mat_swiglu");
+      m.expect_result(gate_first ? m.glu(a, b) : m.glu(b, a), "mul_mat_swiglu");
     }
 }
 
@@ -256,7 +255,7 @@ void other_pairs_are_two_products() {
       m.at(result).tensor = &output;
       m.at(result).kind = ValueKind::External;
     }
-    m.expect_winners(std::string(ours).append("mul_mat ").append(ours).append("mul_mat built-in"));
+    m.expect_winners("mul_mat mul_mat built-in");
   }
 }
 
@@ -267,7 +266,7 @@ void experts_are_matched() {
       const ValueId x = m.random(GGML_TYPE_F32, {256, 1, tokens, 1}), ids = m.ids({2, tokens, 1, 1}, 4);
       auto product = [&] { return m.mul_mat_id(m.random(GGML_TYPE_Q8_0, {256, 16, 4, 1}), x, ids); };
       const ValueId up = product();
-      m.expect_result(pair ? m.glu(product(), up) : up, ours + (pair ? "mul_mat_id_swiglu" : "mul_mat_id"));
+      m.expect_result(pair ? m.glu(product(), up) : up, pair ? "mul_mat_id_swiglu" : "mul_mat_id");
     }
 }
 
@@ -278,7 +277,7 @@ void attention_is_matched() {
     const ValueId k = m.random(GGML_TYPE_Q8_0, {64, 20, 1, 1}), v = m.random(GGML_TYPE_Q8_0, {64, 20, 1, 1});
     const ValueId mask = m.random(GGML_TYPE_F16, {20, 1, 1, 1}), sinks = m.random(GGML_TYPE_F32, {2, 1, 1, 1});
     const std::vector<ValueId> extras[] = {{mask}, {sinks}, {mask, sinks}};
-    m.expect_result(m.attention(q, k, v, extras[variant], 1.5f), ours + "flash_attn_ext");
+    m.expect_result(m.attention(q, k, v, extras[variant], 1.5f), "flash_attn_ext");
   }
 }
 
