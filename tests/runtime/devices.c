@@ -113,6 +113,7 @@ TEST(a_launch_passes_what_the_plan_says) {
     assert_memory_equal(decode->constants, ((uint32_t[]){512, UINT32_MAX}), 8);
     assert_memory_equal(decode->addresses,
                         ((uint64_t[]){base + WEIGHTS_AT, base + INPUT_AT, base + OUTPUT_AT, base + OUTPUT_AT}), 32);
+    assert_int_equal(prepare->addresses[0], base + INPUT_AT + 16);
     assert_string_equal(tiles->kernel, "tiles");
     assert_memory_equal(tiles->grid, ((uint32_t[]){9, 2, 3}), 12);
     assert_true(tiles->workgroup_size == 128 && tiles->addresses[1] == base + WORKSPACE_AT + 256);

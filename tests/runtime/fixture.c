@@ -62,7 +62,7 @@ void add_product(const char *target) {
                           "buffer src0 0\nbuffer src1 0\nbuffer addend 0\nbuffer dst 0\n"
                           "constant src0.ne0\nconstant -1\n"
                           "choice prefill\nlet t3 mul src1.ne1 1024\nworkspace t3\n"
-                          "dispatch large prepare 64 0 ordered\ngrid src1.ne1 1 1\nbuffer src1 0\nbuffer workspace 0\n"
+                          "dispatch large prepare 64 0 ordered\ngrid src1.ne1 1 1\nbuffer src1 16\nbuffer workspace 0\n"
                           "dispatch large tiles 128 %d overlap\ngrid src1.ne1 2 3\n"
                           "buffer src0 0\nbuffer workspace 256\nbuffer dst 0\nconstant src1.ne1\n",
                           nvidia ? 120000 : 0)));
