@@ -13,8 +13,8 @@ static void continue_in(const lg_emitter *e, LLVMBasicBlockRef block) {
   LLVMPositionBuilderAtEnd(e->builder, block);
 }
 
-static void set_metadata(const lg_emitter *e, LLVMValueRef branch, const char *kind, LLVMMetadataRef node) {
-  LLVMSetMetadata(branch, LLVMGetMDKindIDInContext(e->context, kind, (unsigned)strlen(kind)),
+static void set_metadata(const lg_emitter *e, LLVMValueRef instruction, const char *kind, LLVMMetadataRef node) {
+  LLVMSetMetadata(instruction, LLVMGetMDKindIDInContext(e->context, kind, (unsigned)strlen(kind)),
                   LLVMMetadataAsValue(e->context, node));
 }
 
@@ -60,6 +60,19 @@ static void continue_scope(lg_emitter *e, const lg_node *node) {
   e->depth -= node->op == LG_END;
 }
 
+static LLVMValueRef fence(const lg_emitter *e, const lg_node *node) {
+  LLVMValueRef built =
+      LLVMBuildFenceSyncScope(e->builder, node->a ? LLVMAtomicOrderingAcquire : LLVMAtomicOrderingRelease,
+                              LLVMGetSyncScopeID(e->context, node->data, strlen(node->data)), "");
+  if (node->b) { // a back end that does not know the tag orders all memory
+    const char *prefix = "amdgpu-synchronize-as", *space = "local";
+    LLVMMetadataRef tag[] = {LLVMMDStringInContext2(e->context, prefix, strlen(prefix)),
+                             LLVMMDStringInContext2(e->context, space, strlen(space))};
+    set_metadata(e, built, "mmra", LLVMMDNodeInContext2(e->context, tag, 2));
+  }
+  return built;
+}
+
 static LLVMValueRef effect(lg_emitter *e, const lg_node *node) {
   LLVMBuilderRef b = e->builder;
   switch (node->op) {
@@ -70,8 +83,7 @@ static LLVMValueRef effect(lg_emitter *e, const lg_node *node) {
   case LG_EFFECT:
     return lg_emit_call(e, node);
   case LG_FENCE:
-    return LLVMBuildFenceSyncScope(b, node->a ? LLVMAtomicOrderingAcquire : LLVMAtomicOrderingRelease,
-                                   LLVMGetSyncScopeID(e->context, node->data, strlen(node->data)), "");
+    return fence(e, node);
   default:
     return lg_emit_memory(e, node);
   }

@@ -66,7 +66,7 @@ typedef enum {
   LG_STORE, // likewise
   LG_ATOMIC_ADD,
   LG_EFFECT, // data: an lg_callee
-  LG_FENCE,  // a: 0 releases, 1 acquires; data: LLVM's name for the scope
+  LG_FENCE,  // a: 0 releases, 1 acquires; b: 1 if for workgroup memory alone; data: LLVM's name for the scope
   LG_IF,
   LG_ELSE,
   LG_LOOP,

@@ -216,8 +216,9 @@ end
 
 ---@param acquire boolean
 ---@param scope string LLVM's name for it
-function k.fence(acquire, scope)
-  core.make("fence", "void", 1, {}, acquire and 1 or 0, 0, core.keep(scope))
+---@param shared_only? boolean it need not order global memory
+function k.fence(acquire, scope, shared_only)
+  core.make("fence", "void", 1, {}, acquire and 1 or 0, shared_only and 1 or 0, core.keep(scope))
 end
 
 ---Adds to an int in memory, and gives its value before.

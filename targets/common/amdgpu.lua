@@ -58,6 +58,12 @@ return function()
     k.fence(true, "workgroup")
   end
 
+  function target.shared_barrier()
+    k.fence(false, "workgroup", true)
+    bare_barrier()
+    k.fence(true, "workgroup", true)
+  end
+
   function target.schedule_barrier()
     schedule_barrier(0)
   end

@@ -27,6 +27,7 @@
 ---@field thread fun(): lg.Value
 ---@field workgroup fun(axis: integer): lg.Value axis 1, 2 or 3
 ---@field barrier fun() also orders the workgroup's memory accesses, of every kind
+---@field shared_barrier fun() orders workgroup memory alone, so global loads stay in flight
 ---@field workgroup_scope string LLVM's name for it
 ---@field await_inputs fun() returns when earlier kernels' results are visible
 ---@field release_next fun() lets the next kernel start; it still awaits this one's results

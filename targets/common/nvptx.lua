@@ -69,6 +69,7 @@ return function()
   function target.barrier()
     barrier(0)
   end
+  target.shared_barrier = target.barrier
 
   -- This tells ptxas that it may keep the value in a uniform register.
   function target.uniform(x)

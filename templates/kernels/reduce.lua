@@ -1,4 +1,4 @@
--- Sums across the lanes of a wave.
+-- Sums and maxima across the lanes of a wave.
 local k = require "lanegen.kernel"
 
 local reduce = {}
@@ -21,6 +21,42 @@ function reduce.transposed(target, values, lane, lanes)
     distance = 2 * distance
   end
   return values
+end
+
+---@alias lg.Reduction "sum"|"max"
+
+---@param x any
+---@param y any
+---@param how lg.Reduction
+---@return any
+local function combine(x, y, how)
+  return how == "max" and x:max(y) or x + y
+end
+
+---@param values lg.Value[] one lane's
+---@param how lg.Reduction
+---@return lg.Value
+function reduce.fold(values, how)
+  local result = values[1]
+  for i = 2, #values do
+    result = combine(result, values[i], how)
+  end
+  return result
+end
+
+---Reduces each value over `lanes` neighbouring lanes, which all get the result.
+---@param target lg.Target
+---@param values lg.List
+---@param lanes integer
+---@param how lg.Reduction
+---@return lg.List
+function reduce.across(target, values, lanes, how)
+  if lanes == 1 then
+    return values
+  end
+  return reduce.across(target, combine(values, k.map(#values, function(i)
+    return target.exchange(values[i + 1], lanes // 2)
+  end), how), lanes // 2, how)
 end
 
 return reduce

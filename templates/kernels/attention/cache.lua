@@ -1,0 +1,137 @@
+-- K or V, on its way from its format to lines of 16-bit floats in workgroup memory. A line keeps the decoder's slot
+-- order; Q is put in that order, and the result is taken out of it.
+local core = require "lanegen.core"
+local decoders = require "lanegen.decoder"
+local k = require "lanegen.kernel"
+local to_pairs = require "kernels.matmul.pairs"
+
+---@class lg.Cache
+---@field target lg.Target
+---@field operand lg.PlanOperand
+---@field decoder lg.Decoder
+---@field kind "f16"|"bf16" halves stay as they are; all else becomes bf16, which has f32's range
+---@field alignment integer of every unit, if rows are aligned so
+---@field gains_by_alignment boolean
+local Cache = {}
+Cache.__index = Cache
+
+---@param run lg.Run
+---@return lg.List? halves the bits of each weight, if all are stored as f16
+local function stored_halves(run)
+  local halves = {}
+  for _, group in ipairs(run.groups) do
+    for _, code in ipairs(group.values) do
+      local op, args = core.inspect(code)
+      if op ~= "as_f16" or group.bias or not k.same(group.scale, 1.0) then
+        return nil
+      end
+      halves[#halves + 1] = args[1]
+    end
+  end
+  return k.list(halves)
+end
+
+---@param halves lg.Value[]
+---@return lg.List words
+local function paired(halves)
+  return k.map(#halves // 2, function(i)
+    return k.join({ halves[2 * i + 1], halves[2 * i + 2] }, 16)
+  end)
+end
+
+---Floats as the other operand of a product with this cache.
+---@param floats lg.List
+---@return lg.List words
+function Cache:pack(floats)
+  if self.kind == "f16" then
+    return paired(k.to_f16(floats))
+  end
+  return k.map(#floats // 2, function(i)
+    return self.target.bf16_pair(floats[2 * i + 1] * self.target.bf16_gain, floats[2 * i + 2] * self.target.bf16_gain)
+  end)
+end
+
+---@param words lg.Value[]
+---@return lg.Value condition none is infinite or NaN
+function Cache:is_finite(words)
+  local exponents = self.kind == "f16" and 0x7c007c00 or 0x7f807f80
+  local carries = k.value(0)
+  for _, word in ipairs(words) do
+    carries = carries | (word & exponents) + (0x80008000 - exponents)
+  end
+  return (carries & 0x80008000):eq(0)
+end
+
+---@param slot lg.Value
+---@return lg.Value position in the head
+function Cache:position(slot)
+  local positions, unit, in_order = self.decoder:slot_positions(), self.decoder.unit_weights, true
+  for i, position in ipairs(positions) do
+    in_order = in_order and position == i - 1
+  end
+  if in_order then
+    return slot
+  end
+  local stored = k.data(string.pack("<" .. ("I2"):rep(unit), table.unpack(positions)))
+  return slot - slot % unit + k.load(stored + slot % unit * 2, "u16")
+end
+
+---One head's rows, a tile at a time. Each thread holds its runs of the next tile in registers.
+---@class lg.CacheStream
+---@field fetch fun(first: lg.Value) keys past the last repeat it, and so do runs past the head's end
+---@field decode fun(take: fun(key: lg.Value, offset: lg.Value, words: lg.List)) `offset` is in bytes along the line
+
+---@param shape lg.AttentionShape
+---@param source { rows: lg.Value, stride: lg.Value, size: lg.Value, padded_size: integer, last: lg.Value }
+---@return lg.CacheStream
+function Cache:stream(shape, source)
+  local decoder, thread = self.decoder, self.target.thread() % shape.threads
+  local runs = source.padded_size // decoder.weights
+  local shares = {}
+  for first = 0, shape.keys * runs - 1, shape.threads do
+    local index = thread + first
+    local run = (index % runs):min(source.size:max(decoder.weights) // decoder.weights - 1)
+    shares[#shares + 1] = {
+      key = index // runs, offset = index % runs * (2 * decoder.weights), unit = run // decoder.parts, part = run % decoder.parts,
+      raw = k.variables(k.map(#decoder.pieces, function()
+        return 0
+      end)),
+    }
+  end
+
+  local stream = {}
+  function stream.fetch(first)
+    first = first:min(source.last)
+    local tile = self.target.pin_uniform(source.rows + k.long(first) * source.stride)
+    for _, share in ipairs(shares) do
+      local row = share.key:min((source.last - first):min(shape.keys - 1)) * source.stride
+      share.raw:set(decoder:fetch {
+        row = tile, header = tile + row, unit = row + share.unit * decoder.unit_bytes, part = share.part,
+        alignment = not shape.unaligned and self.alignment or nil,
+      })
+    end
+  end
+  function stream.decode(take)
+    for _, share in ipairs(shares) do
+      k.when(share.key:lt(shape.keys), function()
+        local run = decoder:decode(share.raw:get(), share.part, decoder:global_tables(), 0)
+        take(share.key, share.offset, self.kind == "f16" and paired(assert(stored_halves(run))) or to_pairs(self.target, run))
+      end)
+    end
+  end
+  return stream
+end
+
+---@param target lg.Target
+---@param operand lg.PlanOperand
+---@param format lg.Format
+---@return lg.Cache
+return function(target, operand, format)
+  local decoder = decoders(format, target, { weights = 32, float_weights = 8, use = "pairs" })
+  local alignment = math.min(16, decoder.unit_bytes & -decoder.unit_bytes)
+  alignment = format.header_bytes > 0 and format.alignment or math.max(alignment, format.alignment)
+  return setmetatable({
+    target = target, operand = operand, decoder = decoder, kind = stored_halves(decoder) and "f16" or "bf16",
+    alignment = alignment, gains_by_alignment = alignment > format.alignment,
+  }, Cache)
+end
