@@ -81,6 +81,13 @@ static void do_nothing(lg_wave *wave, const lg_instruction *instruction) {
   (void)instruction;
 }
 
+// On gfx12 a cache operation takes a place among the loads or the stores, which later waits count on.
+static void occupy_queue(lg_wave *wave, const lg_instruction *instruction) {
+  unsigned place = lg_issue(wave, instruction);
+  if (instruction->queue == LG_STORE_QUEUE)
+    wave->stores[place].lanes = 0;
+}
+
 static bool decode_branch(lg_decoder *decoder) {
   static const struct {
     const char *name;
@@ -185,8 +192,8 @@ static bool decode_plain(lg_decoder *decoder) {
       {"buffer_gl1_inv", do_nothing},
       {"buffer_inv", do_nothing},
       {"buffer_wbl2", do_nothing},
-      {"global_inv", do_nothing},
-      {"global_wb", do_nothing},
+      {"global_inv", occupy_queue},
+      {"global_wb", occupy_queue},
       {"s_barrier", barrier},
       {"s_barrier_signal", signal_barrier},
       {"s_barrier_wait", wait_at_barrier},
@@ -206,6 +213,8 @@ static bool decode_plain(lg_decoder *decoder) {
       // Only the workgroup's own barrier, number -1, is simulated.
       if (plain[i].run == signal_barrier || plain[i].run == wait_at_barrier)
         lg_require_form(decoder, (int16_t)lg_token_at(decoder, 0)->integer == -1);
+      if (plain[i].run == occupy_queue)
+        decoder->instruction->queue = strstr(syntax->name, "_inv") ? LG_LOAD_QUEUE : LG_STORE_QUEUE;
       syntax->modifier_count = 0;
       decoder->instruction->run = plain[i].run;
       return true;

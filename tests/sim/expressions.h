@@ -77,7 +77,7 @@ typedef float f32x2 __attribute__((vector_size(8)));
   X(to_half, FLOAT, WIDEN(x)) \
   X(half_sum, FLOAT, WIDEN((_Float16)(HALF(a) * HALF(b >> 16)) - HALF(c))) \
   X(half_mix, FLOAT, BITS(__builtin_fmaf((float)HALF(a >> 16), y, -(float)HALF(c)))) \
-  X(half_pairs, FLOAT, BITS(half_difference(PAIR(f16x2, a) * PAIR(f16x2, b) + ((f16x2){1, 3})))) \
+  X(half_pairs, FLOAT, BITS(half_difference(half_product(PAIR(f16x2, a), PAIR(f16x2, b)) + ((f16x2){1, 3})))) \
   X(half_tests, EXACT, (HALF(a) < HALF(b >> 16)) + 2U * (HALF(c) == HALF(a))) \
   X(doubles, FLOAT, BITS((float)((double)x * 10.0 + (double)I(b))))
 // clang-format on
@@ -86,6 +86,10 @@ static const uint32_t primes[12] = {2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37};
 
 static inline float difference(f32x2 pair) {
   return pair[0] - pair[1];
+}
+// Returning rounds to f16, where a host would carry excess precision through an expression.
+static inline f16x2 half_product(f16x2 a, f16x2 b) {
+  return a * b;
 }
 static inline float half_difference(f16x2 pair) {
   return (float)pair[0] - (float)pair[1];

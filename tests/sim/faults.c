@@ -55,6 +55,7 @@ static const struct {
     {GFX12, "s_load_dword s12, s[4:5], 0\ns_load_dword s13, s[4:5], 0\ns_wait_kmcnt 1\ns_mov_b32 s14, s12", {"before its load was waited for"}},
     {GFX12, "global_load_dword v1, v10, s[4:5]\nds_read_b32 v2, v10\ns_wait_loadcnt_dscnt 0x100\nv_mov_b32 v3, v2", {0}},
     {GFX12, "global_load_dword v1, v10, s[4:5]\nds_read_b32 v2, v10\ns_wait_loadcnt_dscnt 0x100\nv_mov_b32 v3, v1", {"before its load was waited for"}},
+    {GFX12, "global_load_dword v1, v10, s[4:5]\nglobal_inv\nwait_loads 1\nv_mov_b32 v2, v1", {0}},
 
     // Races in workgroup memory
     {ALL, ADDRESSES "ds_write_b32 v10, v0\nwait_lds 0\nbarrier\nds_read_b32 v1, v12", {0}},
