@@ -28,5 +28,8 @@ target.ring = mbarrier.ring(target, {
 })
 
 return family(target, {
-  { name = "sm_80", compute_units = 108, limits = { clock_mhz = 1410, memory_gbps = 2039, shared_bytes = 164 * 1024 } },
+  {
+    name = "sm_80", compute_units = 108,
+    limits = { clock_mhz = 1410, memory_gbps = 2039, matrix_rate = 256, shared_bytes = 164 * 1024 },
+  },
 })

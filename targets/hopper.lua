@@ -39,6 +39,6 @@ target.ring = mbarrier.ring(target, {
 return family(target, {
   {
     name = "sm_90", cpu = "sm_90a", compute_units = 132,
-    limits = { clock_mhz = 1755, memory_gbps = 3350, shared_bytes = 228 * 1024 },
+    limits = { clock_mhz = 1755, memory_gbps = 3350, matrix_rate = 512, shared_bytes = 228 * 1024 },
   },
 })

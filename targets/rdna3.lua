@@ -9,6 +9,7 @@ local wmma = {
 }
 
 local target = rdna()
+target.limits.matrix_rate = 128
 
 -- Both halves of a wave hold the same operands, and alternate lines of the sums.
 target.matrix = {

@@ -41,7 +41,7 @@ return function()
     bank_bytes = 128,
     bf16_gain = 1,
     ring_threads = 32,
-    limits = { simds = 4, lanes_per_clock = 32, registers = 512, max_waves = 16 },
+    limits = { simds = 4, lanes_per_clock = 32, registers = 512, max_waves = 16, matrix_overlaps = true },
     pin = unchanged,
     pin_uniform = unchanged,
     settle = unchanged,
@@ -83,7 +83,7 @@ return function()
 
   -- A permute takes one constant. Given two, ptxas would load the other afresh for every use.
   function target.permute(low, high, selectors)
-    if k.constant(high) and k.constant(selectors) then
+    if k.constant(high) and k.constant(selectors) and k.constant(high) ~= 0 then
       high = in_register(high)
     elseif k.constant(high) and k.constant(low) then
       low = in_register(low)

@@ -40,6 +40,31 @@ local function by_packed_arithmetic(target, group)
   end)
 end
 
+---A byte under a zero byte is a subnormal bf16, `n * 2^-133`, which one packed FMA scales and offsets. The scale cannot
+---make up all of that power of two, so the weights come out 2^-33 of their value.
+---@param target lg.Target
+---@param group lg.LoweredGroup
+---@return lg.List
+local function by_subnormals(target, group)
+  local words, offset = k.list(group.values), group.offset * (1 << group.shift)
+  if group.low < 0 then -- the offset's rounding shows in every weight, so it is kept small
+    local half = 1
+    while group.low < -half or group.high >= half do
+      half = 2 * half
+    end
+    words, offset = (words ~ half * BYTES) & (2 * half - 1) * BYTES, offset - half
+  end
+  local scale, addend = group.scale * (0x1p100 / (1 << group.shift)), group.bias and group.bias * 0x1p-33
+  if k.constant(offset) ~= 0 then
+    addend = k.fma(group.scale, offset * (0x1p-33 / (1 << group.shift)), addend or -0.0)
+  end
+  return k.map(#group.order // 2, function(pair)
+    local low = pair % 2 * 2
+    local codes = target.permute(words[pair // 2 + 1], 0, k.join({ low, 4, low + 1, 4 }, target.selector_bits))
+    return target.bf16_fma(codes, target.bf16_pair(scale, scale), addend and target.bf16_pair(addend, addend) or BF16_MINUS_ZEROS)
+  end)
+end
+
 ---A group's weights as floats that are ready for `bf16_pair`.
 ---@param target lg.Target
 ---@param group lg.LoweredGroup
@@ -79,8 +104,14 @@ end
 
 ---@param target lg.Target
 ---@param run lg.Run
+---@param shrink? boolean give 2^-33 of each weight, which is faster; only if `decoder:shrinks()`
 ---@return lg.List words word `i` holds slots `2i` and `2i + 1`
-return function(target, run)
+return function(target, run, shrink)
+  if shrink then
+    return k.map(#run.groups, function(i)
+      return by_subnormals(target, run.groups[i + 1])
+    end)
+  end
   local words, waiting = k.list {}, k.list {}
   for _, group in ipairs(run.groups) do
     local whole_pairs = #waiting == 0 and #group.order % 2 == 0

@@ -72,10 +72,11 @@ local function multiply(self, ring, pass)
   each_stage(self, pass, function(source, first)
     local stage = ring.acquire(source)
     k.when(first_of_wave:lt(source.rows), function()
-      local raw = {}
+      local steady = self.rows * decoder.format.alignment % 4 == 0
+      local raw, phase = {}, staging.phase(decoder, pass, steady and self.first_row or self.first_row + first, 0)
       for r = 1, self.rows do
         raw[r] = staging.fetch(decoder, pass, {
-          stage = stage, lead = k.int(source.address) % 16, part = part,
+          stage = stage, source = source, phase = phase, part = part,
           offset = (first_of_mine + r - 1) * pitch + run // decoder.parts * decoder.unit_bytes,
           row = self.first_row + (first + first_of_mine + r - 1):min(self.count - 1),
         })
@@ -135,36 +136,39 @@ end
 ---@param problem lg.Problem
 function resident.plan(problem)
   local target, tokens, length = problem.target, problem.strategy.tokens, problem.length
-  local consumers = problem:knob("threads", 1024, { 256, 512, 768, 1024 }) - target.ring_threads
+  local consumers = problem:knob("threads", 512, { 256, 384, 512, 544, 768, 1024 }) - target.ring_threads
   local shared = math.min(problem:knob("shared_kib", 227, { 75, 113, 227 }) * 1024, target.max_shared)
-  local rows = problem:knob("rows", 2, { 1, 2, 4 })
+  local rows = problem:knob("rows", 4, { 1, 2, 4 })
   local decoders = tables(problem, {
     weights = problem:knob("run", 64, { 32, 64 }), use = "dot", room = shared // 2,
-    table_budget = math.min(problem:knob("table_kib", 48, { 4, 16, 32, 48, 64, 96 }) * 1024, shared // 2),
+    table_budget = math.min(problem:knob("table_kib", 96, { 4, 16, 24, 32, 48, 64, 96 }) * 1024, shared // 2),
     selectors = problem:knob("selectors", 1, { 0, 1 }) == 1,
   })
 
-  local ints, most_teams, stage_bytes = { early = problem.plan.constant_weights }, nil, nil
-  local partials_at = decoders.bytes
-  local quantized_at, capacity = partials_at + tokens * PARTIAL_BYTES, k.round_up(length, 512)
-  ints.quantized_bytes, ints.capacity = activations.quantized_bytes(capacity), capacity
-  local ring_at = ints.quantized_bytes * tokens + quantized_at
-  local room = shared - staging.ring_bytes - ring_at
+  -- Workgroup memory holds the tables, the activations, the partial sums and the ring.
+  local ints, most_teams, stage_bytes = { early = problem.plan.constant_weights, capacity = k.round_up(length, 512) }, 0, 0
+  for _, decoder in ipairs(decoders) do
+    most_teams = (length // decoder.weights):ceildiv(TEAM):max(most_teams)
+  end
+  ints.share = staging.share(problem, 1, (PARTIAL_BYTES // 4 // most_teams):max(1))
+  ints.quantized_bytes = activations.quantized_bytes(ints.capacity)
+  ints.partials_at = ints.quantized_bytes * tokens + decoders.bytes
+  ints.ring_at = ints.partials_at + k.round_up(ints.share * most_teams * (4 * tokens), 16)
+  local room = shared - staging.ring_bytes - ints.ring_at
   for i, decoder in ipairs(decoders) do
     local teams, row_bytes = (length // decoder.weights):ceildiv(TEAM), staging.row_bytes(decoder, length)
     -- At least two stages must fit.
     local slices = (consumers // TEAM // teams):min(room // 2 // staging.stage_bytes(rows, row_bytes))
     problem.choice:when(slices:le(0):eq(0), "the rows are too long")
     ints["slices" .. i], ints["team_reciprocal" .. i] = slices, (teams + 0xffff) // teams
-    most_teams, stage_bytes = teams:max(most_teams or 0), staging.stage_bytes(slices * rows, row_bytes):max(stage_bytes or 0)
+    stage_bytes = staging.stage_bytes(slices * rows, row_bytes):max(stage_bytes)
   end
-  ints.stage_bytes, ints.depth = stage_bytes, (room // stage_bytes):min(staging.max_depth)
-  ints.share = staging.share(problem, 1, PARTIAL_BYTES // 4 // most_teams)
+  ints.stage_bytes, ints.depth = stage_bytes, (room // stage_bytes):min(problem:knob("depth", 16, { 2, 3, 4, 16 }))
 
   problem:dispatch(activations.bind(problem, {
     threads = consumers + target.ring_threads,
     shared = shared,
-    workgroups = math.min(target.max_shared // shared, 1024 // (consumers + target.ring_threads)),
+    workgroups = target.max_shared // shared,
     grid = { problem.rows:ceildiv(ints.share) },
     buffers = {},
     ints = ints,
@@ -173,13 +177,13 @@ function resident.plan(problem)
       local self = {
         problem = problem, decoders = decoders, consumers = consumers, rows = rows, tokens = tokens, a = a,
         site = problem:locate(a), first_row = first_row, count = a.share:min(a.rows - first_row),
-        partials = a.shared + partials_at, quantized = {},
+        partials = a.shared + a.partials_at, quantized = {},
       }
       for t = 1, tokens do
-        self.quantized[t] = activations.quantized(a.shared + quantized_at + (t - 1) * a.quantized_bytes, a.capacity)
+        self.quantized[t] = activations.quantized(a.shared + decoders.bytes + (t - 1) * a.quantized_bytes, a.capacity)
       end
       target.ring {
-        memory = a.shared + quantized_at + tokens * a.quantized_bytes,
+        memory = a.shared + a.ring_at,
         depth = a.depth, stage_bytes = a.stage_bytes, consumers = consumers, early = a.early:ne(0),
         produce = function(fill)
           problem:each_pass(self.site, function(pass)

@@ -1,6 +1,7 @@
--- Decode for a few tokens on the matrix units. A workgroup takes a run of rows, a slab of columns at a time. Its waves
--- share the slab out and keep its activations in registers, while tiles of rows stream past through a ring; weights go
--- from the lane function to the matrix unit without touching memory again.
+-- Decode for a few tokens on the matrix units. A workgroup takes its rows a band at a time, and a band a slab of columns
+-- at a time. Its waves share the slab out and keep its activations in registers, while tiles of rows stream past through
+-- a ring; weights go from the lane function to the matrix unit without touching memory again. Each wave keeps sums of
+-- its own, so the waves meet only at the end of a band.
 local k = require "lanegen.kernel"
 local prepare = require "kernels.matmul.prepare"
 local staging = require "kernels.matmul.staging"
@@ -10,7 +11,7 @@ local weights = require "kernels.weights"
 
 local skinny = {}
 
-local MOST_ROWS = 256 -- in a workgroup
+local PARTIAL_BYTES = 57344
 local TILE = 16 -- rows of one matrix product
 
 ---Weights wider than 16 bits are kept so for their precision, which bf16 would lose.
@@ -34,30 +35,45 @@ end
 ---@field prefetch boolean load the next slab's activations while this one's are in use
 ---@field a table<string, lg.Value>
 ---@field site lg.Site
+---@field partials lg.Value by tile of rows, wave, fragment of tokens, lane and sum
+
+---@class lg.Band
+---@field pass lg.Pass
 ---@field first_row lg.Value
----@field count lg.Value of the workgroup's rows
----@field partials lg.Value two buffers, each by wave, fragment of sums, lane and sum
----@field totals lg.Value by tile of rows, then as one wave's partials
+---@field count lg.Value
 
 ---@param self lg.Skinny
----@return integer sums that each wave yields for a stage
-local function stage_sums(self)
-  return self.tiles * self.fragments * self.problem.target.wave * self.problem.target.matrix.sums
+---@return integer sums that one wave has for a tile of rows
+local function tile_sums(self)
+  return TILE * self.fragments * self.problem.target.matrix.columns
+end
+
+---@param self lg.Skinny
+---@param visit fun(band: lg.Band)
+local function each_band(self, visit)
+  local a = self.a
+  local first = self.problem.target.workgroup(1) * a.share
+  local limit = k.select(self.site.tokens:gt(0), (first + a.share):min(a.rows), 0)
+  self.problem:each_pass(self.site, function(pass)
+    k.loop(first, limit, a.band, function(first_row)
+      visit { pass = pass, first_row = first_row, count = a.band:min(limit - first_row) }
+    end)
+  end)
 end
 
 ---Runs `visit` for each slab, with a function that runs its argument for each of the slab's stages.
 ---@param self lg.Skinny
----@param pass lg.Pass
+---@param band lg.Band
 ---@param visit fun(first_run: lg.Value, each_stage: fun(visit: fun(source: lg.RingSource, first: lg.Value)))
-local function each_slab(self, pass, visit)
-  local decoder, a, rows = self.decoders[pass.format], self.a, self.tiles * TILE
-  local slab = a["slab" .. pass.format]
+local function each_slab(self, band, visit)
+  local pass, a, rows = band.pass, self.a, self.tiles * TILE
+  local decoder, slab = self.decoders[pass.format], a["slab" .. pass.format]
   local bytes = slab // decoder.parts * decoder.unit_bytes
   k.loop(0, k.ceildiv(a.length, decoder.weights), slab, function(first_run)
     visit(first_run, function(visit_stage)
-      k.loop(0, self.count, rows, function(first)
+      k.loop(0, band.count, rows, function(first)
         visit_stage(staging.source(decoder, a, pass, {
-          first_row = self.first_row + first, rows = (self.count - first):min(rows), bytes = bytes,
+          first_row = band.first_row + first, rows = (band.count - first):min(rows), bytes = bytes,
           first_byte = first_run // decoder.parts * decoder.unit_bytes, pitch = staging.pitch(bytes, pass.stride),
         }), first)
       end)
@@ -108,105 +124,93 @@ local function slice(words, first, count)
   return { table.unpack(words, first + 1, first + count) }
 end
 
----One tile of rows times the wave's activations.
+---Adds one tile of rows times the wave's activations to the wave's sums.
 ---@param self lg.Skinny
 ---@param pass lg.Pass
----@param raw lg.List[] for each of the lane's lines
----@param part lg.Value
----@param columns lg.List
----@return lg.List sums a vector for each fragment of tokens
-local function multiply_tile(self, pass, raw, part, columns)
+---@param tile { raw: lg.List[], part: lg.Value, columns: lg.List, sums: lg.Value, is_first: lg.Value }
+local function multiply_tile(self, pass, tile)
   local target, decoder = self.problem.target, self.decoders[pass.format]
   local matrix, table_base, lines = target.matrix, self.decoders:base(pass.format, self.a.shared), {}
-  for i, words in ipairs(raw) do
-    lines[i] = to_pairs(target, decoder:decode(words, part, table_base, target.thread() % target.wave))
-  end
-  local step, zeros = matrix.lane_depth // 2, k.vector(k.map(matrix.sums, function()
-    return 0.0
-  end))
-  local sums = k.map(self.fragments, function()
-    return zeros
+  local fragment_bytes, step = 4 * TILE * matrix.columns, matrix.lane_depth // 2
+  local sums = k.map(self.fragments, function(f)
+    return k.vector(k.select(tile.is_first, 0, k.load_words(tile.sums + f * fragment_bytes, "float", matrix.sums, 16)))
   end)
+  for i, words in ipairs(tile.raw) do
+    lines[i] = to_pairs(target, decoder:decode(words, tile.part, table_base, target.thread() % target.wave), decoder:shrinks())
+  end
   for first = 0, decoder.weights // 2 - 1, step do
     local operand = {}
     for i, line in ipairs(lines) do
       operand[i] = slice(line, first, step)
     end
     for f = 1, self.fragments do
-      sums[f] = matrix.multiply("bf16", operand, slice(columns, (f - 1) * decoder.weights // 2 + first, step), sums[f])
+      sums[f] = matrix.multiply("bf16", operand, slice(tile.columns, (f - 1) * decoder.weights // 2 + first, step), sums[f])
     end
   end
-  return sums
+  for f, fragment in ipairs(sums) do
+    k.store_words(tile.sums + (f - 1) * fragment_bytes, k.elements(fragment), 16)
+  end
 end
 
----Adds the waves' sums for a stage to the totals, or after the last slab stores the results.
+---Adds up the waves' sums for a band, and stores the results.
 ---@param self lg.Skinny
----@param pass lg.Pass
----@param stage { partials: lg.Value, first: lg.Value, busy: lg.Value, is_first: lg.Value, is_last: lg.Value }
-local function gather(self, pass, stage)
-  local target, count = self.problem.target, stage_sums(self)
-  local matrix, fragment_sums = target.matrix, target.wave * target.matrix.sums
-  k.loop(target.thread(), count, self.waves * target.wave, function(index)
-    local total_at = self.totals + (stage.first // (self.tiles * TILE) * count + index) * 4
-    local sum = k.select(stage.is_first, 0, k.load(total_at, "float"))
+---@param band lg.Band
+local function gather(self, band)
+  local target, count, pass = self.problem.target, tile_sums(self), band.pass
+  local matrix, _, _, busy = target.matrix, place_in_slab(self, pass, k.value(0))
+  k.loop(target.thread(), k.ceildiv(band.count, TILE) * count, self.waves * target.wave, function(index)
+    local first, sum = self.partials + (index // count * self.waves * count + index % count) * 4, k.value(0.0)
     for wave = 0, self.waves - 1 do
-      sum = k.select(stage.busy:gt(wave), sum + k.load(stage.partials + index * 4 + wave * count * 4, "float"), sum)
+      sum = k.select(busy:gt(wave), sum + k.load(first + wave * count * 4, "float"), sum)
     end
-    k.store(total_at, sum)
-    k.when(stage.is_last, function()
-      local fragment = index // fragment_sums
-      local row, token = matrix.sum_place(index // matrix.sums % target.wave, index % matrix.sums)
-      row, token = row + stage.first + fragment // self.fragments * TILE, token + fragment % self.fragments * matrix.columns
-      k.when(row:lt(self.count) & token:lt(self.site.tokens), function()
-        pass.store(self.first_row + row, token, sum)
-      end)
+    local row, token = matrix.sum_place(index // matrix.sums % target.wave, index % matrix.sums)
+    row, token = row + index // count * TILE, token + index % count // (TILE * matrix.columns) * matrix.columns
+    k.when(row:lt(band.count) & token:lt(self.site.tokens), function()
+      pass.store(band.first_row + row, token, self.decoders[pass.format]:shrinks() and sum * 0x1p33 or sum)
     end)
   end)
 end
 
 ---@param self lg.Skinny
 ---@param ring lg.Ring
----@param pass lg.Pass
----@param buffer lg.Variable which of the partials' buffers is next, as an offset
-local function multiply(self, ring, pass, buffer)
-  local target, decoder, a = self.problem.target, self.decoders[pass.format], self.a
+---@param band lg.Band
+local function multiply(self, ring, band)
+  local target, pass, a = self.problem.target, band.pass, self.a
   local matrix, lane, wave = target.matrix, target.thread() % target.wave, target.uniform(target.thread() // target.wave)
-  local slab, runs = a["slab" .. pass.format], k.ceildiv(a.length, decoder.weights)
+  local decoder, slab = self.decoders[pass.format], a["slab" .. pass.format]
   local upcoming = self.prefetch and k.variables(load_activations(self, pass, k.value(0)))
-  each_slab(self, pass, function(first_run, each_stage)
+  each_slab(self, band, function(first_run, each_stage)
     local columns = upcoming and upcoming:get() or load_activations(self, pass, first_run)
     if upcoming then
       upcoming:set(load_activations(self, pass, first_run + slab))
     end
     local run, _, busy = place_in_slab(self, pass, first_run)
+    local phase = staging.phase(decoder, pass, band.first_row, first_run // decoder.parts * decoder.unit_bytes)
     each_stage(function(source, first)
-      local stage, partials = ring.acquire(source), self.partials + buffer:get()
-      buffer:set(buffer:get() ~ self.waves * stage_sums(self) * 4)
-      for tile = 0, self.tiles - 1 do
-        k.when(wave:lt(busy) & source.rows:gt(tile * TILE), function()
-          local raw = {}
-          for i, distance in ipairs(matrix.a_lines) do
-            local row = tile * TILE + matrix.line(lane) + distance
-            raw[i] = staging.fetch(decoder, pass, {
-              stage = stage, lead = k.int(source.address) % 16, part = run % decoder.parts,
-              offset = row * source.pitch + run // decoder.parts * decoder.unit_bytes,
-              row = self.first_row + (first + row):min(self.count - 1),
-              left = a.length - (first_run + run) * decoder.weights, alignment = decoder.ragged and 16 or nil,
-            })
-          end
-          for f, sums in ipairs(multiply_tile(self, pass, raw, run % decoder.parts, columns)) do
-            local place = wave * stage_sums(self) + ((tile * self.fragments + f - 1) * target.wave + lane) * matrix.sums
-            k.store_words(partials + place * 4, k.elements(sums), 16)
-          end
-        end)
-      end
+      local stage = ring.acquire(source)
+      k.loop(0, k.select(wave:lt(busy), source.rows, 0), TILE, function(tile_row)
+        local raw = {}
+        for i, distance in ipairs(matrix.a_lines) do
+          local row = matrix.line(lane) + distance
+          raw[i] = staging.fetch(decoder, pass, {
+            stage = stage + tile_row * source.pitch, source = source, phase = phase, part = run % decoder.parts,
+            offset = row * source.pitch + run // decoder.parts * decoder.unit_bytes,
+            row = band.first_row + (first + tile_row + row):min(band.count - 1),
+            left = a.length - (first_run + run) * decoder.weights, alignment = decoder.ragged and 16 or nil,
+          })
+        end
+        local sums = self.partials + (wave * tile_sums(self) + lane * matrix.sums) * 4
+        multiply_tile(self, pass, {
+          raw = raw, part = run % decoder.parts, columns = columns, is_first = first_run:eq(0),
+          sums = sums + (first + tile_row) * (self.waves * tile_sums(self) * 4 // TILE),
+        })
+      end)
       ring.release()
-      ring.barrier()
-      gather(self, pass, {
-        partials = partials, first = first, busy = busy, is_first = first_run:eq(0), is_last = (first_run + slab):ge(runs),
-      })
     end)
   end)
+  ring.barrier()
+  gather(self, band)
+  ring.barrier()
 end
 
 ---@param problem lg.Problem
@@ -219,11 +223,12 @@ function skinny.plan(problem)
     fragments = problem.strategy.tokens // matrix.columns,
     prefetch = problem:knob("prefetch", 0, { 0, 1 }) == 1,
   }
-  local fixed_bytes = 2 * self.waves * stage_sums(self) * 4 + MOST_ROWS * problem.strategy.tokens * 4 + staging.ring_bytes
-  local free = target.max_shared - fixed_bytes
+  local tile_bytes = self.waves * tile_sums(self) * 4
+  local band_tiles = math.max(math.min(PARTIAL_BYTES, target.max_shared // 4) // tile_bytes, 1)
+  local free = target.max_shared - band_tiles * tile_bytes - staging.ring_bytes
   self.decoders = tables(problem, {
-    weights = problem:knob("run", 64, { 32, 64 }), float_weights = 32, use = "pairs", room = free // 2,
-    table_budget = math.min(problem:knob("table_kib", 48, { 4, 16, 32, 48, 64, 96 }) * 1024, free // 3),
+    weights = problem:knob("run", 64, { 32, 64 }), float_weights = 32, use = "pairs", room = free * 3 // 5,
+    table_budget = math.min(problem:knob("table_kib", 48, { 4, 16, 32, 48, 64, 96 }) * 1024, free * 3 // 5),
     selectors = problem:knob("selectors", 1, { 0, 1 }) == 1,
   })
   local room, rows = free - self.decoders.bytes, self.tiles * TILE
@@ -254,21 +259,22 @@ function skinny.plan(problem)
     local object = ("columns%d_%d"):format(decoder.weights, i)
     prepare.pairs(problem, decoder, spec.buffers["prepared" .. i], { object = object, slots = slots[i], by_column = true })
   end
-  ints.stage_bytes, ints.depth = stage_bytes, (room // stage_bytes):min(staging.max_depth)
-  ints.share = staging.share(problem, TILE, MOST_ROWS)
+  ints.share = staging.share(problem, TILE, 1 << 20)
+  local tiles = ints.share // TILE
+  ints.band = tiles:ceildiv(tiles:ceildiv(band_tiles)) * TILE
+  ints.ring_at = ints.band * (tile_bytes // TILE) + self.decoders.bytes
+  ints.stage_bytes = stage_bytes
+  ints.depth = ((target.max_shared - staging.ring_bytes - ints.ring_at) // stage_bytes):min(problem:knob("depth", 16, { 2, 3, 4, 16 }))
   spec.ints, spec.grid = ints, { problem.rows:ceildiv(ints.share) }
 
   function spec.body(a)
-    self.a, self.site, self.first_row = a, problem:locate(a), target.workgroup(1) * a.share
-    self.count = k.select(self.site.tokens:gt(0), a.share:min(a.rows - self.first_row), 0)
-    self.partials = a.shared + self.decoders.bytes
-    self.totals = self.partials + 2 * self.waves * stage_sums(self) * 4
+    self.a, self.site, self.partials = a, problem:locate(a), a.shared + self.decoders.bytes
     target.ring {
-      memory = a.shared + (self.decoders.bytes + fixed_bytes - staging.ring_bytes),
+      memory = a.shared + a.ring_at,
       depth = a.depth, stage_bytes = a.stage_bytes, consumers = self.waves * target.wave, early = a.early:ne(0),
       produce = function(fill)
-        problem:each_pass(self.site, function(pass)
-          each_slab(self, pass, function(_, each_stage)
+        each_band(self, function(band)
+          each_slab(self, band, function(_, each_stage)
             each_stage(fill)
           end)
         end)
@@ -278,9 +284,8 @@ function skinny.plan(problem)
         ring.barrier()
         target.await_inputs()
         target.release_next()
-        local buffer = k.variable(0)
-        problem:each_pass(self.site, function(pass)
-          multiply(self, ring, pass, buffer)
+        each_band(self, function(band)
+          multiply(self, ring, band)
         end)
       end,
     }

@@ -2,7 +2,7 @@
 -- aligned, far ahead of their use, and at no cost in registers.
 local k = require "lanegen.kernel"
 
-local staging = { ring_bytes = 256, max_depth = 16 }
+local staging = { ring_bytes = 256 }
 
 ---A row's room in a stage: its bytes and the lines around them. It is an odd number of 16 bytes, which puts rows that
 ---are read together in different banks, plus what keeps each row aligned as it is in global memory.
@@ -51,10 +51,21 @@ function staging.source(decoder, a, pass, window)
   }
 end
 
+---@param decoder lg.Decoder
+---@param pass lg.Pass
+---@param row lg.Value
+---@param byte lg.Operand
+---@return lg.Value phase the address of that byte of that row's blocks, modulo 4
+function staging.phase(decoder, pass, row, byte)
+  local format = decoder.format
+  return (k.int(pass.weights) + row * pass.stride + byte + format.header_bytes) & (3 & -format.alignment)
+end
+
 ---@class lg.StagedRun
 ---@field stage lg.Value
----@field lead lg.Value where the stage's first row starts: its source's address modulo 16
----@field offset lg.Value bytes from there to the run's unit
+---@field source lg.RingSource
+---@field phase lg.Value the source's address modulo 4; if that is the same for every stage, so are a lane's offsets
+---@field offset lg.Value bytes from the stage's first row to the run's unit
 ---@field part lg.Value
 ---@field row lg.Value in the matrix, for its header
 ---@field left? lg.Value as for Decoder:fetch
@@ -66,7 +77,8 @@ end
 ---@return lg.List raw
 function staging.fetch(decoder, pass, run)
   return decoder:fetch {
-    row = run.stage, unit = run.lead + run.offset - decoder.format.header_bytes, part = run.part, left = run.left,
+    row = run.stage + (k.int(run.source.address) & 12), unit = run.offset + run.phase - decoder.format.header_bytes,
+    part = run.part, left = run.left,
     header = pass.weights + k.long(run.row) * pass.stride, alignment = run.alignment,
   }
 end
