@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # For tests that use lanegen as a person at a shell does. Source it, define functions named test_*, then call
 # run_tests "$@" (arguments pick tests by name). Each test starts in an empty folder with an empty cache.
 

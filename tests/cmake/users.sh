@@ -23,7 +23,7 @@ configure() {
 }
 
 build() {
-  cmake --build "my build" -j 2 "$@"
+  cmake --build "my build" -j 2 --target "${goal-all}"
 }
 
 # runs PROGRAM PREFIX
@@ -38,7 +38,7 @@ runs() {
 builds_nothing() {
   local before
   before=$(find "my build" \( -name '*.[coa]' -o -name app \) -printf '%p %T@\n')
-  exits 0 build "$@"
+  exits 0 build
   does_not_say Generating
   equal "$(find "my build" \( -name '*.[coa]' -o -name app \) -printf '%p %T@\n')" "$before"
 }
@@ -155,9 +155,10 @@ as_sub_project() {
   printf '%s\n' "$2" >way.cmake
   edit "my app/CMakeLists.txt" '/^find_package/{r way.cmake'$'\n''d}'
   configure -G "$1" -DCMAKE_BUILD_TYPE=Unoptimised
-  exits 0 build --target app
+  goal=app
+  exits 0 build
   runs "my build/app" "$LG_BINARY_DIR"
-  builds_nothing --target app
+  builds_nothing
   exits 0 cmake --install "my build" --prefix "$PWD/theirs"
   absent theirs
 }
