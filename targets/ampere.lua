@@ -7,7 +7,13 @@ local nvptx = require "targets.common.nvptx"
 local copy = mbarrier.assembly("cp.async.cg.shared.global [$0], [$1], 16, $2;", "void(i32,i64,i32)", "r,l,r")
 local arrive_after_copies = mbarrier.assembly("cp.async.mbarrier.arrive.noinc.shared.b64 [$0];", "void(i32)", "r")
 
-local target = nvptx()
+local target = nvptx {
+  plain = {
+    { template = "tiled", name = "prefill32", tokens = 32, up_to = 64 },
+    { template = "tiled", name = "prefill128", tokens = 128 },
+  },
+  experts = { { template = "tiled", name = "experts32", tokens = 32, grouped = true } },
+}
 target.features = "+ptx78"
 target.max_shared = 99 * 1024 -- the least among the GPUs that load it
 

@@ -3,13 +3,28 @@ local family = require "targets.common.family"
 local k = require "lanegen.kernel"
 local mbarrier = require "targets.common.mbarrier"
 local nvptx = require "targets.common.nvptx"
+local wgmma = require "targets.common.wgmma"
 
 local bulk_copy = mbarrier.assembly("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [$3], $2; "
   .. "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [$0], [$1], $2, [$3];",
   "void(i32,i64,i32,i32)", "r,l,r,r")
 local order_before_copies = mbarrier.assembly("fence.proxy.async.shared::cta;", "void()", "")
 
-local target = nvptx()
+local target = nvptx {
+  plain = {
+    { template = "direct", name = "prefill64", tokens = 64, waves = 8, cycles = 2400, batch = 128, windows = 4 },
+    { template = "direct", name = "prefill128", tokens = 128, waves = 8, cycles = 3400 },
+    { template = "direct", name = "prefill176", tokens = 176, waves = 8, cycles = 4100, table_kib = 16 },
+    { template = "direct", name = "prefill256", tokens = 256, waves = 8, cycles = 5400, table_kib = 16, stage = 64 },
+    { template = "tiled", name = "prefill", tokens = 64 },
+  },
+  experts = {
+    { template = "direct", name = "experts64", tokens = 64, waves = 8, grouped = true, up_to = 56 },
+    { template = "direct", name = "experts176", tokens = 176, waves = 8, grouped = true, table_kib = 16 },
+    { template = "tiled", name = "experts", tokens = 32, grouped = true },
+  },
+}
+wgmma(target)
 target.features = "+ptx80"
 target.max_shared = 227 * 1024
 target.overlaps = true

@@ -48,6 +48,13 @@
 ---@field matrix lg.Matrix
 ---@field ring fun(spec: lg.RingSpec)
 ---@field ring_threads integer threads that a ring needs beside its consumers
+--- For the `direct` template, where the matrix units read workgroup memory themselves.
+---@field wide_matrix lg.WideMatrix
+---@field copies lg.Copies
+---@field feed fun(spec: lg.FeedSpec): lg.Feed a barrier must follow
+---@field feed_bytes integer of a feed's control words
+---@field wave_barrier fun() orders one wave's memory accesses
+---@field release_memory fun() a barrier after which copies may overwrite what threads wrote
 
 ---A kernel template of templates/kernels/matmul, and the defaults of its knobs.
 ---@class lg.Strategy
@@ -96,3 +103,41 @@
 ---@field acquire fun(source: lg.RingSource): lg.Value the next stage, once it holds that source
 ---@field release fun()
 ---@field barrier fun() among the consumers
+
+---A product of several waves, each with sixteen lines of A in registers as in lg.Matrix, and all with the same B: a stage in
+---workgroup memory. It runs while they go on; when `multiply` returns, the product before it is done with its stage.
+---@class lg.WideMatrix
+---@field waves integer
+---@field band integer B has a multiple of this many lines
+---@field alignment integer of a stage
+---@field chunk_offset fun(line: lg.Value, chunk: lg.Value, depth: integer): lg.Value where eight values lie in a stage
+---@field multiply fun(product: lg.WideProduct, stage: lg.Value, sums: lg.List): lg.List
+---@field finish fun(sums: lg.List): lg.List only these may be read
+
+---@class lg.WideProduct
+---@field lines lg.List[] bf16 pairs for each of `a_lines`; a chunk of B meets one pair from each depth group
+---@field first integer where in B's lines they start
+---@field depth integer of B's lines
+
+---Copies of one 16-byte line a thread, to workgroup memory from an address given as a long.
+---@class lg.Copies
+---@field start fun(to: lg.Value, from: lg.Value)
+---@field start_part fun(to: lg.Value, from: lg.Value, bytes: lg.Value) reads only so many, and writes zeros for the rest
+---@field commit fun() closes a group of copies
+---@field wait fun(groups: integer) until at most so many of this thread's groups are unfinished
+
+---Consecutive pieces of global memory, brought in turn into stages that all waves read.
+---@class lg.FeedSpec
+---@field control lg.Value aligned to 8; used once
+---@field memory lg.Value
+---@field depth integer stages, 2 to 8
+---@field stage_bytes integer
+---@field waves integer
+---@field source lg.Value aligned to 16
+---@field bytes lg.Value of a piece; a multiple of 16
+---@field count lg.Value of pieces
+
+---@class lg.Feed
+---@field start fun()
+---@field acquire fun(index: lg.Value): lg.Value the stage, once it holds that piece
+---@field release fun(index: lg.Value) -1 does nothing

@@ -25,8 +25,9 @@ local function unchanged(x)
   return x
 end
 
+---@param prefill table<string, lg.Strategy[]> the family's strategies for many tokens
 ---@return table target a fresh table, for a family to complete
-return function()
+return function(prefill)
   local target = {
     vendor = "nvptx",
     triple = "nvptx64-nvidia-cuda",
@@ -121,14 +122,14 @@ return function()
       { template = "skinny", name = "decode8", tokens = 8, up_to = 8 },
       { template = "skinny", name = "decode16", tokens = 16, up_to = 16, run = 32 },
       { template = "streamed", name = "streamed", tokens = 8, up_to = 8, rows = 2 },
-      { template = "tiled", name = "prefill32", tokens = 32, up_to = 64 },
-      { template = "tiled", name = "prefill128", tokens = 128 },
     },
     experts = {
       { template = "resident", name = "experts1", tokens = 1, up_to = 1 },
       { template = "streamed", name = "experts_streamed", tokens = 1, up_to = 3, rows = 2 },
-      { template = "tiled", name = "experts32", tokens = 32, grouped = true },
     },
   }
+  for kind, strategies in pairs(target.matmul) do
+    table.move(prefill[kind], 1, #prefill[kind], #strategies + 1, strategies)
+  end
   return target
 end

@@ -26,7 +26,7 @@ local function by_packed_arithmetic(target, group)
     return target.bf16_pair(x, x)
   end
   local function widen(word, half)
-    return target.permute(word, BF16_128 * BYTES, k.join({ 2 * half, 4, 2 * half + 1, 4 }, target.selector_bits))
+    return target.permute(BF16_128 * BYTES, word, k.join({ 2 * half + 4, 0, 2 * half + 5, 0 }, target.selector_bits))
   end
   return k.map(#group.order // 2, function(pair)
     local word, half = words[pair // 2 + 1], pair % 2
