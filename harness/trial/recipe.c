@@ -101,6 +101,8 @@ static void draw_ids(lg_input *ids, int64_t limit, const lg_recipe *recipe, lg_r
         id[i] = bad[lg_random_below(random, 4)];
     }
   }
+  if (recipe->bad_ids) // the one that a bound which is off by one lets through
+    lg_input_ids(ids, 0)[lg_random_below(random, ids->period * count)] = (int32_t)limit;
 }
 
 // With ALiBi it holds minus the distance, as llama.cpp's does.

@@ -115,7 +115,7 @@ static double work_of(const lg_recipe *r) {
     return batches * k * (tokens + rows / 4);
   if (r->op == LG_OP_FLASH_ATTN_EXT)
     return batches * rows * k * (2 + tokens * repeats / 2);
-  double passes = r->experts ? fmin(tokens, 4 * (double)r->experts) + (double)r->experts / 16 : 1;
+  double experts = (double)r->experts, passes = r->experts ? fmin(tokens, 4 * experts) + experts / 16 : 1;
   return batches * repeats * (rows * k * (passes + tokens / 16) + 2 * tokens * (rows + k));
 }
 
@@ -125,7 +125,7 @@ static lg_recipe draw(search *all) {
   (r.op == LG_OP_FLASH_ATTN_EXT ? draw_attention : draw_product)(&r, &all->random);
   draw_magnitudes(&r, &all->random);
   r.views = one_in(&all->random, 3);
-  if (work_of(&r) > USUAL_WORK / 2) {
+  if (work_of(&r) > USUAL_WORK / 2.0) {
     r.weight_period = r.op == LG_OP_FLASH_ATTN_EXT ? 2039 : 251;
     r.token_period = 37;
   }

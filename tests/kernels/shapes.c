@@ -29,6 +29,11 @@ void test_shapes(suite *s) {
   for (int64_t tokens = 1; tokens < 100; tokens *= 6)
     suite_check(s, "rows that are no multiple of 256", "mxfp4",
                 (lg_recipe){LG_OP_MUL_MAT_ID, .rows = 21, .k = 2880, .tokens = tokens, .experts = 4, .used = 2});
+  for (int op = LG_OP_MUL_MAT_ID; op <= LG_OP_MUL_MAT_SWIGLU; op++)
+    for (int64_t tokens = 1; tokens < 1000; tokens *= 6)
+      suite_check(
+          s, "ids out of range", "q4_0",
+          (lg_recipe){(lg_op_kind)op, .rows = 21, .k = 96, .tokens = tokens, .experts = 3, .used = 3, .bad_ids = true});
   for (int i = 0; i < 4; i++)
     suite_check(s, "each batch reads its own table", i % 2 ? "iq3_s" : "q8_0",
                 (lg_recipe){LG_OP_GET_ROWS, .rows = 5, .k = 256, .tokens = 4, .batch = {7}, .views = i >= 2});
