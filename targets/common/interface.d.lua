@@ -31,7 +31,7 @@
 ---@field workgroup_scope string LLVM's name for it
 ---@field await_inputs fun() returns when earlier kernels' results are visible
 ---@field release_next fun() lets the next kernel start; it still awaits this one's results
----@field uniform fun(x: lg.Value): lg.Value an int that is the same in every lane
+---@field uniform fun(x: lg.Value): lg.Value an int that is the same in every lane; all lanes must call it
 ---@field pin fun(x: lg.Value): lg.Value hides an int's origin from LLVM, where that gives better code
 ---@field pin_uniform fun(pointer: lg.Value): lg.Value the same for a pointer that is the same in every lane
 ---@field settle fun(x: lg.Value): lg.Value makes a float be computed here, and not sunk to its first use

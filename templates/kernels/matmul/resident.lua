@@ -150,10 +150,12 @@ function resident.plan(problem)
   for _, decoder in ipairs(decoders) do
     most_teams = (length // decoder.weights):ceildiv(TEAM):max(most_teams)
   end
-  ints.share = staging.share(problem, 1, (PARTIAL_BYTES // 4 // most_teams):max(1))
+  -- Every compute unit gets a workgroup: an idle one would take two of the next kernel's, if two fit.
+  local workgroups = staging.workgroups(problem, (PARTIAL_BYTES // 4 // most_teams):max(1))
+  ints.share, ints.longer = problem.rows // workgroups, problem.rows % workgroups
   ints.quantized_bytes = activations.quantized_bytes(ints.capacity)
   ints.partials_at = ints.quantized_bytes * tokens + decoders.bytes
-  ints.ring_at = ints.partials_at + k.round_up(ints.share * most_teams * (4 * tokens), 16)
+  ints.ring_at = ints.partials_at + k.round_up((ints.share + 1) * most_teams * (4 * tokens), 16)
   local room = shared - staging.ring_bytes - ints.ring_at
   for i, decoder in ipairs(decoders) do
     local teams, row_bytes = (length // decoder.weights):ceildiv(TEAM), staging.row_bytes(decoder, length)
@@ -169,14 +171,15 @@ function resident.plan(problem)
     threads = consumers + target.ring_threads,
     shared = shared,
     workgroups = target.max_shared // shared,
-    grid = { problem.rows:ceildiv(ints.share) },
+    grid = { workgroups },
     buffers = {},
     ints = ints,
     body = function(a)
-      local first_row = target.workgroup(1) * a.share
+      local index = target.workgroup(1)
       local self = {
         problem = problem, decoders = decoders, consumers = consumers, rows = rows, tokens = tokens, a = a,
-        site = problem:locate(a), first_row = first_row, count = a.share:min(a.rows - first_row),
+        site = problem:locate(a), first_row = index * a.share + index:min(a.longer),
+        count = a.share + k.int(index:lt(a.longer)),
         partials = a.shared + a.partials_at, quantized = {},
       }
       for t = 1, tokens do

@@ -219,7 +219,7 @@ function skinny.plan(problem)
   local self = {
     problem = problem,
     waves = problem:knob("waves", 16, { 8, 12, 15, 16, 20, 24 }),
-    tiles = problem:knob("tiles", 1, { 1, 2 }),
+    tiles = problem:knob("tiles", 2, { 1, 2 }),
     fragments = problem.strategy.tokens // matrix.columns,
     prefetch = problem:knob("prefetch", 0, { 0, 1 }) == 1,
   }
@@ -259,7 +259,7 @@ function skinny.plan(problem)
     local object = ("columns%d_%d"):format(decoder.weights, i)
     prepare.pairs(problem, decoder, spec.buffers["prepared" .. i], { object = object, slots = slots[i], by_column = true })
   end
-  ints.share = staging.share(problem, TILE, 1 << 20)
+  ints.share = k.round_up(problem.rows:ceildiv(staging.workgroups(problem, 1 << 20)), TILE)
   local tiles = ints.share // TILE
   ints.band = tiles:ceildiv(tiles:ceildiv(band_tiles)) * TILE
   ints.ring_at = ints.band * (tile_bytes // TILE) + self.decoders.bytes

@@ -83,15 +83,13 @@ function staging.fetch(decoder, pass, run)
   }
 end
 
----Rows for each workgroup, such that about one wave of them fills the GPU, or several whole waves.
+---Workgroups for each site, such that all of them together fill the GPU once, or a whole number of times.
 ---@param problem lg.Problem
----@param multiple any
----@param most any a multiple of `multiple`
+---@param most_rows any in a workgroup
 ---@return lg.Expression
-function staging.share(problem, multiple, most)
-  local units = problem.target.compute_units
-  local waves = (problem.rows:ceildiv(most) * problem.sites):ceildiv(units)
-  return k.round_up(problem.rows:ceildiv((waves * units // problem.sites):max(1)), multiple):min(most)
+function staging.workgroups(problem, most_rows)
+  local units, fewest = problem.target.compute_units, problem.rows:ceildiv(most_rows)
+  return ((fewest * problem.sites):ceildiv(units) * units // problem.sites):max(fewest):min(problem.rows)
 end
 
 return staging

@@ -72,9 +72,9 @@ local function store_results(tile, pass, sums)
       end
     end
     target.barrier()
-    local row = tile.first_row + thread % ROWS
+    local row, first_token = tile.first_row + thread % ROWS, target.uniform(thread // ROWS)
     k.when(row:lt(tile.a.rows), function()
-      k.loop(target.uniform(thread // ROWS), (tile.site.tokens - t * at_once):min(at_once), THREADS // ROWS, function(token)
+      k.loop(first_token, (tile.site.tokens - t * at_once):min(at_once), THREADS // ROWS, function(token)
         pass.store(row, t * at_once + token, k.load(tile.weight_lines + (token * RESULT_PITCH + thread % ROWS * 4), "float"))
       end)
     end)
