@@ -21,8 +21,9 @@ target_link_libraries(lanegen_compiler PUBLIC lanegen_toolchain)
 # All of the program but main, so that tests can link it.
 add_library(lanegen_gen STATIC
   backend/machine.c backend/tools.c
-  build/catalog.c build/compile.c build/inputs.c build/job.c build/jobs.c build/needs.c build/probe.c build/recall.c
-  build/tasks.c build/workers.c
+  build/compile.c build/inputs.c build/job.c build/jobs.c build/needs.c build/probe.c build/recall.c build/tasks.c
+  build/workers.c
+  catalog/catalog.c catalog/formats.c catalog/targets.c
   cli/build.c cli/kernels.c cli/list.c cli/options.c cli/settings.c cli/show.c cli/tune.c
   output/depfile.c output/kernels.c output/manifest.c output/publish.c output/scratch.c output/stubs.c
   script/codebook.c script/convert.c script/modules.c script/sandbox.c script/script.c script/source.c script/watch.c

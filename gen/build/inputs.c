@@ -146,8 +146,13 @@ static const char *file_digest(const char *path) {
   return digest;
 }
 
+static json_t *known; // path -> digest
+
+void lg_inputs_forget_digests(void) {
+  json_object_clear(known);
+}
+
 const char *lg_inputs_digest(const lg_inputs *inputs, const char *name) {
-  static json_t *known;
   if (!known)
     known = json_object();
   const char *table = lg_path_below(name, "header"), *path = table ? name : lg_inputs_path(inputs, name);

@@ -31,5 +31,6 @@ const char *lg_inputs_tool(lg_inputs *inputs, const char *tool); // the path of 
 bool lg_input_is_tool(const char *name);
 // What the input holds now; "" if it is absent. Each is looked at once a process.
 const char *lg_inputs_digest(const lg_inputs *inputs, const char *name);
+void lg_inputs_forget_digests(void); // after this process has changed an input
 
 #endif

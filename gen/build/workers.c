@@ -32,7 +32,9 @@ noreturn void lg_worker_fail(const char *message) {
 }
 
 noreturn void lg_worker_fail_doing(const char *message) {
-  lg_worker_fail(lg_string("%s: %s", self.activity, message));
+  lg_descriptor_write(self.result, self.activity, strlen(self.activity));
+  lg_descriptor_write(self.result, ": ", 2);
+  lg_worker_fail(message);
 }
 
 static noreturn void serve(const lg_work *work, pid_t parent) {

@@ -19,7 +19,7 @@ bool lg_workers_run(const lg_work *work);
 
 // For a worker: what a crash from now on is blamed on.
 void lg_worker_doing(const char *activity);
-// Ends a worker with a failure. A signal handler may call it.
+// These end a worker with a failure. A signal handler may call them.
 noreturn void lg_worker_fail(const char *message);
 noreturn void lg_worker_fail_doing(const char *message); // names the activity too
 

@@ -29,15 +29,12 @@ static bool write_index(const char *folder, lg_file_list files) {
   for (size_t i = 1; i < files.count; i++)
     if (by_target_and_name(&files.items[i - 1], &files.items[i]) == 0)
       return lg_failure("two plans both make %s/%s", files.items[i].target, files.items[i].name);
-  lg_text index = {0};
-  FILE *stream = open_memstream(&index.data, &index.size);
+  const char *path = lg_string("%s/" LG_INDEX_NAME, folder);
+  FILE *stream = lg_stream_open(path);
   if (!stream)
-    return lg_failure("out of memory");
+    return false;
   lg_index_write(stream, files.items, files.count);
-  bool ok = fclose(stream) == 0 ? lg_file_write(lg_string("%s/" LG_INDEX_NAME, folder), index.data, index.size)
-                                : lg_failure("out of memory");
-  lg_text_free(&index);
-  return ok;
+  return lg_stream_close(stream, path);
 }
 
 bool lg_kernels_write(const char *folder, const lg_built_jobs *built, lg_file_list *files) {

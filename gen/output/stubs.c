@@ -1,4 +1,4 @@
-// The C stubs. Files are embedded as string literals, which compilers read some twenty times faster than lists.
+// The C stubs. Files are embedded as string literals, which compilers read far faster than lists of numbers.
 #include "output/output.h"
 
 #include <ctype.h>
@@ -25,7 +25,7 @@ static void make_escapes(escape escapes[256][2]) {
     }
 }
 
-static void append_literal(lg_text *source, escape escapes[256][2], const unsigned char *bytes, size_t size) {
+static void write_literal(FILE *source, escape escapes[256][2], const unsigned char *bytes, size_t size) {
   for (size_t start = 0; start < size || start == 0; start += BYTES_A_LINE) {
     char line[LONGEST_ESCAPE * (BYTES_A_LINE + 1)] = "\n\"";
     size_t used = 2, end = start + BYTES_A_LINE < size ? start + BYTES_A_LINE : size;
@@ -35,7 +35,7 @@ static void append_literal(lg_text *source, escape escapes[256][2], const unsign
       used += e->size;
     }
     line[used++] = '"';
-    lg_text_append(source, line, used);
+    fwrite(line, 1, used, source);
   }
 }
 
@@ -53,28 +53,25 @@ bool lg_stubs_check_name(const char *name) {
          lg_failure("--name %s would clash with the runtime's own names", name);
 }
 
-static void append_source(lg_text *source, const char *name, lg_file_list files) {
+static void write_source(FILE *source, const char *name, lg_file_list files) {
   escape escapes[256][2];
   make_escapes(escapes);
-  lg_text_printf(source,
-                 "%s#include \"%s.h\"\n\n"
-                 "#ifdef __GNUC__\n#pragma GCC diagnostic ignored \"-Woverlength-strings\"\n#endif\n\n",
-                 banner, name);
-  for (size_t i = 0; i < files.count; i++) {
-    lg_text_printf(source, "static const char lg_file_%zu[] =", i);
-    append_literal(source, escapes, files.items[i].data, files.items[i].size);
-    lg_text_printf(source, ";\n");
-  }
-  lg_text_printf(source, "\nstatic const lg_file lg_files[] = {\n");
+  fprintf(source,
+          "%s#include \"%s.h\"\n\n"
+          "#ifdef __GNUC__\n#pragma GCC diagnostic ignored \"-Woverlength-strings\"\n#endif\n\n"
+          "static const lg_file lg_files[] = {\n",
+          banner, name);
   for (size_t i = 0; i < files.count; i++) {
     const lg_file *file = &files.items[i];
-    lg_text_printf(source, "  {\"%s\", \"%s\", lg_file_%zu, %" PRIu64 "u, UINT64_C(0x%016" PRIx64 "), %d, %d, %d},\n",
-                   file->target, file->name, i, file->size, file->checksum, file->op, file->type, file->second_type);
+    fprintf(source, "{\"%s\", \"%s\",", file->target, file->name);
+    write_literal(source, escapes, file->data, file->size);
+    fprintf(source, ",\n%" PRIu64 "u, UINT64_C(0x%016" PRIx64 "), %d, %d, %d},\n", file->size, file->checksum, file->op,
+            file->type, file->second_type);
   }
-  lg_text_printf(source,
-                 "};\n\nconst lg_library *%s_library(void) {\n"
-                 "  static const lg_library library = {%d, %zu, lg_files, NULL};\n  return &library;\n}\n",
-                 c_prefix(name), LG_LIBRARY_VERSION, files.count);
+  fprintf(source,
+          "};\n\nconst lg_library *%s_library(void) {\n"
+          "  static const lg_library library = {%d, %zu, lg_files, NULL};\n  return &library;\n}\n",
+          c_prefix(name), LG_LIBRARY_VERSION, files.count);
 }
 
 static const char *header_text(const char *prefix) {
@@ -87,11 +84,10 @@ static const char *header_text(const char *prefix) {
 }
 
 bool lg_stubs_write(const char *folder, const char *name, lg_file_list files) {
-  lg_text source = {0};
-  append_source(&source, name, files);
-  const char *header = header_text(c_prefix(name));
-  bool ok = lg_file_write(lg_string("%s/%s.c", folder, name), source.data, source.size) &&
-            lg_file_write(lg_string("%s/%s.h", folder, name), header, strlen(header));
-  lg_text_free(&source);
-  return ok;
+  const char *header = header_text(c_prefix(name)), *path = lg_string("%s/%s.c", folder, name);
+  FILE *source = lg_stream_open(path);
+  if (!source)
+    return false;
+  write_source(source, name, files);
+  return lg_stream_close(source, path) && lg_file_write(lg_string("%s/%s.h", folder, name), header, strlen(header));
 }

@@ -1,5 +1,5 @@
 // Between Lua's values and JSON, which is how results leave a worker.
-#include "script/script.h"
+#include "script/host.h"
 
 #include <lauxlib.h>
 
@@ -74,5 +74,8 @@ static json_t *to_json(lua_State *L, int index, int depth) {
 }
 
 json_t *lg_script_to_json(lua_State *L, int index) {
-  return to_json(L, index, 0);
+  lg_watch_start(); // a small table that holds itself many times is a vast tree
+  json_t *value = to_json(L, index, 0);
+  lg_watch_stop();
+  return value;
 }

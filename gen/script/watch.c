@@ -22,18 +22,28 @@ static long peak_kibibytes(void) {
   return usage.ru_maxrss;
 }
 
+static void set_timer(long microseconds) {
+  struct timeval period = {.tv_usec = microseconds};
+  setitimer(ITIMER_PROF, &(struct itimerval){period, period}, NULL);
+}
+
 // The worker ends here, since a template could catch an error and go on.
 static void stop_at_safe_point(lua_State *L, lua_Debug *frame) {
   (void)frame;
-  lg_watch_stop();
-  lg_worker_fail(lg_error_explain(breach, lg_place_to_blame(L)));
+  set_timer(0);
+  lg_place place = lg_place_to_blame(L);
+  if (!place.source)
+    lg_worker_fail_doing(breach);
+  lg_worker_fail(lg_error_explain(breach, place));
 }
 
 // Lua is stuck where hooks do not run, such as in a pattern match. The heap may be in any state.
 static void stop_at_once(void) {
   static char message[4400];
   lg_place place = lg_place_to_blame(watched);
-  snprintf(message, sizeof message, "%s:%d: %s", place.source ? place.source->shown_path : "?", place.line, breach);
+  if (!place.source)
+    lg_worker_fail_doing(breach);
+  snprintf(message, sizeof message, "%s:%d: %s", place.source->shown_path, place.line, breach);
   lg_worker_fail(message);
 }
 
@@ -73,17 +83,14 @@ lua_State *lg_watched_state(void) {
   return watched;
 }
 
-static void set_timer(long microseconds) {
-  struct timeval period = {.tv_usec = microseconds};
-  setitimer(ITIMER_PROF, &(struct itimerval){period, period}, NULL);
-}
-
 void lg_watch_start(void) {
   kibibytes_at_start = peak_kibibytes();
   ticks = tick_of_breach = 0;
+  lua_gc(watched, LUA_GCRESTART);
   set_timer(1000000 / TICKS_A_SECOND);
 }
 
 void lg_watch_stop(void) {
   set_timer(0);
+  lua_gc(watched, LUA_GCSTOP); // so that no finalizer runs unwatched
 }

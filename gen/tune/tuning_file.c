@@ -102,6 +102,7 @@ bool lg_tuning_update(lg_session *session, const char *path, const lg_job *job, 
   bool ok = append_members(&text, table, 0) || lg_failure_context("%s", path);
   lg_text_printf(&text, "}\n");
   ok = ok && lg_file_replace(path, text.data, text.size);
+  lg_inputs_forget_digests();
   lg_text_free(&text);
   json_decref(table);
   return ok;

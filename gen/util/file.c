@@ -62,16 +62,26 @@ bool lg_file_read(const char *path, size_t limit, lg_text *contents) {
   return ok;
 }
 
+FILE *lg_stream_open(const char *path) {
+  FILE *stream = fopen(path, "wbe");
+  if (!stream)
+    cannot("write", path, errno);
+  return stream;
+}
+
+bool lg_stream_close(FILE *stream, const char *path) {
+  bool intact = !ferror(stream);
+  int earlier_cause = errno;
+  return (fclose(stream) == 0 && intact) || cannot("write", path, intact ? errno : earlier_cause);
+}
+
 static bool write_as(const char *path, const char *shown_path, const void *bytes, size_t size) {
-  FILE *file = fopen(path, "wbe");
-  if (!file)
+  FILE *stream = lg_stream_open(path);
+  if (!stream)
     return cannot("write", shown_path, errno);
-  if (size && fwrite(bytes, size, 1, file) != 1) {
-    int cause = errno;
-    fclose(file);
-    return cannot("write", shown_path, cause);
-  }
-  return fclose(file) == 0 || cannot("write", shown_path, errno);
+  if (size)
+    fwrite(bytes, size, 1, stream);
+  return lg_stream_close(stream, shown_path);
 }
 
 bool lg_file_write(const char *path, const void *bytes, size_t size) {

@@ -5,6 +5,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 #define LG_PRINTF_LIKE(n) __attribute__((format(printf, n, (n) + 1)))
 #define LG_COUNT_OF(array) (sizeof(array) / sizeof *(array))
@@ -49,6 +50,8 @@ void lg_text_free(lg_text *text);
 bool lg_file_read(const char *path, size_t limit, lg_text *contents);
 bool lg_descriptor_read(int descriptor, lg_text *contents); // from its start; records no failure
 bool lg_descriptor_write(int descriptor, const void *bytes, size_t size);
+FILE *lg_stream_open(const char *path);               // for writing
+bool lg_stream_close(FILE *stream, const char *path); // fails if any write did
 // Creates or truncates. For a file that others may be reading, use lg_file_replace.
 bool lg_file_write(const char *path, const void *bytes, size_t size);
 // Writes beside `path`, then renames: a reader sees the old file or the new one.

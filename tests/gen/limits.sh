@@ -16,6 +16,17 @@ test_a_pattern_that_never_returns() {
   stopped '("a"):rep(60):find(("a*"):rep(30) .. "b")' "time limit"
 }
 
+test_a_lane_function_that_never_ends() {
+  stopped 'return lg.format { name = "wild", ggml_type = 200, weights = 32, bytes = 34, lanes = 1,'\
+' layout = { { "d", f16 }, { "qs", i8, 32 } }, lane = function(b) for i = 1, 1e18 do local _ = b.d * i end end }' ""
+}
+
+test_a_table_that_holds_itself() {
+  echo 'local t = {} for i = 1, 100 do t[i] = t end return { version = 1, t = t }' >wild.lua
+  exits 1 timeout 100 "$LANEGEN" tune --format q8_0 --record --knob decode1.rows=1 -o wild.lua
+  says wild.lua limit
+}
+
 test_many_small_values() {
   stopped 'local t = {} while true do t = { t, t, t, t, t, t, t, t } end' "memory limit"
 }

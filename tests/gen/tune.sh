@@ -39,6 +39,11 @@ test_candidates_travel_to_a_machine_without_llvm() {
   says "${winner%%,*},"
 }
 
+test_each_format_adds_to_the_file() {
+  exits 0 lanegen tune --format q4_0,q4_1,q5_0,q8_0 --record --knob decode1.rows=1 -o tuned.lua
+  equal "$(grep -c decode1.rows tuned.lua)" 4
+}
+
 test_mistakes_leave_the_file_alone() {
   echo 'return { version = 2 }' >tuned.lua
   exits 1 lanegen "${search[@]}" -o tuned.lua
