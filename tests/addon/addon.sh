@@ -37,7 +37,7 @@ test_one_target_must_suit_every_gpu_of_the_backend() {
   exits 0 lanegen build --target gfx1151,gfx11-generic --format q8_0 --op get_rows --hrx-addon -o kernels
   object=$(basename kernels/hrx-addon/kernels/"$object"*.hip .hip)
   exits 1 configure "Unix Makefiles" kernels/hrx-addon "gfx1151;gfx1201"
-  says "gfx1151;gfx11-generic" "gfx1151;gfx1201"
+  says "gfx11-generic;gfx1151" "gfx1151;gfx1201"
   exits 0 configure "Unix Makefiles" kernels/hrx-addon gfx1151
   says "kernels for gfx1151"
   exits 0 configure "Unix Makefiles" kernels/hrx-addon "gfx1100;gfx1151"
