@@ -25,6 +25,8 @@ local k = require "lanegen.kernel"
 ---@field groups lg.LoweredGroup[]
 ---@field common_scale lg.Value
 ---@field common_bias lg.Value
+---@field scale_constant number
+---@field bias_constant number
 
 ---@class lg.Piece
 ---@field word lg.Value
@@ -42,8 +44,6 @@ local k = require "lanegen.kernel"
 ---@field unit_bytes integer
 ---@field ragged boolean a row may end inside a run
 ---@field is_float boolean
----@field scale_constant number
----@field bias_constant number
 ---@field table_bytes integer a multiple of 16
 ---@field tables { bytes: string, entry_bytes: integer, copies: integer, offset: integer }[]
 ---@field pieces lg.Piece[]
@@ -205,6 +205,7 @@ end
 ---@return boolean
 function Decoder:shrinks()
   local fits = self.target.bf16_fma ~= nil and not self.is_float
+    and magnitude(self.common_scale) * math.abs(self.scale_constant) < 0x1p27
   for _, group in ipairs(self.groups) do
     fits = fits and #group.order % 2 == 0 and magnitude(group.scale) < 0x1p27
   end
@@ -231,7 +232,7 @@ function Decoder:decode(raw, part, tables, lane)
     taken = taken + 1
     return results[taken]
   end
-  local run = { groups = {} }
+  local run = { groups = {}, scale_constant = self.scale_constant, bias_constant = self.bias_constant }
   run.common_scale = take()
   run.common_bias = take()
   for i, group in ipairs(self.groups) do

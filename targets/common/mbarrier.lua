@@ -64,7 +64,6 @@ function mbarrier.ring(target, copier)
 
     k.when(is_producer, function()
       k.when(~spec.early, target.await_inputs)
-      target.release_next()
       local next_stage = cursor(spec)
       spec.produce(function(source)
         local full, stage, lap = next_stage()

@@ -43,7 +43,7 @@ return function(prefill)
     bf16_gain = 1,
     ring_threads = 32,
     limits = { simds = 4, lanes_per_clock = 32, registers = 512, max_waves = 16, matrix_overlaps = true },
-    pin = unchanged,
+    pin = k.pure("mov.b32 $0, $1;", "i32(i32)", "=r,r"),
     pin_uniform = unchanged,
     settle = unchanged,
     dot4_unsigned = k.pure("llvm.nvvm.idp4a.u.u", "i32(i32,i32,i32)"),

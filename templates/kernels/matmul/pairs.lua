@@ -43,9 +43,10 @@ end
 ---A byte under a zero byte is a subnormal bf16, `n * 2^-133`, which one packed FMA scales and offsets. The scale cannot
 ---make up all of that power of two, so the weights come out 2^-33 of their value.
 ---@param target lg.Target
+---@param run lg.Run
 ---@param group lg.LoweredGroup
 ---@return lg.List
-local function by_subnormals(target, group)
+local function by_subnormals(target, run, group)
   local words, offset = k.list(group.values), group.offset * (1 << group.shift)
   if group.low < 0 then -- the offset's rounding shows in every weight, so it is kept small
     local half = 1
@@ -54,14 +55,21 @@ local function by_subnormals(target, group)
     end
     words, offset = (words ~ half * BYTES) & (2 * half - 1) * BYTES, offset - half
   end
-  local scale, addend = group.scale * (0x1p100 / (1 << group.shift)), group.bias and group.bias * 0x1p-33
-  if k.constant(offset) ~= 0 then
-    addend = k.fma(group.scale, offset * (0x1p-33 / (1 << group.shift)), addend or -0.0)
+  local function both(x)
+    return target.bf16_pair(x, x)
+  end
+  local scale = group.own_scale * (run.common_scale * (run.scale_constant * 0x1p100 / (1 << group.shift)))
+  local bias = group.bias and group.own_bias * (run.common_bias * (run.bias_constant * 0x1p-33))
+  local addend, fixed = bias and both(bias) or BF16_MINUS_ZEROS, k.constant(offset)
+  if fixed and fixed < 0 and fixed > -256 then
+    addend = target.bf16_fma((0x8000 - fixed) * 0x10001, both(scale), addend) -- the offset is a subnormal too
+  elseif fixed ~= 0 then
+    addend = both(k.fma(scale, offset * 0x1p-133, bias or -0.0))
   end
   return k.map(#group.order // 2, function(pair)
     local low = pair % 2 * 2
     local codes = target.permute(words[pair // 2 + 1], 0, k.join({ low, 4, low + 1, 4 }, target.selector_bits))
-    return target.bf16_fma(codes, target.bf16_pair(scale, scale), addend and target.bf16_pair(addend, addend) or BF16_MINUS_ZEROS)
+    return target.bf16_fma(codes, both(scale), addend)
   end)
 end
 
@@ -109,7 +117,7 @@ end
 return function(target, run, shrink)
   if shrink then
     return k.map(#run.groups, function(i)
-      return by_subnormals(target, run.groups[i + 1])
+      return by_subnormals(target, run, run.groups[i + 1])
     end)
   end
   local words, waiting = k.list {}, k.list {}

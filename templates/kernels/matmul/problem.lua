@@ -34,6 +34,12 @@ function Problem:knob(name, default, choices)
   return self.choice:knob(name, self.strategy[name] or default, choices)
 end
 
+---@return number bits of the wider format
+function Problem:bits_per_weight()
+  local first, last = self.formats[1], self.formats[#self.formats]
+  return 8 * math.max(first.block_bytes / first.block_weights, last.block_bytes / last.block_weights)
+end
+
 ---States when the strategy applies, and reserves what grouping needs.
 function Problem:guard()
   local strategy, dst, experts = self.strategy, self.plan.dst, self.plan.src0.ne2

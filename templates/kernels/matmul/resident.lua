@@ -121,13 +121,13 @@ local function consume(self, ring)
   local thread = target.thread()
   self.decoders:stage(a.shared, thread, self.consumers)
   target.await_inputs()
-  target.release_next()
   for t, quantized in ipairs(self.quantized) do
     local column = activations.column(a, site.source((site.tokens - 1):min(t - 1)))
     quantized:fill(target, a, { column = column, first = 0, count = a.length },
       { thread = thread, threads = self.consumers, in_flight = self.consumers > 512 and 2 or 4 })
   end
   ring.barrier()
+  target.release_next() -- no sooner, or the next kernel's weights would hold the activations up
   self.problem:each_pass(site, function(pass)
     multiply(self, ring, pass)
   end)

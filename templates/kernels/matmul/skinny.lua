@@ -188,7 +188,8 @@ local function multiply(self, ring, band)
     local phase = staging.phase(decoder, pass, band.first_row, first_run // decoder.parts * decoder.unit_bytes)
     each_stage(function(source, first)
       local stage = ring.acquire(source)
-      k.loop(0, k.select(wave:lt(busy), source.rows, 0), TILE, function(tile_row)
+      k.loop(0, k.select(wave:lt(busy), target.pin(source.rows), 0), TILE, function(counter)
+        local tile_row = target.pin(counter)
         local raw = {}
         for i, distance in ipairs(matrix.a_lines) do
           local row = matrix.line(lane) + distance
@@ -226,9 +227,10 @@ function skinny.plan(problem)
   local tile_bytes = self.waves * tile_sums(self) * 4
   local band_tiles = math.max(math.min(PARTIAL_BYTES, target.max_shared // 4) // tile_bytes, 1)
   local free = target.max_shared - band_tiles * tile_bytes - staging.ring_bytes
+  -- Runs of 64 decode faster, if two stages of them fit beside the tables.
   self.decoders = tables(problem, {
-    weights = problem:knob("run", 64, { 32, 64 }), float_weights = 32, use = "pairs", room = free * 3 // 5,
-    table_budget = math.min(problem:knob("table_kib", 48, { 4, 16, 32, 48, 64, 96 }) * 1024, free * 3 // 5),
+    weights = problem:knob("run", problem:bits_per_weight() <= 3 and 64 or 32, { 32, 64 }), float_weights = 32, use = "pairs", room = free * 3 // 5,
+    table_budget = math.min(problem:knob("table_kib", 64, { 4, 16, 32, 48, 64, 96 }) * 1024, free * 3 // 5),
     selectors = problem:knob("selectors", 1, { 0, 1 }) == 1,
   })
   local room, rows = free - self.decoders.bytes, self.tiles * TILE
@@ -264,7 +266,7 @@ function skinny.plan(problem)
   ints.band = tiles:ceildiv(tiles:ceildiv(band_tiles)) * TILE
   ints.ring_at = ints.band * (tile_bytes // TILE) + self.decoders.bytes
   ints.stage_bytes = stage_bytes
-  ints.depth = ((target.max_shared - staging.ring_bytes - ints.ring_at) // stage_bytes):min(problem:knob("depth", 16, { 2, 3, 4, 16 }))
+  ints.depth = ((target.max_shared - staging.ring_bytes - ints.ring_at) // stage_bytes):min(problem:knob("depth", 3, { 2, 3, 4, 16 }))
   spec.ints, spec.grid = ints, { problem.rows:ceildiv(ints.share) }
 
   function spec.body(a)
