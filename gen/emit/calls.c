@@ -1,6 +1,7 @@
 // Calls of intrinsics and of inline assembly. A signature reads like "v8f32(v16i16,i1,p3)": iN, fN and bf16 are
 // scalars, pN a pointer to address space N, vN a vector, and sN a structure of N equal members. Values of the same size
-// are reinterpreted, and ints cut or extended, to fit it.
+// are reinterpreted, and ints cut or extended, to fit it. The name "fptrunc" means that instruction, which has no
+// intrinsic.
 #include "emit/emit.h"
 
 #include <stdlib.h>
@@ -68,6 +69,9 @@ LLVMValueRef lg_emit_call(lg_emitter *e, const lg_node *node) {
   if (count != node->count || strcmp(text, count ? ")" : "()") != 0)
     lg_graph_fail(e->graph, "%s is called with %d values, against its signature %s", callee->name, node->count,
                   callee->signature);
+
+  if (count == 1 && strcmp(callee->name, "fptrunc") == 0)
+    return fit(e, LLVMBuildFPTrunc(e->builder, args[0], result, ""), lg_emit_type(e, node->type, node->width));
 
   LLVMTypeRef type = LLVMFunctionType(result, types, (unsigned)count, false);
   LLVMValueRef target =

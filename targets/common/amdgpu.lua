@@ -9,9 +9,44 @@ local bare_barrier = k.effect("llvm.amdgcn.s.barrier", "void()")
 local schedule_barrier = k.effect("llvm.amdgcn.sched.barrier", "void(i32)")
 local permute = k.pure("llvm.amdgcn.perm", "i32(i32,i32,i32)")
 local dot4_unsigned = k.pure("llvm.amdgcn.udot4", "i32(i32,i32,i32,i1)")
+local dpp = k.effect("llvm.amdgcn.update.dpp.i32", "i32(i32,i32,i32,i32,i32,i1)")
+
+local amdgpu = {}
+
+---Reads from another lane in the same row of sixteen.
+---@param bits lg.Value
+---@param control integer
+---@return lg.Value
+function amdgpu.dpp(bits, control)
+  return dpp(0, bits, control, 15, 15, true)
+end
+
+---A product of 16 by 16, in which each row of lanes holds its own share of the depth and of the sums' lines.
+---@param wave integer
+---@param depth integer
+---@param instructions table<string, fun(a: lg.Value, b: lg.Value, sums: lg.Value): lg.Value> by kind of operand
+---@return lg.Matrix
+function amdgpu.matrix(wave, depth, instructions)
+  local groups = wave // 16
+  return {
+    columns = 16, depth = depth, lane_depth = depth // groups, a_lines = { 0 }, sums = 16 // groups,
+    line = function(lane)
+      return lane % 16
+    end,
+    depth_group = function(lane)
+      return lane // 16
+    end,
+    sum_place = function(lane, index)
+      return lane // 16 * (16 // groups) + index, lane % 16
+    end,
+    multiply = function(kind, a, b, sums)
+      return instructions[kind](k.vector(a[1]), k.vector(b), sums)
+    end,
+  }
+end
 
 ---@return table target a fresh table, for a family to complete
-return function()
+function amdgpu.target()
   local target = {
     vendor = "amdgpu",
     triple = "amdgcn-amd-amdhsa",
@@ -60,12 +95,19 @@ return function()
 
   function target.shared_barrier()
     k.fence(false, "workgroup", true)
+    target.await_shared_stores()
     bare_barrier()
     k.fence(true, "workgroup", true)
   end
 
   function target.schedule_barrier()
     schedule_barrier(0)
+  end
+
+  -- A family gives `exchange_near` for lanes of one row, and `exchange_far` for the rest.
+  function target.exchange(x, distance)
+    local bits = (distance < 16 and target.exchange_near or target.exchange_far)(x:as_int(), distance)
+    return k.type(x) == "float" and bits:as_f32() or bits
   end
 
   function target.permute(low, high, selectors)
@@ -98,3 +140,5 @@ return function()
   }
   return target
 end
+
+return amdgpu

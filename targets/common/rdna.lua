@@ -3,13 +3,12 @@ local amdgpu = require "targets.common.amdgpu"
 local k = require "lanegen.kernel"
 
 local dot4 = k.pure("llvm.amdgcn.sudot4", "i32(i1,i32,i1,i32,i32,i1)")
-local dpp = k.effect("llvm.amdgcn.update.dpp.i32", "i32(i32,i32,i32,i32,i32,i1)")
 local other_row = k.effect("llvm.amdgcn.permlanex16.i32", "i32(i32,i32,i32,i32,i1,i1)")
 local ROW_XMASK = 0x160
 
 ---@return table target
 return function()
-  local target = amdgpu()
+  local target = amdgpu.target()
   target.wave, target.max_byte = 32, 255
   target.limits = { simds = 2, lanes_per_clock = 32, shared_bytes = 65536, registers = 1536, max_waves = 16 }
 
@@ -17,11 +16,12 @@ return function()
     return dot4(not unsigned_weights, weights, true, activations, sum, false)
   end
 
-  function target.exchange(x, distance)
-    local bits = x:as_int()
-    bits = distance < 16 and dpp(0, bits, ROW_XMASK + distance, 15, 15, true)
-      or other_row(bits, bits, 0x76543210, 0xfedcba98, false, false)
-    return k.type(x) == "float" and bits:as_f32() or bits
+  function target.exchange_near(bits, distance)
+    return amdgpu.dpp(bits, ROW_XMASK + distance)
+  end
+
+  function target.exchange_far(bits)
+    return other_row(bits, bits, 0x76543210, 0xfedcba98, false, false)
   end
   return target
 end

@@ -1,0 +1,33 @@
+-- CDNA 4: a deeper matrix product, more workgroup memory, rounding to bf16, and lane exchange within the ALU.
+local amdgpu = require "targets.common.amdgpu"
+local cdna = require "targets.common.cdna"
+local family = require "targets.common.family"
+local k = require "lanegen.kernel"
+
+local round_pair = k.pure("fptrunc", "v2bf16(v2f32)")
+local swaps = {
+  [16] = k.effect("llvm.amdgcn.permlane16.swap", "s2i32(i32,i32,i1,i1)"),
+  [32] = k.effect("llvm.amdgcn.permlane32.swap", "s2i32(i32,i32,i1,i1)"),
+}
+
+local target = cdna.target()
+target.max_shared, target.bf16_gain = 160 * 1024, 1
+target.limits.matrix_rate, target.limits.shared_bytes = 1024, target.max_shared
+target.matrix = amdgpu.matrix(target.wave, 32, {
+  bf16 = cdna.mfma("16x16x32.bf16", "v8bf16"),
+  f16 = cdna.mfma("16x16x32.f16", "v8f16"),
+})
+
+function target.bf16_pair(low, high)
+  return round_pair(k.vector { low, high })
+end
+
+-- Swapping a value with itself leaves the lower partner's in the first result, and the upper one's in the second.
+function target.exchange_far(bits, distance)
+  local partners = k.elements(swaps[distance](bits, bits, false, false))
+  return k.select((target.thread() & distance):eq(0), partners[2], partners[1])
+end
+
+return family(target, {
+  { name = "gfx950", compute_units = 256, limits = { clock_mhz = 2400, memory_gbps = 8000 } }, -- MI355X
+})
