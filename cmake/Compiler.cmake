@@ -19,6 +19,8 @@ add_compile_options(-Wall -Wextra -ffp-contract=off $<$<BOOL:${LANEGEN_WERROR}>:
 
 if(LANEGEN_SANITIZE)
   add_compile_options(-fsanitize=${LANEGEN_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
+  # A driver is called through its ABI, so its opaque handles have other C types on each side of a call.
+  add_compile_options($<$<C_COMPILER_ID:Clang>:-fno-sanitize=function>)
   add_link_options(-fsanitize=${LANEGEN_SANITIZE})
 endif()
 

@@ -28,7 +28,8 @@ static void print_names(const char *label, const lg_names *names) {
 }
 
 static bool check(const lg_header *header, const lg_names *names) {
-  lg_session session = {.settings.header = header->path};
+  static lg_session session; // what it gathers lasts until the program ends
+  session.settings.header = header->path;
   const lg_format_info **formats = NULL;
   size_t count = 0;
   if (!lg_session_formats(&session, names, &formats, &count))
