@@ -9,9 +9,10 @@
 
 enum { SHOWN_MNEMONICS = 10 };
 
-// The token counts at which the plan is asked which kernels it takes, on a layer of this size.
-static const int probed_tokens[] = {1, 2, 3, 4, 5, 8, 9, 16, 17, 32, 33, 64, 65, 128, 512};
-enum { PROBED_ROWS = 4096, PROBED_K = 4096, PROBED_HEAD = 128 };
+// The token counts at which the plan is asked which kernels it takes, on a middling layer and a large one.
+static const int probed_tokens[] = {1, 2, 3, 4, 5, 8, 9, 16, 17, 32, 33, 64, 65, 128, 129, 256, 512, 2048};
+static const int probed_rows[] = {4096, 32768};
+enum { PROBED_K = 4096, PROBED_HEAD = 128 };
 
 typedef struct subject {
   const lg_job *job;
@@ -34,15 +35,16 @@ static bool reads_weights(const lg_dispatch *dispatch, const lg_job *job) {
 }
 
 static void find_token_range(subject *s, const char *name) {
-  for (size_t i = 0; i < LG_COUNT_OF(probed_tokens); i++) {
-    lg_shape shape = {PROBED_ROWS, lg_op_is_attention(s->job->op) ? PROBED_HEAD : PROBED_K, probed_tokens[i]};
+  for (size_t i = 0; i < LG_COUNT_OF(probed_tokens) * LG_COUNT_OF(probed_rows); i++) {
+    int tokens = probed_tokens[i / LG_COUNT_OF(probed_rows)], rows = probed_rows[i % LG_COUNT_OF(probed_rows)];
+    lg_shape shape = {rows, lg_op_is_attention(s->job->op) ? PROBED_HEAD : PROBED_K, tokens};
     lg_schedule schedule;
     if (!lg_probe_schedule(s->probe, shape, &schedule))
       continue;
     for (size_t j = 0; j < schedule.dispatch_count; j++)
       if (strcmp(schedule.dispatches[j].kernel->name, name) == 0) {
-        s->fewest_tokens = s->fewest_tokens ? s->fewest_tokens : probed_tokens[i];
-        s->most_tokens = probed_tokens[i];
+        s->fewest_tokens = s->fewest_tokens ? s->fewest_tokens : tokens;
+        s->most_tokens = tokens;
         s->is_main = reads_weights(&schedule.dispatches[j], s->job);
       }
   }
@@ -104,6 +106,8 @@ static void print_loop(const subject *s, const lg_loop *loop) {
   printf("  %-17s %s%s\n", loop->depth ? "main loop" : "body", lg_names_join(&mix, ", "),
          lg_target_is_nvidia(s->job->target) ? " (in PTX, before ptxas merges some)" : "");
   printf("  most frequent     %s\n", lg_names_join(&frequent, ", "));
+  if (loop->inner_loops)
+    printf("  not counted       %d loop%s inside it\n", loop->inner_loops, loop->inner_loops == 1 ? "" : "s");
 }
 
 // The clocks for which one pass of one wave holds its SIMD.
@@ -140,7 +144,7 @@ static void print_bound(const subject *s, const lg_loop *loop) {
   double clocks_a_lane = pass_clocks(s, loop) / job->target->wave;
   bool is_product = s->is_main && strncmp(job->op, "mul_mat", strlen("mul_mat")) == 0 && products > 0;
   if (!is_product) {
-    if (loop->global_bytes)
+    if (loop->global_bytes && s->most_tokens) // of a kernel that no probed shape takes, the part is unknown
       print_verdict(", if no load hits a cache", clocks_a_lane / (loop->global_bytes * simd_clocks_a_byte));
     return;
   }

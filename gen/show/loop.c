@@ -140,12 +140,14 @@ static void follow_blocks(reader *r, const char *line) {
     enter_loop(r, number_after(line, "Header=", '_'), number_after(line, "Depth", '='));
   else if (strstr(line, "Loop Header:"))
     enter_loop(r, r->block, number_after(line, "Depth", '='));
+  else if (strstr(line, "Child Loop"))
+    r->loops[r->current].inner_loops++;
 }
 
-// Code that lies deeper runs more often.
+// Code in a loop runs more often.
 static double weight(const lg_loop *loop) {
   double products = loop->dot_products + loop->matrix_products + loop->float_products;
-  return (loop->instructions[LG_UNIT_VECTOR] + 4 * products) * (1 + 8 * loop->depth);
+  return (loop->instructions[LG_UNIT_VECTOR] + 4 * products) * (loop->depth ? 8 : 1);
 }
 
 static int by_frequency(const void *first, const void *second) {

@@ -22,6 +22,7 @@ typedef struct lg_mnemonic_count {
 // One pass, by one lane. Both arms of a branch count; loops inside it do not.
 typedef struct lg_loop {
   int header, depth; // depth 0: the code outside all loops
+  int inner_loops;
   int instructions[LG_UNIT_COUNT];
   double dot_products, float_products;   // multiply-adds in vector instructions
   double matrix_products, int8_products; // those on the matrix unit, and the part of them with 8-bit operands
