@@ -104,25 +104,27 @@
 ---@field release fun()
 ---@field barrier fun() among the consumers
 
----A product of several waves, each with sixteen lines of A in registers as in lg.Matrix, and all with the same B: a stage in
----workgroup memory. It runs while they go on; when `multiply` returns, the product before it is done with its stage.
+---A product of several waves, each with sixteen lines of A in registers as in lg.Matrix, and all with the same B: a
+---stage in workgroup memory. It runs while they go on; when `multiply` returns, the one before it has left its stage.
 ---@class lg.WideMatrix
 ---@field waves integer
 ---@field band integer B has a multiple of this many lines
 ---@field alignment integer of a stage
 ---@field chunk_offset fun(line: lg.Value, chunk: lg.Value, depth: integer): lg.Value where eight values lie in a stage
 ---@field multiply fun(product: lg.WideProduct, stage: lg.Value, sums: lg.List): lg.List
----@field finish fun(sums: lg.List): lg.List only these may be read
+---@field take_turns fun(wave: lg.Value, waves: integer): lg.List for products that teams of `waves` start in rotation
+---@field finish fun(sums: lg.List, turns?: lg.List): lg.List only these may be read
 
 ---@class lg.WideProduct
 ---@field lines lg.List[] bf16 pairs for each of `a_lines`; a chunk of B meets one pair from each depth group
 ---@field first integer where in B's lines they start
 ---@field depth integer of B's lines
+---@field turns? lg.List
 
 ---Copies of one 16-byte line a thread, to workgroup memory from an address given as a long.
 ---@class lg.Copies
 ---@field start fun(to: lg.Value, from: lg.Value)
----@field start_part fun(to: lg.Value, from: lg.Value, bytes: lg.Value) reads only so many, and writes zeros for the rest
+---@field start_part fun(to: lg.Value, from: lg.Value, bytes: lg.Value) reads only so many; the rest are zeros
 ---@field commit fun() closes a group of copies
 ---@field wait fun(groups: integer) until at most so many of this thread's groups are unfinished
 

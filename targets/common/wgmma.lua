@@ -4,13 +4,15 @@ local mbarrier = require "targets.common.mbarrier"
 
 local assembly = mbarrier.assembly
 local WAVE, BAND, SLAB, DEPTH = 32, 8, 64, 16 -- the 128-byte swizzle repeats every 8 tokens by 64 values
-local ATOM_BYTES = BAND * SLAB * 2
+local ATOM_BYTES, TEAM = BAND * SLAB * 2, 4 * WAVE
 local FEED_BYTES, LEAVERS_AT = 96, 64
 
 local fill = assembly("mbarrier.arrive.expect_tx.shared::cta.b64 _, [$3], $2; "
   .. "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [$0], [$1], $2, [$3];",
   "void(i32,i64,i32,i32)", "r,l,r,r")
 local count_around = assembly("atom.relaxed.cta.shared.inc.u32 $0, [$1], $2;", "i32(i32,i32)", "=r,r,r")
+local open_turn = assembly("bar.arrive $0, $1;", "void(i32,i32)", "n,n")
+local await_turn = assembly("bar.sync $0, $1;", "void(i32,i32)", "n,n")
 local await_fill = mbarrier.waiter "try_wait"
 local order_before_copies = assembly("fence.proxy.async.shared::cta;", "void()", "")
 
@@ -44,7 +46,8 @@ local wide_matrix = {
   band = BAND,
   alignment = ATOM_BYTES,
   chunk_offset = function(token, chunk, depth)
-    return token // BAND * (BAND * depth * 2) + chunk // 8 * ATOM_BYTES + token % BAND * (2 * SLAB) + (chunk ~ token) % 8 * 16
+    local atom = token // BAND * (depth // SLAB) + chunk // 8
+    return atom * ATOM_BYTES + token % BAND * (2 * SLAB) + (chunk ~ token) % 8 * 16
   end,
   multiply = function(product, stage, sums)
     local swizzle, band_bytes = 1 << 62, BAND * product.depth * 2
@@ -59,10 +62,29 @@ local wide_matrix = {
       local descriptor = k.long(address + (1 << 16)) | k.value(swizzle | band_bytes >> 4 << 32, "long")
       inputs = inputs .. k.list { top[pair], bottom[pair], top[pair + 1], bottom[pair + 1], descriptor }
     end
-    text[#text + 1] = "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 1;"
+    text[#text + 1] = "wgmma.commit_group.sync.aligned;"
+    if product.turns then
+      table.insert(text, 1, ("bar.sync $%d, %d;"):format(2 * #sums + #inputs, 2 * TEAM))
+      text[#text + 1] = ("bar.arrive $%d, %d;"):format(2 * #sums + #inputs + 1, 2 * TEAM)
+      inputs = inputs .. product.turns
+    end
+    text[#text + 1] = "wgmma.wait_group.sync.aligned 1;"
     return on_sums(table.concat(text, "\n\t"), sums, inputs)
   end,
-  finish = function(sums)
+  -- Each team has a barrier, which the team before it opens.
+  take_turns = function(wave, waves)
+    local team, teams = wave // 4, waves // 4
+    k.when(team:eq(teams - 1), function()
+      open_turn(1, 2 * TEAM)
+    end)
+    return k.list { team + 1, (team + 1) % teams + 1 }
+  end,
+  finish = function(sums, turns)
+    if turns then
+      k.when(turns[1]:eq(1), function()
+        await_turn(1, 2 * TEAM)
+      end)
+    end
     return on_sums("wgmma.wait_group.sync.aligned 0;", sums, k.list {})
   end,
 }
@@ -82,8 +104,8 @@ local copies = {
 local function feed(target, spec)
   local thread = target.thread()
   local function load(index)
-    local slot = index % spec.depth
-    fill(spec.memory + slot * spec.stage_bytes, k.long(spec.source) + k.long(index) * spec.bytes, spec.bytes, spec.control + slot * 8)
+    local slot, from = index % spec.depth, k.long(spec.source) + k.long(index) * spec.bytes
+    fill(spec.memory + slot * spec.stage_bytes, from, spec.bytes, spec.control + slot * 8)
   end
   k.when(thread:lt(spec.depth), function()
     mbarrier.init(spec.control + thread * 8, 1)
@@ -103,7 +125,8 @@ local function feed(target, spec)
     end,
     release = function(index)
       k.when((thread % WAVE):eq(0) & k.below(index, (spec.count - spec.depth):max(0)), function()
-        k.when(count_around(spec.control + index % spec.depth * 4 + LEAVERS_AT, spec.waves - 1):eq(spec.waves - 1), function()
+        local before = count_around(spec.control + index % spec.depth * 4 + LEAVERS_AT, spec.waves - 1)
+        k.when(before:eq(spec.waves - 1), function()
           load(index + spec.depth)
         end)
       end)

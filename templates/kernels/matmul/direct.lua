@@ -1,6 +1,6 @@
--- Prefill where the matrix units read tokens from workgroup memory by themselves, and weights from registers. A wave owns
--- sixteen rows, and each of the lanes that share a row decodes runs of its own straight into its part of the operand; the
--- activations are reordered to match. Products run behind the decoding of the next ones, and the loop has no barrier.
+-- Prefill where the matrix units read tokens from workgroup memory by themselves, and weights from registers. A wave
+-- owns sixteen rows. Each of the lanes that share a row decodes runs of its own straight into its part of the operand,
+-- and the activations are reordered to match. Products run while the next ones are decoded.
 local k = require "lanegen.kernel"
 local layouts = require "kernels.matmul.direct.layout"
 local results = require "kernels.matmul.direct.results"
@@ -27,42 +27,43 @@ local direct = { suits = layouts.fits }
 ---@param pass lg.Pass
 ---@param place lg.Place where the row's span starts
 ---@param step integer within the span
----@return lg.Run run this lane's weights
+---@return lg.LoweredGroup[] groups this lane's weights
 local function decode_step(share, pass, place, step)
   local layout, groups = share.layout, {}
   local decoder, tables = layout.decoders[pass.format], layout.decoders:base(pass.format, share.a.shared)
   for first = step * layout.step // decoder.weights, (step + 1) * layout.step // decoder.weights - 1, layout.sharers do
     local run = first + layout.target.matrix.depth_group(share.lane)
     local part, unit = run % decoder.parts, place.unit + run // decoder.parts * decoder.unit_bytes
-    local raw = decoder:fetch { row = place.row, header = place.header, alignment = place.alignment, unit = unit, part = part }
+    local raw = decoder:fetch(setmetatable({ unit = unit, part = part }, { __index = place }))
     for _, group in ipairs(decoder:decode(raw, part, tables, share.lane).groups) do
       groups[#groups + 1] = group
     end
   end
-  return { groups = groups }
+  return groups
 end
 
----Some of a run's pairs. Whole words of codes are cut out first, so that the others take no registers yet.
+---The pairs of some slots. Whole words of codes are cut out first, so that the others take no registers yet.
 ---@param target lg.Target
----@param run lg.Run
----@param first integer slot
----@param count integer of slots
+---@param groups lg.LoweredGroup[]
+---@param first integer
+---@param count integer
 ---@return lg.List
-local function pairs_between(target, run, first, count)
-  local groups, at = {}, 0
-  for _, group in ipairs(run.groups) do
-    local from, to, per_value = math.max(first - at, 0), math.min(first + count - at, #group.order), group.offset and 4 or 1
+local function pairs_between(target, groups, first, count)
+  local cut, at = {}, 0
+  for _, group in ipairs(groups) do
+    local from, to = math.max(first - at, 0), math.min(first + count - at, #group.order)
     if #group.order % 4 ~= 0 then
-      return k.list { table.unpack(to_pairs(target, run), first // 2 + 1, (first + count) // 2) }
+      return k.list { table.unpack(to_pairs(target, { groups = groups }), first // 2 + 1, (first + count) // 2) }
     elseif from < to then
-      groups[#groups + 1] = setmetatable({
+      local per_value = group.offset and 4 or 1
+      cut[#cut + 1] = setmetatable({
         values = k.list { table.unpack(group.values, from // per_value + 1, to // per_value) },
         order = { table.unpack(group.order, from + 1, to) },
       }, { __index = group })
     end
     at = at + #group.order
   end
-  return to_pairs(target, { groups = groups })
+  return to_pairs(target, { groups = cut })
 end
 
 ---@param share lg.Share
@@ -89,15 +90,17 @@ local function multiply(share, pass)
   local sums = k.variables(k.map(layout.tokens // target.matrix.columns * target.matrix.sums, function()
     return 0.0
   end))
+  local turns = layout.turns and unit.take_turns(share.wave, layout.waves) or nil
   local counter = k.variable(0)
   k.repeat_while(function()
     local span = counter:get()
     local places, runs, stage = window(span), {}, nil
     for depth = 0, layout.span - 1, layout.batch do
-      local index, product = span * stages + depth // layout.stage, { lines = {}, first = depth % layout.stage, depth = layout.stage }
+      local index, slot = span * stages + depth // layout.stage, depth % layout.step // layout.sharers
+      local product = { lines = {}, first = depth % layout.stage, depth = layout.stage, turns = turns }
       for i, place in ipairs(places) do
-        runs[i] = depth % layout.step == 0 and decode_step(share, pass, place, depth // layout.step) or runs[i]
-        product.lines[i] = pairs_between(target, runs[i], depth % layout.step // layout.sharers, layout.batch // layout.sharers)
+        runs[i] = slot == 0 and decode_step(share, pass, place, depth // layout.step) or runs[i]
+        product.lines[i] = pairs_between(target, runs[i], slot, layout.batch // layout.sharers)
       end
       stage = product.first == 0 and feed.acquire(index) or stage
       sums:set(unit.multiply(product, stage, sums:get()))
@@ -108,7 +111,7 @@ local function multiply(share, pass)
     counter:set(span + 1)
     return (span + 1):lt(count)
   end)
-  results.store(share, pass, unit.finish(sums:get()))
+  results.store(share, pass, unit.finish(sums:get(), turns))
 end
 
 ---@param problem lg.Problem
@@ -126,7 +129,8 @@ function direct.plan(problem)
   local row_tiles = problem.rows:ceildiv(layout.rows)
   local spec = {
     threads = layout.threads, shared = layout.bytes, workgroups = layout.workgroups, grid = { row_tiles * splits },
-    buffers = {}, ints = { splits = splits, row_tiles = row_tiles, token_tiles = not problem.ids and problem.grid[1] or nil },
+    buffers = {},
+    ints = { splits = splits, row_tiles = row_tiles, token_tiles = not problem.ids and problem.grid[1] or nil },
   }
   for i in ipairs(layout.decoders) do
     spec.buffers["prepared" .. i] = slabs.reserve(problem, layout)

@@ -111,7 +111,7 @@ local function as_stored(group)
 end
 
 ---@param target lg.Target
----@param run lg.Run
+---@param run { groups: lg.LoweredGroup[] }
 ---@param shrink? boolean give 2^-33 of each weight, which is faster; only if `decoder:shrinks()`
 ---@return lg.List words word `i` holds slots `2i` and `2i + 1`
 return function(target, run, shrink)

@@ -114,8 +114,8 @@ end
 ---@field weights lg.Value the site's first row
 ---@field stride lg.Value
 ---@field store fun(row: lg.Operand, token: lg.Operand, product: lg.Value)
----@field store_block fun(rows: lg.List, row_limit: lg.Value, tokens: lg.Value[], products: lg.List[]) by token, then by row; it
----skips rows from the limit on and tokens that the site lacks, and its loads are all in flight together
+---@field store_block fun(rows: lg.List, row_limit: lg.Value, tokens: lg.Value[], products: lg.List[])
+---takes products by token, then by row, and skips rows from the limit on and tokens that the site lacks
 
 ---Runs `body` for each matrix. Matrices of one format share one copy of the code.
 ---@param site lg.Site

@@ -18,6 +18,7 @@ local windows = require "kernels.matmul.direct.windows"
 ---@field span integer weights of a row in a window; whole steps and whole blocks
 ---@field stage integer activations of a token in a stage
 ---@field batch integer weights of a row that are multiplied while the next as many are decoded
+---@field turns boolean teams of waves take turns at the matrix units
 ---@field stage_bytes integer
 ---@field depth integer stages
 ---@field window_bytes integer for one wave
@@ -58,20 +59,24 @@ end
 ---@return lg.DirectLayout
 function layouts.new(problem)
   local target, unit = problem.target, problem.target.wide_matrix
-  local self = { target = target, tokens = problem.strategy.tokens, workgroups = problem.strategy.workgroups or 1, window_bytes = 0 }
+  local self = { target = target, tokens = problem.strategy.tokens, window_bytes = 0 }
+  self.workgroups = problem.strategy.workgroups or 1
   self.sharers, self.span = cut(problem)
   self.step = self.sharers * layouts.lane_weights
-  self.stage = math.min(problem:knob("stage", 128, { 64, 128, 256 }), self.span)
-  self.batch = math.min(problem:knob("batch", 64, { 64, 128 }), self.stage)
+  self.stage = problem:knob("stage", 128, { 64, 128 })
+  -- A batch's registers are read while the next is decoded, so one turn of the loop must hold two.
+  self.batch = math.min(problem:knob("batch", 64, { 64, 128 }), self.stage, self.span // 2)
+  self.turns = problem:knob("turns", 0, { 0, 1 }) == 1
   self.stage_bytes = self.tokens * self.stage * 2
   for _, format in ipairs(problem.formats) do
     self.window_bytes = math.max(self.window_bytes, windows.bytes(format, self.span))
   end
 
   local control_bytes = #problem.matrices * target.feed_bytes
-  local room = target.max_shared // self.workgroups // unit.alignment * unit.alignment - (self.workgroups - 1) * unit.alignment
+  local room = (target.limits.shared_bytes // self.workgroups // unit.alignment - 1) * unit.alignment
   local function streams(depth, count)
-    return math.max(depth * self.stage_bytes + count * self.waves * self.window_bytes, results.bytes(self.tokens, self.waves))
+    local copied = depth * self.stage_bytes + count * self.waves * self.window_bytes
+    return math.max(copied, results.bytes(self.tokens, self.waves))
   end
   local function spare(depth, count)
     return room - k.round_up(streams(depth, count), unit.alignment) - control_bytes
@@ -84,8 +89,9 @@ function layouts.new(problem)
 
   local most_stages = problem:knob("stages", 4, { 3, 4, 6 })
   local budget = math.min(1024 * problem:knob("table_kib", 48, { 4, 16, 48 }), math.max(0, spare(3, 2)))
-  self.decoders = tables(problem,
-    { weights = layouts.lane_weights, float_weights = FLOAT_RUN, use = "pairs", table_budget = budget, room = spare(2, 2) })
+  self.decoders = tables(problem, {
+    weights = layouts.lane_weights, float_weights = FLOAT_RUN, use = "pairs", table_budget = budget, room = spare(2, 2),
+  })
   self.depth, self.windows = 2, 2
   while self.depth < most_stages and spare(self.depth + 1, 2) >= self.decoders.bytes do
     self.depth = self.depth + 1

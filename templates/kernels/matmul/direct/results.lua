@@ -21,16 +21,17 @@ function results.bytes(tokens, waves)
 end
 
 ---A strip is the rows that a wave stores at once. In the workspace, a lane's rows of a strip lie together.
----@class lg.Partials
+---@class lg.SplitSums
 ---@field buffer lg.PlanOperand
 ---@field splits lg.Expression
 ---@field strips lg.Expression
 ---@field part_bytes lg.Expression
+---@field tile_rows integer
 
 ---@param problem lg.Problem
 ---@param layout lg.DirectLayout
 ---@param splits any
----@return lg.Partials? partials none if the length is never split
+---@return lg.SplitSums? partials none if the length is never split
 function results.reserve(problem, layout, splits)
   if splits == 1 then
     return nil
@@ -43,7 +44,7 @@ function results.reserve(problem, layout, splits)
 end
 
 ---@param spec lg.Dispatch
----@param partials? lg.Partials
+---@param partials? lg.SplitSums
 ---@return lg.Dispatch
 function results.bind(spec, partials)
   if partials then
@@ -83,7 +84,8 @@ function results.store(share, pass, sums)
   target.barrier()
   for i, sum in ipairs(sums) do
     local row, token = matrix.sum_place(share.lane, (i - 1) % matrix.sums)
-    k.store(memory + (token * line + (share.wave * windows.rows + row) * 4) + (i - 1) // matrix.sums * matrix.columns * line, sum)
+    local first = memory + (token * line + (share.wave * windows.rows + row) * 4)
+    k.store(first + (i - 1) // matrix.sums * matrix.columns * line, sum)
   end
   target.barrier()
 
@@ -102,12 +104,12 @@ function results.store(share, pass, sums)
       end)
     end
     k.when(a.splits:eq(1), function()
-      pass.store_block(share.first_row + rows, (share.first_row + layout.rows):min(a.rows), tokens, lines)
+      pass.store_block(rows + share.first_row, (share.first_row + layout.rows):min(a.rows), tokens, lines)
     end, a.partials and function()
       for i, token in ipairs(tokens) do
         k.when(token:lt(site.tokens), function()
-          local part = pass.index * a.splits + share.split
-          k.store_words(partial(site, part, token, share.first_row // layout.rows * strips + strip), lines[i], 4 * LANE_ROWS)
+          local part, place = pass.index * a.splits + share.split, share.first_row // layout.rows * strips + strip
+          k.store_words(partial(site, part, token, place), lines[i], 4 * LANE_ROWS)
         end)
       end
     end)
@@ -118,7 +120,7 @@ function results.store(share, pass, sums)
 end
 
 ---@param problem lg.Problem
----@param partials? lg.Partials
+---@param partials? lg.SplitSums
 function results.sum(problem, partials)
   if not partials then
     return

@@ -1,4 +1,4 @@
--- Picks the tile, and the number of parts that the rows' length is split into, by an estimate of the cycles that each takes.
+-- Picks the tile, and how many parts the rows' length is split into, by an estimate of the cycles that each takes.
 local windows = require "kernels.matmul.direct.windows"
 
 local COST_SPAN = 256 -- a strategy's `cycles` are for this many weights of each of its rows

@@ -1,5 +1,5 @@
--- Activations as the matrix units want them: bf16, in the order in which lanes decode, and site by site in stages that are
--- images of workgroup memory, so that one plain copy loads each. A stage has only the bands of tokens that its site uses.
+-- Activations as the matrix units want them: bf16, in the order in which lanes decode, and site by site in stages that
+-- are images of workgroup memory, so that one plain copy loads each. A stage has only the bands that its site uses.
 local activations = require "kernels.matmul.activations"
 local k = require "lanegen.kernel"
 local prepare = require "kernels.matmul.prepare"
@@ -35,7 +35,8 @@ end
 local function chunk_positions(layout, decoder, chunk)
   local pairs = decoder.weights // 2
   return k.map(layout.sharers, function(lane)
-    return prepare.slot_positions(decoder, (chunk // pairs * layout.sharers + lane) * decoder.weights + chunk % pairs * 2, 2)
+    local run = chunk // pairs * layout.sharers + lane
+    return prepare.slot_positions(decoder, run * decoder.weights + chunk % pairs * 2, 2)
   end)
 end
 
@@ -58,11 +59,13 @@ function slabs.prepare(problem, layout, decoder, into)
       target.await_inputs()
       target.release_next()
       local site = problem:locate(a)
-      k.when(token:lt(k.round_up(site.tokens, unit.band)) & (chunk * CHUNK):lt(k.round_up(a.length, layout.span)), function()
+      local in_band = token:lt(k.round_up(site.tokens, unit.band))
+      k.when(in_band & (chunk * CHUNK):lt(k.round_up(a.length, layout.span)), function()
         local column = activations.column(a, site.source(token:min(site.tokens - 1)))
         local values = activations.gather(a, column, positions) * target.bf16_gain
         local stage = slabs.find(layout, a, a.prepared, site, chunk // stage_chunks)
-        k.store_words(stage + unit.chunk_offset(token, chunk % stage_chunks, layout.stage), k.map(CHUNK // 2, function(pair)
+        local offset = unit.chunk_offset(token, chunk % stage_chunks, layout.stage)
+        k.store_words(stage + offset, k.map(CHUNK // 2, function(pair)
           return target.bf16_pair(values[2 * pair + 1], values[2 * pair + 2])
         end), 2 * CHUNK)
       end)

@@ -1,5 +1,5 @@
--- Each wave copies its own rows' blocks to workgroup memory, a few spans ahead. A window is the whole 16-byte lines around
--- one span of each row, so blocks keep the alignment that they have in the tensor. Past a row's end it holds zeros.
+-- Each wave copies its own rows' blocks to workgroup memory, a few spans ahead. A window is the whole 16-byte lines
+-- around one span of each row, so blocks keep the alignment that they have in the tensor. Past a row's end are zeros.
 local formats = require "lanegen.format"
 local k = require "lanegen.kernel"
 
