@@ -18,6 +18,7 @@ const char *lg_keep_string(lua_State *L, int index);
 int lg_int_field(lua_State *L, int table, const char *name);
 
 int lg_bind_trace(lua_State *L);
+int lg_bind_deferred(lua_State *L);
 int lg_bind_lower(lua_State *L);
 
 #endif

@@ -226,11 +226,23 @@ static int free_graph(lua_State *L) {
 }
 
 int lg_open_core(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"apply", apply},       {"make", make},           {"value", value},           {"type", type_of},
-      {"range", range},       {"inspect", inspect},     {"substitute", substitute}, {"split_constant", split_constant},
-      {"join", join},         {"keep", keep},           {"callee", callee},         {"book", book},
-      {"strict", set_strict}, {"trace", lg_bind_trace}, {"lower", lg_bind_lower},   {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"apply", apply},
+                                       {"make", make},
+                                       {"value", value},
+                                       {"type", type_of},
+                                       {"range", range},
+                                       {"inspect", inspect},
+                                       {"substitute", substitute},
+                                       {"split_constant", split_constant},
+                                       {"join", join},
+                                       {"keep", keep},
+                                       {"callee", callee},
+                                       {"book", book},
+                                       {"strict", set_strict},
+                                       {"trace", lg_bind_trace},
+                                       {"deferred", lg_bind_deferred},
+                                       {"lower", lg_bind_lower},
+                                       {NULL, NULL}};
   lg_graph *g = lua_newuserdatauv(L, sizeof *g, 0);
   memset(g, 0, sizeof *g);
   g->fail = raise_error;

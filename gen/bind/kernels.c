@@ -39,6 +39,15 @@ int lg_bind_trace(lua_State *L) {
   return 1;
 }
 
+int lg_bind_deferred(lua_State *L) {
+  lg_graph *g = lg_bind_graph(L);
+  lg_nodes *trace = g->trace;
+  g->trace = NULL;
+  lua_call(L, lua_gettop(L) - 1, 1);
+  g->trace = trace;
+  return 1;
+}
+
 static int emit_list(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTABLE);
   for (lua_Integer i = 1; lua_rawgeti(L, 1, i) != LUA_TNIL; i++, lua_pop(L, 1))

@@ -44,6 +44,9 @@ core.book = nil
 core.strict = nil
 ---@type fun(kernel: table, body: fun()): userdata
 core.trace = nil
+---Calls a function that makes pure values alone. They are emitted where they are first used, not where they are made.
+---@type fun(make: function, ...: any): any
+core.deferred = nil
 ---See gen/lower/lower.h.
 ---@type fun(request: table): table
 core.lower = nil

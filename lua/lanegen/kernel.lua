@@ -10,6 +10,7 @@ local k = {
   type = core.type,
   range = core.range,
   join = core.join,
+  deferred = core.deferred,
   map = list.map,
   list = list.of,
   constant = value.constant,

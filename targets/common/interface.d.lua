@@ -92,7 +92,8 @@
 ---A ring of stages in workgroup memory, filled ahead of the threads that consume them.
 ---@class lg.RingSpec
 ---@field memory lg.Value aligned to 16; 256 bytes of the ring's own, then the stages
----@field depth lg.Value stages, 1 to 16
+---@field depth lg.Value stages, 1 to 15
+---@field lead? lg.Value only this many are filled before `open`, so that more urgent loads need not queue behind them
 ---@field stage_bytes lg.Value a multiple of 16
 ---@field consumers integer the first threads of the workgroup
 ---@field early lg.Value filling may start before `await_inputs`
@@ -102,6 +103,7 @@
 ---@class lg.Ring
 ---@field acquire fun(source: lg.RingSource): lg.Value the next stage, once it holds that source
 ---@field release fun()
+---@field open fun() once, by every consumer, if there is a `lead`
 ---@field barrier fun() among the consumers
 
 ---A product of several waves, each with sixteen lines of A in registers as in lg.Matrix, and all with the same B: a

@@ -19,6 +19,7 @@ local mbarrier = {
 
 local consumers_barrier = k.effect("llvm.nvvm.barrier.cta.sync.aligned.count", "void(i32,i32)")
 local WAVE, EMPTY_AT, STAGES_AT = 32, 128, 256
+local SLOTS, GATE_AT = 16, 248 -- the last slot is no stage's: its `empty` barrier is the gate
 
 ---@param instruction "test_wait"|"try_wait"
 ---@return fun(barrier: lg.Value, parity: lg.Operand) wait returns once the phase of that parity is complete
@@ -55,7 +56,7 @@ function mbarrier.ring(target, copier)
   return function(spec)
     local thread = target.thread()
     local lane, is_producer = thread % WAVE, target.uniform(thread // WAVE):eq(spec.consumers // WAVE)
-    k.when(is_producer & lane:lt(spec.depth), function()
+    k.when(is_producer & lane:lt(SLOTS), function()
       mbarrier.init(spec.memory + lane * 8, WAVE)
       mbarrier.init(spec.memory + lane * 8 + EMPTY_AT, spec.consumers // WAVE)
       copier.after_init()
@@ -64,8 +65,14 @@ function mbarrier.ring(target, copier)
 
     k.when(is_producer, function()
       k.when(~spec.early, target.await_inputs)
-      local next_stage = cursor(spec)
+      local next_stage, before_gate = cursor(spec), spec.lead and k.variable(spec.lead)
       spec.produce(function(source)
+        if before_gate then
+          k.when(before_gate:get():eq(0), function()
+            copier.wait(spec.memory + GATE_AT, 0)
+          end)
+          before_gate:set(before_gate:get() - 1)
+        end
         local full, stage, lap = next_stage()
         copier.wait(full + EMPTY_AT, lap ~ 1) -- a fresh barrier's previous phase counts as complete
         copier.fill(source, stage, full, lane)
@@ -73,6 +80,12 @@ function mbarrier.ring(target, copier)
       copier.finish()
     end, function()
       local next_stage, full = cursor(spec), nil
+      local function wave_arrives(barrier)
+        mbarrier.converge(-1)
+        k.when(lane:eq(0), function()
+          mbarrier.arrive(barrier)
+        end)
+      end
       spec.consume {
         acquire = function()
           local stage, lap
@@ -81,10 +94,10 @@ function mbarrier.ring(target, copier)
           return stage
         end,
         release = function()
-          mbarrier.converge(-1)
-          k.when(lane:eq(0), function()
-            mbarrier.arrive(full + EMPTY_AT)
-          end)
+          wave_arrives(full + EMPTY_AT)
+        end,
+        open = function()
+          wave_arrives(spec.memory + GATE_AT)
         end,
         barrier = function()
           consumers_barrier(1, spec.consumers)

@@ -119,6 +119,7 @@ return function(prefill)
   target.matmul = {
     plain = {
       { template = "resident", name = "decode1", tokens = 1, up_to = 1 },
+      { template = "resident", name = "decode2", tokens = 2, up_to = 2 },
       { template = "skinny", name = "decode8", tokens = 8, up_to = 8 },
       { template = "skinny", name = "decode16", tokens = 16, up_to = 16, run = 32 },
       { template = "streamed", name = "streamed", tokens = 8, up_to = 8, rows = 2 },

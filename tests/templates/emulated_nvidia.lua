@@ -65,6 +65,7 @@ function target.ring(spec)
   spec.consume {
     barrier = target.barrier,
     release = function() end,
+    open = function() end,
     acquire = function(source)
       target.barrier()
       k.loop(0, source.rows, 1, function(row)

@@ -4,7 +4,7 @@ local weights = require "kernels.weights"
 
 local activations = {}
 
-local WINDOW, CHUNK = 32, 8 -- a window shares a scale; a thread takes a chunk of it, in two halves
+local WINDOW, CHUNK = 32, 8 -- a window shares a scale; a thread takes a chunk
 local Q8_1 = { type = 9, bytes = 36, codes_at = 4 }
 
 ---An integer below 2^22, added to the bits of this float, adds its value to the float.
@@ -115,14 +115,9 @@ end
 ---@param team { thread: lg.Value, threads: integer, in_flight: integer } whole waves, and each thread's chunks at once
 function Quantized:fill(target, a, source, team)
   local span = team.threads * CHUNK
-  -- The halves lie 16 apart, so that four threads' loads are contiguous.
-  local function first_half(position)
-    return position - position % WINDOW // 2
-  end
   local function keep(position, words)
     k.when(position:lt(source.count), function()
-      k.store(self.codes + padded(first_half(position)), words[1])
-      k.store(self.codes + padded(first_half(position)) + 16, words[2])
+      k.store_words(self.codes + padded(position), { words[1], words[2] }, CHUNK)
       k.when((position % WINDOW):eq(0), function()
         k.store(self.scales + position // WINDOW * 4, words[3])
       end)
@@ -132,8 +127,8 @@ function Quantized:fill(target, a, source, team)
   k.when(a.x_is_q8:ne(0), function()
     k.loop(team.thread * CHUNK, source.count, span, function(position)
       local block = source.column + (source.first + position) // WINDOW * Q8_1.bytes
-      local codes = block + first_half(position) % WINDOW + Q8_1.codes_at
-      keep(position, { k.load(codes, "int"), k.load(codes + 16, "int"), k.load(block, "u16"):as_f16():as_int() })
+      local codes = k.load_words(block + position % WINDOW + Q8_1.codes_at, "int", 2, 4)
+      keep(position, codes .. k.load(block, "u16"):as_f16():as_int())
     end)
   end, function()
     local wave_start = target.uniform(team.thread // target.wave) * target.wave * CHUNK
@@ -144,8 +139,8 @@ function Quantized:fill(target, a, source, team)
       local function load(alignment)
         return function()
           return k.map(team.in_flight, function(i)
-            local at = source.column + (source.first + first_half(positions[i + 1]:min(source.count - CHUNK))) * 4
-            return k.load_words(at, "float", 4, alignment) .. k.load_words(at + 64, "float", 4, alignment)
+            local at = source.first + positions[i + 1]:min(source.count - CHUNK)
+            return k.load_words(source.column + at * 4, "float", CHUNK, alignment)
           end)
         end
       end

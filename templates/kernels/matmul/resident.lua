@@ -17,7 +17,7 @@ local PARTIAL_BYTES = 16384 -- for each token
 ---@param problem lg.Problem
 ---@return boolean
 function resident.suits(problem)
-  return tables.all_integer(problem)
+  return problem:bits_per_weight() <= (problem.strategy.most_bits or math.huge) and tables.all_integer(problem)
 end
 
 ---@class lg.Resident
@@ -121,13 +121,16 @@ local function consume(self, ring)
   local thread = target.thread()
   self.decoders:stage(a.shared, thread, self.consumers)
   target.await_inputs()
+  -- The next kernel's weights would hold many activations up.
+  k.when(a.length:le(4096), target.release_next)
   for t, quantized in ipairs(self.quantized) do
     local column = activations.column(a, site.source((site.tokens - 1):min(t - 1)))
     quantized:fill(target, a, { column = column, first = 0, count = a.length },
       { thread = thread, threads = self.consumers, in_flight = self.consumers > 512 and 2 or 4 })
   end
+  ring.open()
   ring.barrier()
-  target.release_next() -- no sooner, or the next kernel's weights would hold the activations up
+  target.release_next()
   self.problem:each_pass(site, function(pass)
     multiply(self, ring, pass)
   end)
@@ -139,6 +142,10 @@ function resident.plan(problem)
   local consumers = problem:knob("threads", 512, { 256, 384, 512, 544, 768, 1024 }) - target.ring_threads
   local shared = math.min(problem:knob("shared_kib", 227, { 75, 113, 227 }) * 1024, target.max_shared)
   local rows = problem:knob("rows", 4, { 1, 2, 4 })
+  if problem.strategy.most_mi_weights then
+    local most = problem:knob("most_mi_weights", 0, { 0, 32, 128, 1024 }) << 20
+    problem.choice:when((problem.rows * length):le(most) & problem.sites:eq(1), "the matrix is too large")
+  end
   local decoders = tables(problem, {
     weights = problem:knob("run", 64, { 32, 64 }), use = "dot", room = shared // 2,
     table_budget = math.min(problem:knob("table_kib", 96, { 4, 16, 24, 32, 48, 64, 96 }) * 1024, shared // 2),
@@ -165,7 +172,10 @@ function resident.plan(problem)
     ints["slices" .. i], ints["team_reciprocal" .. i] = slices, (teams + 0xffff) // teams
     stage_bytes = staging.stage_bytes(slices * rows, row_bytes):max(stage_bytes)
   end
-  ints.stage_bytes, ints.depth = stage_bytes, (room // stage_bytes):min(problem:knob("depth", 16, { 2, 3, 4, 16 }))
+  ints.stage_bytes, ints.depth = stage_bytes, (room // stage_bytes):min(15)
+  -- Narrow weights arrive faster than they decode, so they can yield to the activations at first.
+  local lead_kib = problem:knob("lead_kib", problem:bits_per_weight() <= 3 and 32 or 256, { 0, 16, 32, 64, 256 })
+  ints.lead = (lead_kib * 1024 + stage_bytes // 2) // stage_bytes
 
   problem:dispatch(activations.bind(problem, {
     threads = consumers + target.ring_threads,
@@ -187,7 +197,7 @@ function resident.plan(problem)
       end
       target.ring {
         memory = a.shared + a.ring_at,
-        depth = a.depth, stage_bytes = a.stage_bytes, consumers = consumers, early = a.early:ne(0),
+        depth = a.depth, lead = a.lead, stage_bytes = a.stage_bytes, consumers = consumers, early = a.early:ne(0),
         produce = function(fill)
           problem:each_pass(self.site, function(pass)
             each_stage(self, pass, fill)

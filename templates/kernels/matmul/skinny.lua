@@ -136,7 +136,9 @@ local function multiply_tile(self, pass, tile)
     return k.vector(k.select(tile.is_first, 0, k.load_words(tile.sums + f * fragment_bytes, "float", matrix.sums, 16)))
   end)
   for i, words in ipairs(tile.raw) do
-    lines[i] = to_pairs(target, decoder:decode(words, tile.part, table_base, target.thread() % target.wave), decoder:shrinks())
+    -- Each pair is made just before its product, which keeps few of them in registers.
+    local run = decoder:decode(words, tile.part, table_base, target.thread() % target.wave)
+    lines[i] = k.deferred(to_pairs, target, run, decoder:shrinks())
   end
   for first = 0, decoder.weights // 2 - 1, step do
     local operand = {}
@@ -266,7 +268,7 @@ function skinny.plan(problem)
   ints.band = tiles:ceildiv(tiles:ceildiv(band_tiles)) * TILE
   ints.ring_at = ints.band * (tile_bytes // TILE) + self.decoders.bytes
   ints.stage_bytes = stage_bytes
-  ints.depth = ((target.max_shared - staging.ring_bytes - ints.ring_at) // stage_bytes):min(problem:knob("depth", 3, { 2, 3, 4, 16 }))
+  ints.depth = ((target.max_shared - staging.ring_bytes - ints.ring_at) // stage_bytes):min(problem:knob("depth", 3, { 2, 3, 4, 15 }))
   spec.ints, spec.grid = ints, { problem.rows:ceildiv(ints.share) }
 
   function spec.body(a)
