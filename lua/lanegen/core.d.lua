@@ -12,7 +12,7 @@ core.value_metatable = {}
 ---@type fun(op: string, ...: lg.Operand): lg.Value
 core.apply = nil
 ---Makes any node, unchecked; gen/graph/graph.h says what `a`, `b` and `data` mean.
----@type fun(op: string, type: lg.Type, width: integer, args: lg.Operand[], a?: integer, b?: integer, data?: any): lg.Value
+---@type fun(op: string, type: lg.Type, width: integer, args: any[], a?: integer, b?: integer, data?: any): lg.Value
 core.make = nil
 ---@type fun(value: lg.Operand, like?: lg.Type): lg.Value
 core.value = nil

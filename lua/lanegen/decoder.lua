@@ -1,6 +1,6 @@
 -- A format's lane function, lowered for one kernel. A lane decodes a run of weights at a time. A unit is a block, or
--- where blocks are shorter than a run, as many of them as fill one; it holds `parts` runs. A run's slots are its weights
--- in the order in which decoding yields them, and activations are prepared in that order.
+-- where blocks are shorter than a run, as many of them as fill one; it holds `parts` runs. A run's slots are its
+-- weights in the order in which decoding yields them, and activations are prepared in that order.
 local core = require "lanegen.core"
 local fetch = require "lanegen.fetch"
 local formats = require "lanegen.format"

@@ -76,7 +76,8 @@ local function last_run(decoder, place)
         return k.load((place.header or place.row) + at, narrow[step])
       end
       local within = at % format.block_bytes
-      return k.load(place.row + (last_block:min(at - within) + place.unit) + (within + format.header_bytes), narrow[step])
+      return k.load(place.row + (last_block:min(at - within) + place.unit) + (within + format.header_bytes),
+        narrow[step])
     end), 8 * step)
   end)
 end

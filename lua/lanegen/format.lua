@@ -75,7 +75,8 @@ function Format:groups(index, block)
   local groups = list.of((self.lane(layout.view(self.layout, { bit = 8 * block * self.block_bytes, checked = checked }),
     core.value(index), layout.view(self.header, { bit = 0, is_header = true, checked = checked }))))
   for _, group in ipairs(groups) do
-    check.that(getmetatable(group) == Group, "%s: the lane function must return an lg.group or a list of them", self.where)
+    check.that(getmetatable(group) == Group, "%s: the lane function must return an lg.group or a list of them",
+      self.where)
   end
   return groups
 end
@@ -100,7 +101,8 @@ local function check_lanes(self)
       end
       count = count + #group.codes
     end
-    check.that(count == share, "lane %d gives %d weights, but each of %d lanes must give %d", lane, count, self.lanes, share)
+    check.that(count == share, "lane %d gives %d weights, but each of %d lanes must give %d", lane, count, self.lanes,
+      share)
   end
 end
 

@@ -26,7 +26,8 @@ local function operation(op)
   end
 end
 k.select, k.fma, k.funnel = operation "select", operation "fma", operation "funnel"
-k.int, k.long, k.to_f16, k.leading_zeros = operation "int", operation "long", operation "to_f16", operation "leading_zeros"
+k.int, k.long, k.to_f16, k.leading_zeros = operation "int", operation "long", operation "to_f16",
+  operation "leading_zeros"
 k.below = operation "below" -- unsigned less-than
 
 ---@param op string
@@ -81,7 +82,8 @@ end
 function Variable:set(new)
   local kind, width = core.type(self.cell)
   local new_kind, new_width = core.type(core.value(new, kind))
-  check.that(kind == new_kind and width == new_width, "a variable of %d %s cannot take %d %s", width, kind, new_width, new_kind)
+  check.that(kind == new_kind and width == new_width, "a variable of %d %s cannot take %d %s", width, kind, new_width,
+    new_kind)
   statement("set", self.cell, core.value(new, kind))
 end
 
@@ -194,7 +196,8 @@ end
 ---@return lg.List
 function k.load_words(pointer, kind, count, alignment)
   return list.map(k.ceildiv(count, 4), function(i)
-    return k.elements(core.make("load", kind, math.min(4, count - 4 * i), { pointer + 16 * i }, math.min(alignment, 16)))
+    return k.elements(core.make("load", kind, math.min(4, count - 4 * i), { pointer + 16 * i },
+      math.min(alignment, 16)))
   end)
 end
 

@@ -101,7 +101,8 @@ local function array(field, kind, source)
     __name = "array field",
     __index = function(_, key)
       if type(key) == "string" then
-        return methods[key] or check.fail("'%s' is an array: it has [index], slice and packed, not '%s'", field.name, key)
+        return methods[key] or check.fail("'%s' is an array: it has [index], slice and packed, not '%s'", field.name,
+          key)
       end
       return list.each(read, key)
     end,

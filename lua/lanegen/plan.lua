@@ -132,7 +132,8 @@ local function signature(spec)
       arguments[name] = parameter "global"
     end
     for _, reader in ipairs(readers) do
-      local argument = reader.fixed and core.value(reader.fixed, reader.kind == "longs" and "long" or "int") or parameter "int"
+      local argument = reader.fixed and core.value(reader.fixed, reader.kind == "longs" and "long" or "int")
+        or parameter "int"
       if reader.kind == "longs" and not reader.fixed then
         argument = core.apply("long", argument) | core.apply("long", parameter "int") << 32
       end

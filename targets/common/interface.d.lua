@@ -65,9 +65,9 @@
 ---@field grouped? boolean tokens are first grouped by expert
 ---@field [string] any
 
----A wave's matrix product: sums[16][columns] += A[16][depth] * B[columns][depth], in 16-bit floats with f32 sums. A lane
----holds `lane_depth` values of line `line(lane)` of B, and as many of each line `line(lane) + a_lines[i]` of A. Lanes
----with the same `depth_group` hold the same k.
+---A wave's matrix product: sums[16][columns] += A[16][depth] * B[columns][depth], in 16-bit floats with f32 sums. A
+---lane holds `lane_depth` values of line `line(lane)` of B, and as many of each line `line(lane) + a_lines[i]` of A.
+---Lanes with the same `depth_group` hold the same k.
 ---@class lg.Matrix
 ---@field columns integer
 ---@field depth integer

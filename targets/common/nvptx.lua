@@ -16,7 +16,8 @@ local dot4_mixed = k.pure("llvm.nvvm.idp4a.u.s", "i32(i32,i32,i32)")
 local bf16_pair = k.pure("llvm.nvvm.ff2bf16x2.rn", "v2bf16(f32,f32)")
 local mma = {
   bf16 = k.effect("llvm.nvvm.mma.m16n8k16.row.col.bf16", "s4f32(i32,i32,i32,i32,i32,i32,f32,f32,f32,f32)"),
-  f16 = k.effect("llvm.nvvm.mma.m16n8k16.row.col.f32.f32", "s4f32(v2f16,v2f16,v2f16,v2f16,v2f16,v2f16,f32,f32,f32,f32)"),
+  f16 = k.effect("llvm.nvvm.mma.m16n8k16.row.col.f32.f32",
+    "s4f32(v2f16,v2f16,v2f16,v2f16,v2f16,v2f16,f32,f32,f32,f32)"),
 }
 
 ---@param x lg.Value

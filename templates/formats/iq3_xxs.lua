@@ -1,4 +1,5 @@
--- IQ3_XXS, 3.0625 bits a weight: a grid entry for every four. Signs and scales follow the indices, packed as in IQ2_XXS.
+-- IQ3_XXS, 3.0625 bits a weight: a grid entry for every four. Signs and scales follow the indices, packed as in
+-- IQ2_XXS.
 local grid = lg.codebook("iq3_xxs", { table = "iq3xxs_grid" })
 
 return lg.format {

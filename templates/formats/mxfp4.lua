@@ -8,7 +8,8 @@ return lg.format {
   layout = { { "e", u8 }, { "qs", u8, 16 } },
   lanes = 1,
   lane = function(block)
-    local power = lg.select(block.e:lt(2), 0x200000 << (block.e & 1), block.e - 1 << 23) -- 2^(e - 128), subnormal below 2
+    -- 2^(e - 128), subnormal below 2.
+    local power = lg.select(block.e:lt(2), 0x200000 << (block.e & 1), block.e - 1 << 23)
     return lg.group { at = 0, codes = levels[packing.nibbles(block.qs, 0)], scale = power:as_f32() }
   end,
 }

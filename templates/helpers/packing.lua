@@ -10,8 +10,8 @@ function packing.nibbles(qs, first)
   return bytes:bits(0, 4) .. bytes:bits(4, 4)
 end
 
----Thirty-two bytes hold 128 weights, a run of 32 in each pair of bits. Lane `i` takes eight of those bytes, and so eight
----weights of each run.
+---Thirty-two bytes hold 128 weights, a run of 32 in each pair of bits. Lane `i` takes eight of those bytes, and so
+---eight weights of each run.
 ---@param qs lg.Array
 ---@param i lg.Value
 ---@param group fun(at: lg.Value, codes: lg.List, run: integer): lg.Group
@@ -31,7 +31,8 @@ end
 function packing.k_nibbles(block, i, high_bits)
   local bytes, words = block.qs:slice(16 * i, 16), block.scales:packed(32)
   local scales = lg.select((i // 4):ne(0), words[2] & 0x0f0f0f0f | words[0] >> 2 & 0x30303030, words[0] & 0x3f3f3f3f)
-  local minimums = lg.select((i // 4):ne(0), words[2] >> 4 & 0x0f0f0f0f | words[1] >> 2 & 0x30303030, words[1] & 0x3f3f3f3f)
+  local minimums = lg.select((i // 4):ne(0), words[2] >> 4 & 0x0f0f0f0f | words[1] >> 2 & 0x30303030,
+    words[1] & 0x3f3f3f3f)
   return lg.map(2, function(half)
     local b = 2 * (i // 2) + half
     return lg.group {

@@ -1,5 +1,6 @@
 -- NVIDIA's kernels and lowering choices on gfx1151, so that the simulator and its checks can run them. Its permute,
--- matrix product and packed bf16 arithmetic are spelt out from the PTX manual's definitions, and its ring is a plain copy.
+-- matrix product and packed bf16 arithmetic are spelt out from the PTX manual's definitions, and its ring is a plain
+-- copy.
 local family = require "targets.common.family"
 local k = require "lanegen.kernel"
 local nvptx = require "targets.common.nvptx"
@@ -49,7 +50,8 @@ function target.matrix.multiply(_, a, b, sums)
     return 0.0
   end))
   -- With the operands swapped, lane l has row l % 16, and its sum i is for column 2 * i + l // 16.
-  local product = k.elements(wmma(k.vector(line(b)), k.vector(k.select((lane % 16):lt(8), line(a[1]), line(a[2]))), zeros))
+  local product = k.elements(wmma(k.vector(line(b)), k.vector(k.select((lane % 16):lt(8), line(a[1]), line(a[2]))),
+    zeros))
   return k.vector(k.elements(sums) + k.map(4, function(i)
     local result = k.value(0)
     for pair = 0, 3 do

@@ -34,7 +34,8 @@ local function by_packed_arithmetic(target, group)
     if is_wide then -- the sign bit picks 128 or 256 to subtract
       codes = target.bf16_fma(widen(word & 0x80 * BYTES, half), BF16_MINUS_ONES, widen(word & 0x7f * BYTES, half))
     else
-      codes = target.bf16_fma(widen(word, half), BF16_ONES, both(((offset_is_exact and offset or k.value(0)) - 128):float()))
+      codes = target.bf16_fma(widen(word, half), BF16_ONES,
+        both(((offset_is_exact and offset or k.value(0)) - 128):float()))
     end
     return target.bf16_fma(codes, both(scale), bias and both(bias) or BF16_MINUS_ZEROS)
   end)
@@ -123,7 +124,8 @@ return function(target, run, shrink)
   local words, waiting = k.list {}, k.list {}
   for _, group in ipairs(run.groups) do
     local whole_pairs = #waiting == 0 and #group.order % 2 == 0
-    local direct = whole_pairs and (as_stored(group) or group.offset and target.bf16_fma and by_packed_arithmetic(target, group))
+    local direct = whole_pairs
+      and (as_stored(group) or group.offset and target.bf16_fma and by_packed_arithmetic(target, group))
     local floats = waiting .. (direct and k.list {} or as_floats(target, group))
     words = words .. (direct or k.map(#floats // 2, function(pair)
       return target.bf16_pair(floats[2 * pair + 1], floats[2 * pair + 2])

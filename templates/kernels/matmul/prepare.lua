@@ -54,7 +54,8 @@ end
 local function store_record(decoder, a, column, run, word, values)
   local first = a.prepared + k.long(column) * a.column_bytes + prepare.record_offset(decoder, run)
   for i = 0, #values // 4 - 1 do
-    k.store_words(first + (word // 4 + i) * (16 * decoder.target.wave), { table.unpack(values, 4 * i + 1, 4 * i + 4) }, 16)
+    k.store_words(first + (word // 4 + i) * (16 * decoder.target.wave), { table.unpack(values, 4 * i + 1, 4 * i + 4) },
+      16)
   end
 end
 
@@ -110,7 +111,8 @@ end
 function prepare.records(problem, decoder, into, object)
   local target = problem.target
   local spec = {
-    object = object, buffers = { prepared = into }, ints = { column_bytes = prepare.record_column_bytes(problem, decoder) },
+    object = object, buffers = { prepared = into },
+    ints = { column_bytes = prepare.record_column_bytes(problem, decoder) },
   }
   if decoder.is_float then
     local shape = { slots = k.round_up(problem.length, decoder.weights), count = 4 }
@@ -153,7 +155,8 @@ function prepare.pairs(problem, decoder, into, layout)
   local spec = { object = layout.object, buffers = { prepared = into }, ints = { columns = problem.columns } }
   local shape = { slots = layout.slots, count = 8, by_column = layout.by_column }
   convert(problem, decoder, spec, shape, function(a, column, slot, values)
-    local chunk = layout.by_column and k.long(slot // 8) * a.columns + column or k.long(column) * a.per_column + slot // 8
+    local chunk = layout.by_column and k.long(slot // 8) * a.columns + column
+      or k.long(column) * a.per_column + slot // 8
     values = values * target.bf16_gain
     k.store_words(a.prepared + chunk * 16, k.map(4, function(pair)
       return target.bf16_pair(values[2 * pair + 1], values[2 * pair + 2])

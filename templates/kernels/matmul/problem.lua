@@ -106,8 +106,8 @@ function Problem:dispatch(spec)
   self.choice:dispatch(spec)
 end
 
----One pass over one matrix. A SwiGLU pair takes two: up's results wait in dst, and the thread that wrote them reads them
----back for the gate.
+---One pass over one matrix. A SwiGLU pair takes two: up's results wait in dst, and the thread that wrote them reads
+---them back for the gate.
 ---@class lg.Pass
 ---@field format integer its place in `formats`
 ---@field index lg.Value 0, or 1 for the gate

@@ -153,7 +153,8 @@ function resident.plan(problem)
   })
 
   -- Workgroup memory holds the tables, the activations, the partial sums and the ring.
-  local ints, most_teams, stage_bytes = { early = problem.plan.constant_weights, capacity = k.round_up(length, 512) }, 0, 0
+  local ints, most_teams, stage_bytes = { early = problem.plan.constant_weights, capacity = k.round_up(length, 512) },
+    0, 0
   for _, decoder in ipairs(decoders) do
     most_teams = (length // decoder.weights):ceildiv(TEAM):max(most_teams)
   end

@@ -1,7 +1,7 @@
--- Decode for a few tokens on the matrix units. A workgroup takes its rows a band at a time, and a band a slab of columns
--- at a time. Its waves share the slab out and keep its activations in registers, while tiles of rows stream past through
--- a ring; weights go from the lane function to the matrix unit without touching memory again. Each wave keeps sums of
--- its own, so the waves meet only at the end of a band.
+-- Decode for a few tokens on the matrix units. A workgroup takes its rows a band at a time, and a band a slab of
+-- columns at a time. Its waves share the slab out and keep its activations in registers, while tiles of rows stream
+-- past through a ring; weights go from the lane function to the matrix unit without touching memory again. Each wave
+-- keeps sums of its own, so the waves meet only at the end of a band.
 local k = require "lanegen.kernel"
 local prepare = require "kernels.matmul.prepare"
 local staging = require "kernels.matmul.staging"
@@ -106,7 +106,8 @@ local function load_activations(self, pass, first_run)
   return k.map(self.fragments, function(fragment)
     local token = fragment * target.matrix.columns + target.matrix.line(target.thread() % target.wave)
     return k.either(is_real & token:lt(self.site.tokens), function()
-      local first = a["prepared" .. pass.format] + ((first_run + run) * chunks * a.columns + self.site:column(token)) * 16
+      local first = a["prepared" .. pass.format]
+        + ((first_run + run) * chunks * a.columns + self.site:column(token)) * 16
       return k.map(chunks, function(chunk)
         return k.load_words(first + chunk * a.columns * 16, "int", 4, 16)
       end)
@@ -146,7 +147,8 @@ local function multiply_tile(self, pass, tile)
       operand[i] = slice(line, first, step)
     end
     for f = 1, self.fragments do
-      sums[f] = matrix.multiply("bf16", operand, slice(tile.columns, (f - 1) * decoder.weights // 2 + first, step), sums[f])
+      sums[f] = matrix.multiply("bf16", operand, slice(tile.columns, (f - 1) * decoder.weights // 2 + first, step),
+        sums[f])
     end
   end
   for f, fragment in ipairs(sums) do
@@ -178,7 +180,8 @@ end
 ---@param band lg.Band
 local function multiply(self, ring, band)
   local target, pass, a = self.problem.target, band.pass, self.a
-  local matrix, lane, wave = target.matrix, target.thread() % target.wave, target.uniform(target.thread() // target.wave)
+  local matrix, lane, wave = target.matrix, target.thread() % target.wave,
+    target.uniform(target.thread() // target.wave)
   local decoder, slab = self.decoders[pass.format], a["slab" .. pass.format]
   local upcoming = self.prefetch and k.variables(load_activations(self, pass, k.value(0)))
   each_slab(self, band, function(first_run, each_stage)
@@ -231,7 +234,8 @@ function skinny.plan(problem)
   local free = target.max_shared - band_tiles * tile_bytes - staging.ring_bytes
   -- Runs of 64 decode faster, if two stages of them fit beside the tables.
   self.decoders = tables(problem, {
-    weights = problem:knob("run", problem:bits_per_weight() <= 3 and 64 or 32, { 32, 64 }), float_weights = 32, use = "pairs", room = free * 3 // 5,
+    weights = problem:knob("run", problem:bits_per_weight() <= 3 and 64 or 32, { 32, 64 }), float_weights = 32,
+    use = "pairs", room = free * 3 // 5,
     table_budget = math.min(problem:knob("table_kib", 64, { 4, 16, 32, 48, 64, 96 }) * 1024, free * 3 // 5),
     selectors = problem:knob("selectors", 1, { 0, 1 }) == 1,
   })
@@ -248,7 +252,8 @@ function skinny.plan(problem)
     end
     local runs = problem.length:ceildiv(decoder.weights)
     ints["slab" .. i], slots[i] = k.round_up(runs:ceildiv(runs:ceildiv(most)), multiple), runs * decoder.weights
-    stage_bytes = staging.stage_bytes(rows, ints["slab" .. i] // decoder.parts * decoder.unit_bytes):max(stage_bytes or 0)
+    stage_bytes = staging.stage_bytes(rows,
+      ints["slab" .. i] // decoder.parts * decoder.unit_bytes):max(stage_bytes or 0)
     problem.choice:when((slots[i] * problem.columns):lt(1 << 30), "there are too many activations")
   end
   for _, operand in ipairs(problem.matrices) do
@@ -261,14 +266,16 @@ function skinny.plan(problem)
   end
   for i, decoder in ipairs(self.decoders) do
     local object = ("columns%d_%d"):format(decoder.weights, i)
-    prepare.pairs(problem, decoder, spec.buffers["prepared" .. i], { object = object, slots = slots[i], by_column = true })
+    prepare.pairs(problem, decoder, spec.buffers["prepared" .. i],
+      { object = object, slots = slots[i], by_column = true })
   end
   ints.share = k.round_up(problem.rows:ceildiv(staging.workgroups(problem, 1 << 20)), TILE)
   local tiles = ints.share // TILE
   ints.band = tiles:ceildiv(tiles:ceildiv(band_tiles)) * TILE
   ints.ring_at = ints.band * (tile_bytes // TILE) + self.decoders.bytes
   ints.stage_bytes = stage_bytes
-  ints.depth = ((target.max_shared - staging.ring_bytes - ints.ring_at) // stage_bytes):min(problem:knob("depth", 3, { 2, 3, 4, 15 }))
+  ints.depth = ((target.max_shared - staging.ring_bytes - ints.ring_at) // stage_bytes):min(problem:knob("depth", 3,
+    { 2, 3, 4, 15 }))
   spec.ints, spec.grid = ints, { problem.rows:ceildiv(ints.share) }
 
   function spec.body(a)
