@@ -35,7 +35,7 @@ target.release_next = k.effect("griddepcontrol.launch_dependents;", "void()", "~
 -- With half of a multiprocessor, a short kernel fetches its weights while the one before it still computes.
 table.insert(target.matmul.plain, 1, {
   template = "resident", name = "decode1_half", tokens = 1, up_to = 1, shared_kib = 113, table_kib = 48,
-  most_bits = 3, most_mi_weights = 32,
+  bits = { 0, 3 }, most_mi_weights = 32, lead_kib = 256,
 })
 
 target.ring = mbarrier.ring(target, {

@@ -46,8 +46,17 @@ function jobs.targets(path)
   return described
 end
 
+---@class lg.Job
+---@field target_file string
+---@field target string
+---@field format string a template's path
+---@field second? string
+---@field op string
+---@field knobs? table<string, integer>
+---@field tuning? string
+
 ---Knobs from the target's own tuning, then from the user's file, then from the command line.
----@param job table
+---@param job lg.Job
 ---@param target lg.Target
 ---@param name string the format's
 ---@return table<string, integer>
@@ -59,8 +68,12 @@ local function settings_for(job, target, name)
       settings[knob] = setting
     end
   end
-  if target.tuning then
-    take(require(target.tuning), target.tuning)
+  local module = "targets.tuned." .. target.name
+  local exists, tuned = pcall(require, module)
+  if exists then
+    take(tuned, module)
+  elseif not tostring(tuned):find("there is no module", 1, true) then
+    error(tuned, 0)
   end
   if job.tuning then
     take(host.run(job.tuning, {}), job.tuning)
@@ -71,7 +84,7 @@ local function settings_for(job, target, name)
   return settings
 end
 
----@param job { target_file: string, target: string, format: string, second?: string, op: string, knobs?: table, tuning?: string }
+---@param job lg.Job
 ---@return table? planned
 ---@return string? reason why this op cannot exist for this format
 function jobs.plan(job)

@@ -10,7 +10,6 @@
 ---@field passes string LLVM's pipeline
 ---@field calling_convention integer
 ---@field attributes fun(threads: integer, workgroups?: integer): table<string, string>
----@field tuning? string the module with its tuned knobs
 ---@field limits table<string, integer> for `lanegen show`
 ---@field wave integer
 ---@field compute_units integer
@@ -62,6 +61,7 @@
 ---@field name string
 ---@field tokens integer in one workgroup
 ---@field up_to? integer the most tokens that it is chosen for; for experts, the most for an average expert
+---@field bits? integer[] the fewest and the most bits a weight of the formats that it is for
 ---@field grouped? boolean tokens are first grouped by expert
 ---@field [string] any
 
@@ -77,7 +77,7 @@
 ---@field line fun(lane: lg.Value): lg.Value
 ---@field depth_group fun(lane: lg.Value): lg.Value
 ---@field sum_place fun(lane: lg.Value, index: integer): lg.Value, lg.Value its line of A and its line of B
----@field multiply fun(kind: "bf16"|"f16", a: lg.Value[][], b: lg.Value[], sums: lg.Value): lg.Value `sums` is a k.vector
+---@field multiply fun(kind: "bf16"|"f16", a: lg.Value[][], b: lg.Value[], sums: lg.Value): lg.Value of vectors
 
 ---Rows to bring into a stage. Row `r` arrives `address % 16 + r * pitch` bytes into it; `pitch` must equal `stride`
 ---modulo 16, and exceed `bytes` by 30 or more.

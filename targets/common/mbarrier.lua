@@ -45,7 +45,7 @@ end
 ---How a family copies.
 ---@class lg.Copier
 ---@field wait fun(barrier: lg.Value, parity: lg.Operand)
----@field fill fun(source: lg.RingSource, stage: lg.Value, full: lg.Value, lane: lg.Value) every lane arrives at `full` once
+---@field fill fun(source: lg.RingSource, stage: lg.Value, full: lg.Value, lane: lg.Value) each lane arrives at `full`
 ---@field after_init fun()
 ---@field finish fun()
 

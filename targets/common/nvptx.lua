@@ -121,13 +121,15 @@ return function(prefill)
     plain = {
       { template = "resident", name = "decode1", tokens = 1, up_to = 1 },
       { template = "resident", name = "decode2", tokens = 2, up_to = 2 },
-      { template = "skinny", name = "decode8", tokens = 8, up_to = 8 },
-      { template = "skinny", name = "decode16", tokens = 16, up_to = 16, run = 32 },
-      { template = "streamed", name = "streamed", tokens = 8, up_to = 8, rows = 2 },
+      { template = "skinny", name = "decode8", tokens = 8, up_to = 8, bits = { 0, 16 } },
+      { template = "skinny", name = "decode16", tokens = 16, up_to = 16, run = 32, bits = { 0, 16 } },
+      -- For floats: f32 keeps its precision here, and the rows need not be aligned.
+      { template = "streamed", name = "streamed", tokens = 8, up_to = 8, rows = 2, bits = { 16, math.huge } },
     },
     experts = {
       { template = "resident", name = "experts1", tokens = 1, up_to = 1 },
-      { template = "streamed", name = "experts_streamed", tokens = 1, up_to = 3, rows = 2 },
+      { template = "streamed", name = "experts_streamed", tokens = 1, up_to = 1, rows = 2, bits = { 16, math.huge } },
+      { template = "skinny", name = "experts8", tokens = 8, up_to = 8, grouped = true, bits = { 0, 16 } },
     },
   }
   for kind, strategies in pairs(target.matmul) do

@@ -1,5 +1,4 @@
--- IQ3_XXS, 3.0625 bits a weight: a grid entry for every four. Signs and scales follow the indices, packed as in
--- IQ2_XXS.
+-- IQ3_XXS, 3.0625 bits a weight: a grid entry for every four, then signs and scales as in IQ2_XXS.
 local grid = lg.codebook("iq3_xxs", { table = "iq3xxs_grid" })
 
 return lg.format {

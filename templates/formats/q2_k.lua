@@ -7,9 +7,8 @@ return lg.format {
   lanes = 8,
   lane = function(block, i)
     return packing.bit_pairs(block.qs, i, function(at, codes)
-      local both = block.scales[at // 16]
-      return lg.group { at = at, codes = codes, scale = block.d * both:bits(0, 4),
-        bias = -block.dmin * both:bits(4, 4) }
+      local scale, minimum = block.scales[at // 16]:bits(0, 4), block.scales[at // 16]:bits(4, 4)
+      return lg.group { at = at, codes = codes, scale = block.d * scale, bias = -block.dmin * minimum }
     end)
   end,
 }

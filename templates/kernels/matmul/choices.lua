@@ -19,7 +19,8 @@ return function(plan, matrices, ids, kinds)
     for _, strategy in ipairs(plan.target.matmul[kind]) do
       local template = require("kernels.matmul." .. strategy.template)
       local problem = problems(plan, matrices, kind == "experts" and ids or nil, strategy)
-      if not template.suits or template.suits(problem) then
+      local bits, range = problem:bits_per_weight(), strategy.bits or { 0, math.huge }
+      if bits >= range[1] and bits <= range[2] and (not template.suits or template.suits(problem)) then
         problem.choice = plan:choice(strategy.name)
         if ids and #kinds > 1 then
           problem.choice:when(kind == "experts" and ids.type:ne(-1) or ids.type:eq(-1), "no kernel fits these experts")

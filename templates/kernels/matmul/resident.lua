@@ -2,6 +2,7 @@
 -- itself. Each thread then keeps one run's activations in registers, while the rows stream past through a ring. A slice
 -- of threads spans a row, and as many slices as fit take different rows.
 local activations = require "kernels.matmul.activations"
+local decoder_of = require "lanegen.decoder"
 local dot = require "kernels.matmul.dot"
 local k = require "lanegen.kernel"
 local reduce = require "kernels.reduce"
@@ -17,7 +18,13 @@ local PARTIAL_BYTES = 16384 -- for each token
 ---@param problem lg.Problem
 ---@return boolean
 function resident.suits(problem)
-  return problem:bits_per_weight() <= (problem.strategy.most_bits or math.huge) and tables.all_integer(problem)
+  for _, format in ipairs(problem.formats) do
+    local decoder = decoder_of(format, problem.target, { weights = 32, use = "dot" })
+    if decoder.is_float or decoder.ragged then
+      return false
+    end
+  end
+  return true
 end
 
 ---@class lg.Resident
@@ -121,8 +128,6 @@ local function consume(self, ring)
   local thread = target.thread()
   self.decoders:stage(a.shared, thread, self.consumers)
   target.await_inputs()
-  -- The next kernel's weights would hold many activations up.
-  k.when(a.length:le(4096), target.release_next)
   for t, quantized in ipairs(self.quantized) do
     local column = activations.column(a, site.source((site.tokens - 1):min(t - 1)))
     quantized:fill(target, a, { column = column, first = 0, count = a.length },
@@ -153,8 +158,8 @@ function resident.plan(problem)
   })
 
   -- Workgroup memory holds the tables, the activations, the partial sums and the ring.
-  local ints, most_teams, stage_bytes = { early = problem.plan.constant_weights, capacity = k.round_up(length, 512) },
-    0, 0
+  local ints = { early = problem.plan.constant_weights, capacity = k.round_up(length, 512) }
+  local most_teams, stage_bytes = 0, 0
   for _, decoder in ipairs(decoders) do
     most_teams = (length // decoder.weights):ceildiv(TEAM):max(most_teams)
   end
@@ -174,9 +179,10 @@ function resident.plan(problem)
     stage_bytes = staging.stage_bytes(slices * rows, row_bytes):max(stage_bytes)
   end
   ints.stage_bytes, ints.depth = stage_bytes, (room // stage_bytes):min(15)
-  -- Narrow weights arrive faster than they decode, so they can yield to the activations at first.
-  local lead_kib = problem:knob("lead_kib", problem:bits_per_weight() <= 3 and 32 or 256, { 0, 16, 32, 64, 256 })
-  ints.lead = (lead_kib * 1024 + stage_bytes // 2) // stage_bytes
+  -- Narrow weights arrive faster than they decode, so if there are few they can yield to the activations at first.
+  local lead_kib = problem:knob("lead_kib", problem:bits_per_weight() <= 3 and 32 or 256, { 16, 32, 64, 256 })
+  local few = (ints.share * problem.plan.src0.nb1):le(192 * 1024)
+  ints.lead = problem.plan.select(few, (lead_kib * 1024 + stage_bytes // 2) // stage_bytes, ints.depth)
 
   problem:dispatch(activations.bind(problem, {
     threads = consumers + target.ring_threads,
@@ -186,6 +192,8 @@ function resident.plan(problem)
     buffers = {},
     ints = ints,
     body = function(a)
+      -- If the next kernel fits beside this one, its weights would hold a long row of activations up.
+      k.when(2 * shared > target.max_shared or a.length:le(4096), target.release_next)
       local index = target.workgroup(1)
       local self = {
         problem = problem, decoders = decoders, consumers = consumers, rows = rows, tokens = tokens, a = a,

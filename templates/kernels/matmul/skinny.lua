@@ -14,25 +14,12 @@ local skinny = {}
 local PARTIAL_BYTES = 57344
 local TILE = 16 -- rows of one matrix product
 
----Weights wider than 16 bits are kept so for their precision, which bf16 would lose.
----@param problem lg.Problem
----@return boolean
-function skinny.suits(problem)
-  for _, format in ipairs(problem.formats) do
-    if format.block_bytes > 2 * format.block_weights then
-      return false
-    end
-  end
-  return true
-end
-
 ---@class lg.Skinny
 ---@field problem lg.Problem
 ---@field decoders lg.Decoders
 ---@field waves integer
 ---@field tiles integer of rows, in a stage
 ---@field fragments integer of tokens
----@field prefetch boolean load the next slab's activations while this one's are in use
 ---@field a table<string, lg.Value>
 ---@field site lg.Site
 ---@field partials lg.Value by tile of rows, wave, fragment of tokens, lane and sum
@@ -91,7 +78,7 @@ end
 local function place_in_slab(self, pass, first_run)
   local target, a = self.problem.target, self.a
   local runs = (k.ceildiv(a.length, self.decoders[pass.format].weights) - first_run):min(a["slab" .. pass.format])
-  local busy = k.ceildiv(runs:max(0), target.matrix.depth // target.matrix.lane_depth)
+  local busy = k.ceildiv(runs, target.matrix.depth // target.matrix.lane_depth)
   local run = target.matrix.depth_group(target.thread() % target.wave) * busy + target.thread() // target.wave
   return run:min(runs - 1), run:lt(runs) & (target.thread() // target.wave):lt(busy), busy
 end
@@ -180,15 +167,11 @@ end
 ---@param band lg.Band
 local function multiply(self, ring, band)
   local target, pass, a = self.problem.target, band.pass, self.a
-  local matrix, lane, wave = target.matrix, target.thread() % target.wave,
-    target.uniform(target.thread() // target.wave)
-  local decoder, slab = self.decoders[pass.format], a["slab" .. pass.format]
-  local upcoming = self.prefetch and k.variables(load_activations(self, pass, k.value(0)))
+  local matrix, lane = target.matrix, target.thread() % target.wave
+  local wave = target.uniform(target.thread() // target.wave)
+  local decoder = self.decoders[pass.format]
   each_slab(self, band, function(first_run, each_stage)
-    local columns = upcoming and upcoming:get() or load_activations(self, pass, first_run)
-    if upcoming then
-      upcoming:set(load_activations(self, pass, first_run + slab))
-    end
+    local columns = load_activations(self, pass, first_run)
     local run, _, busy = place_in_slab(self, pass, first_run)
     local phase = staging.phase(decoder, pass, band.first_row, first_run // decoder.parts * decoder.unit_bytes)
     each_stage(function(source, first)
@@ -219,66 +202,77 @@ local function multiply(self, ring, band)
   ring.barrier()
 end
 
+---Divides a row into equal slabs of whole units and waves, small enough that two stages fit in `room` bytes.
+---@param self lg.Skinny
+---@param decoder lg.Decoder
+---@param room integer
+---@return lg.Expression runs in a slab
+---@return lg.Expression bytes in a stage
+local function plan_slabs(self, decoder, room)
+  local matrix = self.problem.target.matrix
+  local function stage_bytes(runs)
+    return staging.stage_bytes(self.tiles * TILE, runs // decoder.parts * decoder.unit_bytes)
+  end
+  local wave_runs = matrix.depth // matrix.lane_depth
+  local multiple = math.max(wave_runs, decoder.parts)
+  local most = self.waves * wave_runs // multiple * multiple
+  while 2 * stage_bytes(most) > room do
+    most = most - multiple
+  end
+  assert(most > 0, "two stages of weights do not fit in workgroup memory")
+  local runs = self.problem.length:ceildiv(decoder.weights)
+  local slab = k.round_up(runs:ceildiv(runs:ceildiv(most)), multiple)
+  return slab, stage_bytes(slab)
+end
+
 ---@param problem lg.Problem
 function skinny.plan(problem)
-  local target, matrix = problem.target, problem.target.matrix
+  local target = problem.target
+  -- Runs of 64 decode faster, but stages of them are large.
+  local run = problem:knob("run", problem:bits_per_weight() <= 3 and 64 or 32, { 32, 64 })
   local self = {
     problem = problem,
-    waves = problem:knob("waves", 16, { 8, 12, 15, 16, 20, 24 }),
-    tiles = problem:knob("tiles", 2, { 1, 2 }),
-    fragments = problem.strategy.tokens // matrix.columns,
-    prefetch = problem:knob("prefetch", 0, { 0, 1 }) == 1,
+    waves = problem:knob("waves", 16, { 8, 12, 15, 16 }),
+    tiles = problem:knob("tiles", (run == 64 or problem:bits_per_weight() > 10) and 1 or 2, { 1, 2 }),
+    fragments = problem.strategy.tokens // target.matrix.columns,
   }
   local tile_bytes = self.waves * tile_sums(self) * 4
   local band_tiles = math.max(math.min(PARTIAL_BYTES, target.max_shared // 4) // tile_bytes, 1)
   local free = target.max_shared - band_tiles * tile_bytes - staging.ring_bytes
-  -- Runs of 64 decode faster, if two stages of them fit beside the tables.
+  local table_room = free * 3 // 5
   self.decoders = tables(problem, {
-    weights = problem:knob("run", problem:bits_per_weight() <= 3 and 64 or 32, { 32, 64 }), float_weights = 32,
-    use = "pairs", room = free * 3 // 5,
-    table_budget = math.min(problem:knob("table_kib", 64, { 4, 16, 32, 48, 64, 96 }) * 1024, free * 3 // 5),
-    selectors = problem:knob("selectors", 1, { 0, 1 }) == 1,
+    weights = run, use = "pairs", room = table_room,
+    table_budget = math.min(problem:knob("table_kib", 64, { 16, 32, 48, 64, 96 }) * 1024, table_room),
   })
-  local room, rows = free - self.decoders.bytes, self.tiles * TILE
 
   local spec = { threads = self.waves * target.wave + target.ring_threads, shared = target.max_shared, buffers = {} }
-  local ints, stage_bytes, slots = { early = problem.plan.constant_weights, columns = problem.columns }, nil, {}
+  local ints, slots = { early = problem.plan.constant_weights, columns = problem.columns, stage_bytes = 0 }, {}
   for i, decoder in ipairs(self.decoders) do
-    -- Slabs are equal, in whole units and waves, and small enough for two stages.
-    local multiple = math.max(matrix.depth // matrix.lane_depth, decoder.parts)
-    local most = self.waves * (matrix.depth // matrix.lane_depth) // multiple * multiple
-    while 2 * staging.stage_bytes(rows, most // decoder.parts * decoder.unit_bytes) > room do
-      most = most - multiple
-    end
-    local runs = problem.length:ceildiv(decoder.weights)
-    ints["slab" .. i], slots[i] = k.round_up(runs:ceildiv(runs:ceildiv(most)), multiple), runs * decoder.weights
-    stage_bytes = staging.stage_bytes(rows,
-      ints["slab" .. i] // decoder.parts * decoder.unit_bytes):max(stage_bytes or 0)
+    local slab, stage_bytes = plan_slabs(self, decoder, free - self.decoders.bytes)
+    ints["slab" .. i], ints.stage_bytes = slab, stage_bytes:max(ints.stage_bytes)
+    slots[i] = k.round_up(problem.length, decoder.weights)
     problem.choice:when((slots[i] * problem.columns):lt(1 << 30), "there are too many activations")
-  end
-  for _, operand in ipairs(problem.matrices) do
-    if operand.format.block_weights < 32 then
-      problem.choice:when(weights.aligned(operand.operand, 16), "the rows are not aligned to 16 bytes")
-    end
-  end
-  for i in ipairs(self.decoders) do
     spec.buffers["prepared" .. i] = problem.choice:workspace(slots[i] * problem.columns * 2)
   end
-  for i, decoder in ipairs(self.decoders) do
-    local object = ("columns%d_%d"):format(decoder.weights, i)
-    prepare.pairs(problem, decoder, spec.buffers["prepared" .. i],
-      { object = object, slots = slots[i], by_column = true })
+  for i, matrix in ipairs(problem.matrices) do
+    if (self.decoders[i] or self.decoders[1]).ragged then
+      problem.choice:when(weights.aligned(matrix.operand, 16), "the rows are not aligned to 16 bytes")
+    end
   end
-  ints.share = k.round_up(problem.rows:ceildiv(staging.workgroups(problem, 1 << 20)), TILE)
-  local tiles = ints.share // TILE
-  ints.band = tiles:ceildiv(tiles:ceildiv(band_tiles)) * TILE
+  for i, decoder in ipairs(self.decoders) do
+    local layout = { object = ("columns%d_%d"):format(decoder.weights, i), slots = slots[i], by_column = true }
+    prepare.pairs(problem, decoder, spec.buffers["prepared" .. i], layout)
+  end
+  local tiles = problem.rows:ceildiv(staging.workgroups(problem, 1 << 20)):ceildiv(TILE)
+  ints.share, ints.band = tiles * TILE, tiles:ceildiv(tiles:ceildiv(band_tiles)) * TILE
   ints.ring_at = ints.band * (tile_bytes // TILE) + self.decoders.bytes
-  ints.stage_bytes = stage_bytes
-  ints.depth = ((target.max_shared - staging.ring_bytes - ints.ring_at) // stage_bytes):min(problem:knob("depth", 3,
-    { 2, 3, 4, 15 }))
+  -- A deeper ring only puts more weights in the activations' way.
+  local depth = problem:knob("depth", self.tiles == 1 and 4 or 3, { 2, 3, 4, 6 })
+  ints.depth = ((target.max_shared - staging.ring_bytes - ints.ring_at) // ints.stage_bytes):min(depth)
   spec.ints, spec.grid = ints, { problem.rows:ceildiv(ints.share) }
 
   function spec.body(a)
+    target.release_next()
     self.a, self.site, self.partials = a, problem:locate(a), a.shared + self.decoders.bytes
     target.ring {
       memory = a.shared + a.ring_at,
@@ -294,7 +288,6 @@ function skinny.plan(problem)
         self.decoders:stage(a.shared, target.thread(), self.waves * target.wave)
         ring.barrier()
         target.await_inputs()
-        target.release_next()
         each_band(self, function(band)
           multiply(self, ring, band)
         end)

@@ -28,24 +28,10 @@ end
 ---@class lg.TableOptions: lg.DecoderOptions
 ---@field room? integer bytes of workgroup memory that are free; tables that need more stay in global memory
 
-local tables = {}
-
----@param problem lg.Problem
----@return boolean
-function tables.all_integer(problem)
-  for _, format in ipairs(problem.formats) do
-    local decoder = decoders(format, problem.target, { weights = 32, use = "dot" })
-    if decoder.is_float or decoder.ragged then
-      return false
-    end
-  end
-  return true
-end
-
 ---@param problem lg.Problem
 ---@param options lg.TableOptions the table budget is for all formats together
 ---@return lg.Decoders
-local function new(_, problem, options)
+return function(problem, options)
   local self = setmetatable({ bytes = 0, offsets = {} }, Decoders)
   local budget = options.table_budget // #problem.formats
   for i, format in ipairs(problem.formats) do
@@ -60,5 +46,3 @@ local function new(_, problem, options)
   end
   return self
 end
-
-return setmetatable(tables, { __call = new })
