@@ -121,7 +121,7 @@ function format.new(spec)
     ggml_type = check.integer(spec.ggml_type, "'ggml_type'", 0, 0x7fffffff),
     hrx_format = spec.hrx_format and check.integer(spec.hrx_format, "'hrx_format'", 0, 0x7fffffff),
     kv_cache = spec.kv_cache == true,
-    block_type = tostring(spec.block_type or "block_" .. spec.name),
+    block_type = tostring(spec.block_type or ("block_%s"):format(spec.name)),
     block_weights = check.integer(spec.weights, "'weights'", 1, 1024),
     lanes = check.integer(spec.lanes, "'lanes'", 1, spec.weights),
     lane = spec.lane,

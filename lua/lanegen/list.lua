@@ -3,9 +3,7 @@ local check = require "lanegen.check"
 
 ---@class lg.List
 ---@field [integer] any
----@field bits fun(self: lg.List, position: any, count: integer): lg.List
----@field signed_bits fun(self: lg.List, position: any, count: integer): lg.List
----@field fields fun(self: lg.List, bits: integer, count: integer): lg.List
+---@field [string] fun(self: lg.List, ...: any): lg.List the methods of a value
 ---@operator add(any): lg.List
 ---@operator sub(any): lg.List
 ---@operator mul(any): lg.List

@@ -213,10 +213,11 @@ function plan.new(op, target, format, second, settings)
     stem = formats .. "." .. op, knobs = {}, objects = {}, script = expression.script(),
   }, Plan)
   for buffer in ("src0 src1 src2 src3 src4 addend dst"):gmatch "%S+" do
-    self[buffer] = { buffer = buffer }
+    local operand = { buffer = buffer } ---@type lg.PlanOperand
     for fact in ("ne0 ne1 ne2 ne3 nb0 nb1 nb2 nb3 type align"):gmatch "%S+" do
-      self[buffer][fact] = expression.variable(buffer .. "." .. fact)
+      operand[fact] = expression.variable(buffer .. "." .. fact)
     end
+    rawset(self, buffer, operand)
   end
   for name in ("scale max_bias softcap epilogue constant_weights"):gmatch "%S+" do
     self[name] = expression.variable(name)

@@ -144,7 +144,7 @@ end
 
 ---@param _ lg.Value
 ---@param name any
----@return function
+---@return function?
 function metatable.__index(_, name)
   return Value[name] or check.fail("a traced value has no method '%s'", tostring(name))
 end

@@ -76,7 +76,7 @@
 ---@field sums integer in each lane
 ---@field line fun(lane: lg.Value): lg.Value
 ---@field depth_group fun(lane: lg.Value): lg.Value
----@field sum_place fun(lane: lg.Value, index: integer): lg.Value, lg.Value its line of A and its line of B
+---@field sum_place fun(lane: lg.Value, index: lg.Operand): lg.Value, lg.Value its line of A and its line of B
 ---@field multiply fun(kind: "bf16"|"f16", a: lg.Value[][], b: lg.Value[], sums: lg.Value): lg.Value of vectors
 
 ---Rows to bring into a stage. Row `r` arrives `address % 16 + r * pitch` bytes into it; `pitch` must equal `stride`

@@ -6,7 +6,7 @@ local k = require "lanegen.kernel"
 local nvptx = require "targets.common.nvptx"
 local rdna = require "targets.common.rdna"
 
-local nvidia, target = nvptx(), rdna()
+local nvidia, target = nvptx { plain = {}, experts = {} }, rdna()
 local byte_permute, read_lane = target.permute, k.effect("llvm.amdgcn.ds.bpermute", "i32(i32,i32)")
 
 for name in ("selector_bits max_pair_byte bank_bytes bf16_gain"):gmatch "%S+" do

@@ -159,7 +159,7 @@ function resident.plan(problem)
 
   -- Workgroup memory holds the tables, the activations, the partial sums and the ring.
   local ints = { early = problem.plan.constant_weights, capacity = k.round_up(length, 512) }
-  local most_teams, stage_bytes = 0, 0
+  local most_teams, stage_bytes = 0, 0 ---@type any, any
   for _, decoder in ipairs(decoders) do
     most_teams = (length // decoder.weights):ceildiv(TEAM):max(most_teams)
   end
