@@ -98,7 +98,7 @@ end
 ---@field object? string the variant whose code object holds it, if not the choice's own
 ---@field threads integer
 ---@field shared? integer bytes of workgroup memory
----@field workgroups? integer how many should fit a compute unit at once
+---@field workgroups? number how many should fit a compute unit at once; a fraction is room for another kernel
 ---@field grid any[]
 ---@field buffers table<string, lg.PlanOperand>
 ---@field ints? table<string, any> a Lua integer is compiled in, as a traced constant

@@ -9,7 +9,7 @@
 ---@field features string
 ---@field passes string LLVM's pipeline
 ---@field calling_convention integer
----@field attributes fun(threads: integer, workgroups?: integer): table<string, string>
+---@field attributes fun(threads: integer, workgroups?: number): table<string, string>
 ---@field limits table<string, integer> for `lanegen show`
 ---@field wave integer
 ---@field compute_units integer
@@ -31,6 +31,7 @@
 ---@field await_inputs fun() returns when earlier kernels' results are visible
 ---@field release_next fun() lets the next kernel start; it still awaits this one's results
 ---@field uniform fun(x: lg.Value): lg.Value an int that is the same in every lane; all lanes must call it
+---@field prefetch? fun(pointer: lg.Value) into a cache that all see alike, so it may come before `await_inputs`
 ---@field pin fun(x: lg.Value): lg.Value hides an int's origin from LLVM, where that gives better code
 ---@field pin_uniform fun(pointer: lg.Value): lg.Value the same for a pointer that is the same in every lane
 ---@field settle fun(x: lg.Value): lg.Value makes a float be computed here, and not sunk to its first use
@@ -78,6 +79,8 @@
 ---@field depth_group fun(lane: lg.Value): lg.Value
 ---@field sum_place fun(lane: lg.Value, index: lg.Operand): lg.Value, lg.Value its line of A and its line of B
 ---@field multiply fun(kind: "bf16"|"f16", a: lg.Value[][], b: lg.Value[], sums: lg.Value): lg.Value of vectors
+---@field load_transposed? fun(self: lg.Matrix, corner: lg.Value, pitch: integer, lane: lg.Value): lg.Value[][] A, from
+---rows of workgroup memory that run across its lines; a lane's value `i` is in row `i * groups + depth_group`
 
 ---Rows to bring into a stage. Row `r` arrives `address % 16 + r * pitch` bytes into it; `pitch` must equal `stride`
 ---modulo 16, and exceed `bytes` by 30 or more.

@@ -1,6 +1,8 @@
 -- What NVIDIA's GPUs from Ampere on share. A family adds how it fills a ring.
 local k = require "lanegen.kernel"
 
+local REGISTERS = 65536 -- in a compute unit
+
 local thread_id = k.pure("llvm.nvvm.read.ptx.sreg.tid.x", "i32()")
 local workgroup_ids = k.map(3, function(axis)
   return k.pure("llvm.nvvm.read.ptx.sreg.ctaid." .. ("xyz"):sub(axis + 1, axis + 1), "i32()")
@@ -14,6 +16,7 @@ local in_register = k.pure("{ .reg .u32 zero; mov.u32 zero, %tid.y; add.u32 $0, 
 local dot4_signed = k.pure("llvm.nvvm.idp4a.s.s", "i32(i32,i32,i32)")
 local dot4_mixed = k.pure("llvm.nvvm.idp4a.u.s", "i32(i32,i32,i32)")
 local bf16_pair = k.pure("llvm.nvvm.ff2bf16x2.rn", "v2bf16(f32,f32)")
+local load_transposed = k.effect("llvm.nvvm.ldmatrix.sync.aligned.m8n8.x4.trans.b16.p3", "s4i32(p3)")
 local mma = {
   bf16 = k.effect("llvm.nvvm.mma.m16n8k16.row.col.bf16", "s4f32(i32,i32,i32,i32,i32,i32,f32,f32,f32,f32)"),
   f16 = k.effect("llvm.nvvm.mma.m16n8k16.row.col.f32.f32",
@@ -51,13 +54,19 @@ return function(prefill)
     exp2 = k.pure("llvm.nvvm.ex2.approx.ftz.f32", "f32(f32)"),
     reciprocal = k.pure("llvm.nvvm.rcp.approx.ftz.f", "f32(f32)"),
     bf16_fma = k.pure("llvm.fma.v2bf16", "v2bf16(v2bf16,v2bf16,v2bf16)"),
+    prefetch = k.effect("prefetch.global.L2 [$0];", "void(p1)", "l"),
     schedule_barrier = function() end,
     await_inputs = function() end,
     release_next = function() end,
   }
 
   function target.attributes(threads, workgroups)
-    return { ["nvvm.maxntid"] = tostring(threads), ["nvvm.minctasm"] = tostring(workgroups or 1) }
+    local whole, fraction = math.modf(workgroups or 1)
+    return {
+      ["nvvm.maxntid"] = tostring(threads),
+      ["nvvm.minctasm"] = ("%d"):format(whole),
+      ["nvvm.maxnreg"] = fraction > 0 and ("%d"):format(REGISTERS // (threads * workgroups) // 8 * 8) or nil,
+    }
   end
 
   function target.thread()
@@ -111,6 +120,11 @@ return function(prefill)
     end,
     sum_place = function(lane, index)
       return lane // 4 + index // 2 * 8, lane % 4 * 2 + index % 2
+    end,
+    load_transposed = function(_, corner, pitch, lane)
+      local row = lane // 16 * 8 + lane % 2 * 4 + lane % 8 // 2
+      local words = k.elements(load_transposed(corner + (row * pitch + lane // 8 % 2 * 16)))
+      return { { words[1], words[3] }, { words[2], words[4] } }
     end,
     multiply = function(kind, a, b, sums)
       return mma[kind](a[1][1], a[2][1], a[1][2], a[2][2], b[1], b[2], table.unpack(k.elements(sums)))

@@ -131,6 +131,64 @@ static void check_values_inside_keys(suite *s) {
   lg_trial_free(&s->rig, &trial);
 }
 
+// As in a cache that sequences share: one token's NaN is its own result, and is no part of the other's.
+static void check_nan_for_one_token(suite *s) {
+  lg_recipe recipe = attention(s, 300);
+  recipe.tokens = 2;
+  if (!suite_takes(s, &recipe, "f16", NULL))
+    return;
+  size_t count = (size_t)(recipe.k * recipe.batch[0] * recipe.repeat[0]);
+  lg_trial trial = {0};
+  lg_problem problem;
+  float *clean = run_arranged(s, &recipe, mask_heavy_key_once, &problem), *spoilt = NULL;
+  if (clean && lg_recipe_draw(&s->rig, &recipe, &trial, &problem)) {
+    hide_keys(&trial, 0, 100, 101);
+    set_keys(&trial.src[2], 100, 101, NAN);
+    spoilt = lg_trial_run(&s->rig, &trial, &problem) ? lg_trial_result(&s->rig, &trial, &problem) : NULL;
+  }
+  bool ok = spoilt;
+  for (size_t i = 0; ok && i < count; i++)
+    ok = (spoilt[i] == clean[i] && isnan(spoilt[count + i])) ||
+         lg_problem_set(&problem, "value %zu of the two tokens is %g and %g, not %g and NaN", i, spoilt[i],
+                        spoilt[count + i], clean[i]);
+  suite_record(s, "a NaN that one token masks", &recipe, ok, &problem);
+  lg_trial_free(&s->rig, &trial);
+  free(clean);
+  free(spoilt);
+}
+
+// A mask for each head, which all sequences share, with a padding row. Each row sees a window of its own.
+static void mask_by_head(lg_trial *trial) {
+  lg_input *mask = &trial->src[3];
+  int64_t keys = mask->tensor.ne[0];
+  free(mask->bytes);
+  free(mask->values);
+  lg_input_shape(mask, mask->layout, (int64_t[]){keys, mask->tensor.ne[1] + 1, trial->src[0].tensor.ne[2], 1});
+  lg_input_hold(mask, 0);
+  for (int64_t row = 0; row < mask->period; row++)
+    for (int64_t key = 0; key < keys; key++)
+      lg_input_values(mask, row)[key] = (key + 131 * row) % keys < 70 ? (float)(key % 5) / 4 : -INFINITY;
+  lg_input_encode(mask);
+}
+
+static void check_other_shapes(suite *s) {
+  static const int64_t sizes[][2] = {{40, 40}, {72, 72}, {192, 128}, {320, 256}, {512, 512}};
+  for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
+    lg_recipe recipe = attention(s, 150);
+    recipe.k = sizes[i][0];
+    recipe.value_size = sizes[i][1];
+    suite_check(s, "an uncommon head size", "f16", recipe);
+  }
+  lg_recipe recipe = attention(s, 500);
+  recipe.tokens = 3;
+  recipe.batch[1] = 2;
+  check_arranged(s, "heads have masks of their own", recipe, mask_by_head);
+  recipe.tokens = 75;
+  recipe.repeat[0] = 3;
+  recipe.rows = 200;
+  suite_check(s, "a prompt", "f16", recipe);
+}
+
 void test_attention(suite *s) {
   for (int64_t ratio = 1; ratio <= 8; ratio++) {
     lg_recipe recipe = attention(s, 300);
@@ -148,7 +206,9 @@ void test_attention(suite *s) {
   check_arranged(s, "a fully masked query gives zeros", attention(s, 512), mask_first_query);
   check_arranged(s, "a fully masked query gives zeros", two_tokens, mask_first_query);
   check_arranged(s, "a key that one token masks", two_tokens, mask_heavy_key_once);
+  check_nan_for_one_token(s);
   check_values_inside_keys(s);
+  check_other_shapes(s);
   check_same_bits(s, "any wave order gives the same bits", attention(s, 2100),
                   (arranger *[]){next_wave_order, next_wave_order, next_wave_order});
 }

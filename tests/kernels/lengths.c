@@ -83,12 +83,17 @@ static void check_million_keys(suite *s) {
   lg_trial_free(&s->rig, &trial);
 }
 
-static bool count_instructions(suite *s, const lg_recipe *recipe, double *count, lg_problem *problem) {
+// Only the first `visible` keys are not masked.
+static bool count(suite *s, const lg_recipe *recipe, int64_t visible, lg_counts_of_op *counts, lg_problem *problem) {
   lg_trial trial;
   lg_figures figures = {0};
-  bool ok = lg_recipe_draw(&s->rig, recipe, &trial, problem) &&
-            lg_bench_count(&(lg_bench){.rig = &s->rig}, &trial, &figures, problem);
-  *count = figures.counts.valu_per_weight * (double)recipe->rows;
+  bool ok = lg_recipe_draw(&s->rig, recipe, &trial, problem);
+  for (int64_t key = visible; ok && key < recipe->rows; key++)
+    trial.src[3].values[key] = -INFINITY;
+  if (ok)
+    lg_input_encode(&trial.src[3]);
+  ok = ok && lg_bench_count(&(lg_bench){.rig = &s->rig}, &trial, &figures, problem);
+  *counts = figures.counts;
   lg_trial_free(&s->rig, &trial);
   return ok;
 }
@@ -98,13 +103,32 @@ static void check_no_cliff(suite *s, int64_t keys) {
   if (!suite_takes(s, &recipe, "f16", NULL))
     return;
   lg_problem problem;
-  double before = 0, after = 0;
-  bool ok = count_instructions(s, &recipe, &before, &problem);
+  lg_counts_of_op before = {0}, after = {0};
+  bool ok = count(s, &recipe, keys, &before, &problem);
   recipe.rows++;
-  ok =
-      ok && count_instructions(s, &recipe, &after, &problem) &&
-      (after <= 1.1 * before || lg_problem_set(&problem, "the last key costs %.0f%% more", 100 * (after / before - 1)));
+  ok = ok && count(s, &recipe, keys + 1, &after, &problem);
+  double rise = after.valu_per_weight * (double)(keys + 1) / (before.valu_per_weight * (double)keys) - 1;
+  ok = ok && (rise <= 0.1 || lg_problem_set(&problem, "the last key costs %.0f%% more", 100 * rise));
   suite_record(s, "one key more", &recipe, ok, &problem);
+}
+
+static void check_what_is_read(suite *s) {
+  lg_recipe recipe = attention(s, 4096);
+  recipe.batch[0] = 8;
+  recipe.repeat[0] = 16;
+  if (!suite_takes(s, &recipe, "f16", NULL))
+    return;
+  lg_problem problem;
+  lg_counts_of_op all = {0}, few = {0};
+  bool counted = count(s, &recipe, recipe.rows, &all, &problem) && count(s, &recipe, 32, &few, &problem);
+  bool ok = counted && (all.weight_bytes_read_ratio <= 1 ||
+                        lg_problem_set(&problem, "they are read %.2f times", all.weight_bytes_read_ratio));
+  suite_record(s, "K and V are read once for a group", &recipe, ok, &problem);
+  double work = few.valu_per_weight / all.valu_per_weight;
+  ok = counted && ((few.weight_bytes_read_ratio <= 32.0 / 4096 && work < 0.25) ||
+                   lg_problem_set(&problem, "32 keys of 4096 take %.1f%% of the reads and %.0f%% of the instructions",
+                                  100 * few.weight_bytes_read_ratio, 100 * work));
+  suite_record(s, "masked splits cost little", &recipe, ok, &problem);
 }
 
 void test_lengths(suite *s) {
@@ -115,6 +139,8 @@ void test_lengths(suite *s) {
     find_planted_key(s, "a planted key", lengths[i]);
   check_without_splits(s);
   check_million_keys(s);
+  if (s->rig.take_counts)
+    check_what_is_read(s);
   for (int64_t keys = 1024; s->rig.take_counts && keys < 8192; keys += keys < 2048 ? 256 : 1024)
     check_no_cliff(s, keys);
 }

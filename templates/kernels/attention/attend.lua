@@ -1,6 +1,8 @@
 -- The main kernel. A workgroup takes some query rows of one KV head and one split of the keys, and walks its tiles with
 -- a running softmax. K and then V pass through the same workgroup memory, while the next tile of each is in flight.
+local divisors = require "kernels.attention.divisors"
 local k = require "lanegen.kernel"
+local lay_out = require "kernels.attention.memory"
 local mask = require "kernels.attention.mask"
 local products = require "kernels.attention.products"
 local Softmax = require "kernels.attention.softmax"
@@ -12,7 +14,7 @@ local Softmax = require "kernels.attention.softmax"
 ---@field keys lg.Cache
 ---@field values lg.Cache
 ---@field a table<string, lg.Value>
----@field memory table<string, any> pointers and pitches, as `lay_out` names them
+---@field memory table<string, any> pointers and pitches, as memory.lua names them
 ---@field thread lg.Value
 ---@field lane lg.Value
 ---@field wave lg.Value
@@ -29,41 +31,8 @@ Group.__index = Group
 ---@return lg.Value token
 ---@return lg.Value head
 function Group:locate(row)
-  local index, ratio = (self.first_row + row):max(0), self.a.ratio:max(1)
-  return index // ratio, (self.kv_head * ratio + index % ratio):max(0)
-end
-
----Lines are padded, which spreads them over the banks.
----@param target lg.Target
----@param shape lg.AttentionShape
----@return integer bytes
----@return fun(shared: lg.Value): table<string, any>
-local function lay_out(target, shape)
-  local memory = {
-    key_pitch = 2 * shape.key_size + 16, value_pitch = 2 * shape.value_size + 16, result_pitch = 4 * shape.value_size + 16,
-    product_pitch = 4 * shape.keys + 16, weight_pitch = 2 * shape.keys + 16,
-  }
-  local offsets, bytes = {}, 0
-  for _, part in ipairs {
-    { "bounds", 8 * shape.threads // target.wave }, -- of the keys that each wave found visible
-    { "seen", 4 * shape.keys }, -- for each key of a tile: the tile's first key, if any row sees it
-    { "spoilt", 4 * shape.keys }, -- the same, if its values are not finite
-    { "factors", 4 * shape.rows },
-    { "destinations", 8 * shape.rows },
-    { "products", shape.rows * memory.product_pitch },
-    { "weights", shape.rows * memory.weight_pitch },
-    { "queries", shape.rows * memory.key_pitch },
-    { "tile", shape.keys * memory.key_pitch },
-  } do
-    offsets[#offsets + 1], bytes = { part[1], bytes }, k.round_up(bytes + part[2], 16)
-  end
-  return bytes, function(shared)
-    for _, part in ipairs(offsets) do
-      memory[part[1]] = shared + part[2]
-    end
-    memory.results = memory.queries
-    return memory
-  end
+  local token, member = divisors.divide(self.a, "ratio", self.first_row + row)
+  return token, self.kv_head * self.a.ratio + member
 end
 
 ---A weight of zero does not cancel a NaN in a matrix unit. So values that no row sees become zeros, and where rows see
@@ -90,18 +59,12 @@ end
 ---@param group lg.AttentionGroup
 ---@param softmax lg.Softmax
 ---@param sums lg.ValueSums
+---@param heads { keys: lg.CacheHead, values: lg.CacheHead }
 ---@param first lg.Value
 ---@param last lg.Value
-local function walk(group, softmax, sums, first, last)
+local function walk(group, softmax, sums, heads, first, last)
   local target, shape, memory, a = group.target, group.shape, group.memory, group.a
-  local keys = group.keys:stream(shape, {
-    rows = a.k + (group.kv_head * a.k_step2 + group.sequence * a.k_step3),
-    stride = a.k_step1, size = a.key_size, padded_size = shape.key_size, last = last,
-  })
-  local values = group.values:stream(shape, {
-    rows = a.v + (group.kv_head * a.v_step2 + group.sequence * a.v_step3),
-    stride = a.v_step1, size = a.value_size, padded_size = shape.value_size, last = last,
-  })
+  local keys, values = group.keys:stream(shape, heads.keys, last), group.values:stream(shape, heads.values, last)
   local rows_differ = a.mask_heads:gt(0) & mask.rows(group):gt(1)
   softmax:fetch_mask(first, last)
   keys.fetch(first)
@@ -157,15 +120,19 @@ local function store_results(group, softmax, sums)
     end)
   end)
   local outputs = a.outputs + (group.sequence * a.out_step3 + group.split * a.value_size * 4)
-  local size = group.shape.value_size
+  local wave = group.target.wave
   sums:unload(function(first_row)
-    k.loop(group.thread, (group.rows - first_row):min(group.target.matrix.columns) * size, group.shape.threads, function(index)
-      local row, slot = index:max(0) // size, index % size
-      k.when(slot:lt(a.value_size), function()
-        local offset = k.load_words(memory.destinations + (row + first_row) * 8, "int", 2, 8)
-        k.store(outputs + (k.long(offset[2]) << 32) + offset[1] + group.values:position(slot) * 4,
-          k.load(memory.results + (row * memory.result_pitch + slot * 4), "float"))
-      end)
+    k.loop(group.wave, (group.rows - first_row):min(group.target.matrix.columns), group.waves, function(row)
+      local offset = k.load_words(memory.destinations + (row + first_row) * 8, "int", 2, 8)
+      local output = outputs + (k.long(offset[2]) << 32) + offset[1]
+      for i, result in ipairs(k.map(group.shape.value_size // wave, function(i)
+        return k.load(memory.results + (row * memory.result_pitch + group.lane * 4) + i * wave * 4, "float")
+      end)) do
+        local slot = group.lane + (i - 1) * wave
+        k.when(slot:lt(a.value_size), function()
+          k.store(output + group.values:position(slot) * 4, result)
+        end)
+      end
     end)
   end)
 end
@@ -173,24 +140,41 @@ end
 ---@param group lg.AttentionGroup
 local function run(group)
   local target, shape, a = group.target, group.shape, group.a
-  local index, row_groups = target.workgroup(1):max(0), a.row_groups:max(1)
+  local kv_head, row_group = divisors.divide(a, "row_groups", target.workgroup(1))
   group.thread = target.thread() % shape.threads
   group.lane, group.wave = group.thread % target.wave, target.uniform(group.thread // target.wave)
-  group.kv_head, group.split, group.sequence = index // row_groups, target.workgroup(2), target.workgroup(3):max(0)
-  group.first_row = index % row_groups * shape.rows
+  group.kv_head, group.split, group.sequence = kv_head, target.workgroup(2), target.workgroup(3)
+  group.first_row = row_group * shape.rows
   group.rows = (a.tokens * a.ratio - group.first_row):min(shape.rows):max(1)
   -- Splits differ by a tile at most, so one key more never adds more than one tile of work.
   local function start(split)
     return (split * a.split_tiles + split:min(a.longer_splits)) * shape.keys
   end
 
+  local first, last = start(group.split), start(group.split + 1):min(a.length) - 1
+  local heads = {
+    keys = {
+      rows = a.k + (kv_head * a.k_step2 + group.sequence * a.k_step3),
+      stride = a.k_step1, size = a.key_size, padded_size = shape.key_size,
+    },
+    values = {
+      rows = a.v + (kv_head * a.v_step2 + group.sequence * a.v_step3),
+      stride = a.v_step1, size = a.value_size, padded_size = shape.value_size,
+    },
+  }
+  -- While the kernel before this one ends and the mask is scanned, the first tile comes to the cache.
+  if target.prefetch then
+    group.keys:prefetch(shape, heads.keys, first, last)
+    group.values:prefetch(shape, heads.values, first, last)
+    mask.prefetch(group, first, last)
+  end
   target.await_inputs()
   target.release_next()
-  local first, last = mask.narrow(group, start(group.split), start(group.split + 1):min(a.length) - 1)
+  first, last = mask.narrow(group, first, last)
   k.when(first:le(last) | group.split:eq(0), function()
     local softmax, sums = Softmax.new(group), products.value_sums(group)
     k.when(first:le(last), function()
-      walk(group, softmax, sums, first, last)
+      walk(group, softmax, sums, heads, first, last)
     end)
     store_results(group, softmax, sums)
   end, function()
@@ -202,7 +186,7 @@ local function run(group)
 end
 
 ---@param choice lg.Choice
----@param launch { shape: lg.AttentionShape, keys: lg.Cache, values: lg.Cache, resident: integer }
+---@param launch { shape: lg.AttentionShape, keys: lg.Cache, values: lg.Cache }
 ---@param into lg.Partials
 return function(choice, launch, into)
   local plan, shape = choice.plan, launch.shape
@@ -210,22 +194,29 @@ return function(choice, launch, into)
   local ratio, tiles = q.ne2 // keys.ne2, keys.ne1:ceildiv(shape.keys)
   local row_groups = (q.ne1 * ratio):ceildiv(shape.rows)
   local bytes, memory_at = lay_out(plan.target, shape)
+  local ints = {
+    tokens = q.ne1, heads = q.ne2, key_size = keys.ne0, value_size = values.ne0, length = keys.ne1,
+    splits = into.splits, split_tiles = tiles // into.splits, longer_splits = tiles % into.splits,
+    k_step1 = keys.nb1, v_step1 = values.nb1, mask_heads = masks.ne2, sink_count = sinks.ne0, sink_step = sinks.nb0,
+  }
+  divisors.add(ints, "ratio", ratio)
+  divisors.add(ints, "row_groups", row_groups)
   choice:dispatch {
     object = shape.name,
     threads = shape.threads,
     shared = bytes,
-    workgroups = launch.resident,
+    -- With room left over, the merge starts beside this kernel and is ready when it ends.
+    workgroups = shape.narrow and shape.resident * 9 / 8 or shape.resident,
     grid = { row_groups * keys.ne2, into.splits, q.ne3 },
-    buffers = { q = q, k = keys, v = values, mask = masks, sinks = sinks, outputs = into.outputs, totals = into.totals },
-    ints = {
-      tokens = q.ne1, heads = q.ne2, ratio = ratio, row_groups = row_groups, key_size = keys.ne0, value_size = values.ne0,
-      length = keys.ne1, splits = into.splits, split_tiles = tiles // into.splits, longer_splits = tiles % into.splits,
-      k_step1 = keys.nb1, v_step1 = values.nb1, mask_heads = masks.ne2, mask_sequences = masks.ne3,
-      sink_count = sinks.ne0, sink_step = sinks.nb0,
+    buffers = {
+      q = q, k = keys, v = values, mask = masks, sinks = sinks, outputs = into.outputs, totals = into.totals,
     },
+    ints = ints,
     longs = {
       q_step1 = q.nb1, q_step2 = q.nb2, q_step3 = q.nb3, k_step2 = keys.nb2, k_step3 = keys.nb3,
-      v_step2 = values.nb2, v_step3 = values.nb3, mask_step1 = masks.nb1, mask_step2 = masks.nb2, mask_step3 = masks.nb3,
+      v_step2 = values.nb2, v_step3 = values.nb3, mask_step1 = masks.nb1,
+      mask_step2 = plan.select(masks.ne2:eq(1), 0, masks.nb2),
+      mask_step3 = plan.select(masks.ne3:eq(1), 0, masks.nb3),
       out_step1 = into.head_step, out_step2 = into.token_step, out_step3 = into.sequence_step,
     },
     floats = { scale = plan.scale, max_bias = plan.max_bias, softcap = plan.softcap },

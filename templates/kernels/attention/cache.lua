@@ -4,6 +4,9 @@ local core = require "lanegen.core"
 local decoders = require "lanegen.decoder"
 local k = require "lanegen.kernel"
 local to_pairs = require "kernels.matmul.pairs"
+local window = require "kernels.attention.window"
+
+local LINE = 128 -- bytes that one prefetch brings
 
 ---@class lg.Cache
 ---@field target lg.Target
@@ -76,46 +79,73 @@ function Cache:position(slot)
   return slot - slot % unit + k.load(stored + slot % unit * 2, "u16")
 end
 
----One head's rows, a tile at a time. Each thread holds its runs of the next tile in registers.
+---The rows of one head.
+---@class lg.CacheHead
+---@field rows lg.Value
+---@field stride lg.Value
+---@field size lg.Value
+---@field padded_size integer
+
+---@param shape lg.AttentionShape
+---@param head lg.CacheHead
+---@param first lg.Value a tile's first key
+---@param last lg.Value
+function Cache:prefetch(shape, head, first, last)
+  local decoder, thread = self.decoder, self.target.thread() % shape.threads
+  local lines = k.ceildiv(head.padded_size // decoder.unit_weights * decoder.unit_bytes, LINE)
+  local row_bytes = head.size:max(0) // decoder.unit_weights * decoder.unit_bytes
+  for start = 0, shape.keys * lines - 1, shape.threads do
+    local key, offset = (thread + start) // lines, (thread + start) % lines * LINE
+    k.when(key:le((last - first):min(shape.keys - 1)) & offset:lt(row_bytes), function()
+      self.target.prefetch(head.rows + k.long(first + key) * head.stride + offset)
+    end)
+  end
+end
+
+---A head's rows, a tile at a time. Each thread holds its runs of the next tile in registers.
 ---@class lg.CacheStream
 ---@field fetch fun(first: lg.Value) keys past the last repeat it, and so do runs past the head's end
 ---@field decode fun(take: fun(key: lg.Value, offset: lg.Value, words: lg.List)) `offset` is in bytes along the line
 
 ---@param shape lg.AttentionShape
----@param source { rows: lg.Value, stride: lg.Value, size: lg.Value, padded_size: integer, last: lg.Value }
+---@param head lg.CacheHead
+---@param last lg.Value
 ---@return lg.CacheStream
-function Cache:stream(shape, source)
+function Cache:stream(shape, head, last)
   local decoder, thread = self.decoder, self.target.thread() % shape.threads
-  local runs = source.padded_size // decoder.weights
+  local runs, by_window = head.padded_size // decoder.weights, window.fits(decoder)
   local shares = {}
   for first = 0, shape.keys * runs - 1, shape.threads do
     local index = thread + first
-    local run = (index % runs):min(source.size:max(decoder.weights) // decoder.weights - 1)
+    local run = (index % runs):min(head.size:max(decoder.weights) // decoder.weights - 1)
     shares[#shares + 1] = {
-      key = index // runs, offset = index % runs * (2 * decoder.weights), unit = run // decoder.parts, part = run % decoder.parts,
-      raw = k.variables(k.map(#decoder.pieces, function()
-        return 0
-      end)),
+      key = index // runs, offset = index % runs * (2 * decoder.weights),
+      unit = run // decoder.parts, part = run % decoder.parts,
     }
   end
 
   local stream = {}
   function stream.fetch(first)
-    first = first:min(source.last)
-    local tile = self.target.pin_uniform(source.rows + k.long(first) * source.stride)
+    first = first:min(last)
+    local tile = self.target.pin_uniform(head.rows + k.long(first) * head.stride)
     for _, share in ipairs(shares) do
-      local row = share.key:min((source.last - first):min(shape.keys - 1)) * source.stride
-      share.raw:set(decoder:fetch {
+      local row = share.key:min((last - first):min(shape.keys - 1)) * head.stride
+      local place = {
         row = tile, header = tile + row, unit = row + share.unit * decoder.unit_bytes, part = share.part,
         alignment = not shape.unaligned and self.alignment or nil,
-      })
+      }
+      local raw = by_window and window.fetch(decoder, place) or decoder:fetch(place)
+      share.raw = share.raw or k.variables(raw)
+      share.raw:set(raw)
     end
   end
   function stream.decode(take)
     for _, share in ipairs(shares) do
       k.when(share.key:lt(shape.keys), function()
-        local run = decoder:decode(share.raw:get(), share.part, decoder:global_tables(), 0)
-        take(share.key, share.offset, self.kind == "f16" and paired(assert(stored_halves(run))) or to_pairs(self.target, run))
+        local raw = by_window and window.pieces(decoder, share.raw:get()) or share.raw:get()
+        local run = decoder:decode(raw, share.part, decoder:global_tables(), 0)
+        local halves = stored_halves(run)
+        take(share.key, share.offset, halves and paired(halves) or to_pairs(self.target, run))
       end)
     end
   end

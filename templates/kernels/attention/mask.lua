@@ -12,8 +12,7 @@ local LOADS = 4 -- in flight in each lane of a scan
 ---@return lg.Value row
 function mask.row(group, token, head)
   local a = group.a
-  return a.mask + (token * a.mask_step1 + head % a.mask_heads:max(1) * a.mask_step2
-    + group.sequence % a.mask_sequences:max(1) * a.mask_step3)
+  return a.mask + (token * a.mask_step1 + head * a.mask_step2 + group.sequence * a.mask_step3)
 end
 
 ---The rows of the mask that a workgroup needs: one a token, unless heads have their own.
@@ -29,6 +28,16 @@ function mask.rows(group)
   end
 end
 
+---@param group lg.AttentionGroup
+---@param first lg.Value
+---@param last lg.Value
+function mask.prefetch(group, first, last)
+  local key = first + group.thread * 32
+  k.when(group.a.mask_heads:gt(0) & key:le(last), function()
+    group.target.prefetch(mask.row(group, group:locate(0)) + key * 2)
+  end)
+end
+
 ---Narrows a range of keys to the first and last that any row sees. If there is none, the first is past the last.
 ---@param group lg.AttentionGroup
 ---@param first lg.Value
@@ -40,10 +49,11 @@ function mask.narrow(group, first, last)
   local range = k.either(group.a.mask_heads:gt(0), function()
     local count, row_at = mask.rows(group)
     local bounds = k.variables { -1 - last, first - 1 } -- the first is negated, so that both are maxima
-    k.loop(group.wave, count * ((last - first):max(0) // span + 1), group.waves, function(task)
-      local row = row_at(task:max(0) % count)
+    local row_bits = 32 - k.leading_zeros(count - 1) -- a wave's task is a row, and above it a span of keys
+    k.loop(group.wave, (last - first) // span + 1 << row_bits, group.waves, function(task)
+      local row = row_at((task & (1 << row_bits) - 1):min(count - 1))
       local keys = k.map(LOADS, function(i)
-        return (first + task:max(0) // count * span + group.lane + i * target.wave):min(last)
+        return (first + (task >> row_bits) * span + group.lane + i * target.wave):min(last)
       end)
       local found = bounds:get()
       for i, entry in ipairs(k.map(LOADS, function(i)
@@ -56,7 +66,8 @@ function mask.narrow(group, first, last)
     local found = reduce.across(target, bounds:get(), target.wave, "max")
     k.store_words(group.memory.bounds + group.wave * 8, found, 8)
     target.shared_barrier()
-    found = reduce.across(target, k.load_words(group.memory.bounds + group.lane % group.waves * 8, "int", 2, 8), group.waves, "max")
+    found = k.load_words(group.memory.bounds + group.lane % group.waves * 8, "int", 2, 8)
+    found = reduce.across(target, found, group.waves, "max")
     return { -found[1], found[2] }
   end, { first, last })
   return target.uniform(range[1]), target.uniform(range[2])

@@ -1,5 +1,6 @@
 -- Merges the splits' results. A wave takes a few values of one row, and its lanes take different splits, in as many
 -- passes as there are splits for. The order is fixed, so the same input gives the same bits.
+local divisors = require "kernels.attention.divisors"
 local k = require "lanegen.kernel"
 local reduce = require "kernels.reduce"
 local Softmax = require "kernels.attention.softmax"
@@ -34,16 +35,18 @@ end
 ---@param target lg.Target
 ---@param a table<string, lg.Value>
 local function run(target, a)
-  local thread, row, sequence = target.thread() % target.wave, target.workgroup(2):max(0), target.workgroup(3)
-  local lane, position = thread % SPLIT_LANES, (target.workgroup(1) * (target.wave // SPLIT_LANES) + thread // SPLIT_LANES) * 4
+  local thread, row, sequence = target.thread() % target.wave, target.workgroup(2), target.workgroup(3)
+  local lane = thread % SPLIT_LANES
+  local position = (target.workgroup(1) * (target.wave // SPLIT_LANES) + thread // SPLIT_LANES) * 4
   local first_partial = (k.long(sequence) * a.rows + row) * a.splits
   local totals, outputs = a.totals + first_partial * 8, a.outputs + first_partial * (a.size * 4)
-  local heads = a.heads:max(1)
-  local dst = a.dst + (row % heads * a.dst_step1 + row // heads * a.dst_step2 + sequence * a.dst_step3)
-  local maximum, sums = k.variable(Softmax.LOWEST), k.variables { 0.0, 0.0, 0.0, 0.0, 0.0 } -- four values, and the weights
+  local token, head = divisors.divide(a, "heads", row)
+  local dst = a.dst + (head * a.dst_step1 + token * a.dst_step2 + sequence * a.dst_step3)
+  local maximum = k.variable(Softmax.LOWEST)
+  local sums = k.variables { 0.0, 0.0, 0.0, 0.0, 0.0 } -- four values, and the weights
 
-  target.await_inputs()
   target.release_next()
+  target.await_inputs()
   k.loop(0, a.splits, SPLIT_LANES * LOADS, function(first)
     local parts = {}
     for i = 1, LOADS do
@@ -76,12 +79,15 @@ end
 ---@param partials lg.Partials
 function merge.dispatch(choice, partials)
   local target, dst = choice.plan.target, choice.plan.dst
+  local ints = { splits = partials.splits, size = dst.ne0, rows = dst.ne1 * dst.ne2 }
+  divisors.add(ints, "heads", dst.ne1)
   choice:dispatch {
     object = "merge_splits",
     threads = target.wave,
+    workgroups = 32, -- so small that it fits beside the main kernel
     grid = { dst.ne0:ceildiv(4 * target.wave // SPLIT_LANES), dst.ne1 * dst.ne2, dst.ne3 },
     buffers = { outputs = partials.outputs, totals = partials.totals, dst = dst },
-    ints = { splits = partials.splits, size = dst.ne0, heads = dst.ne1, rows = dst.ne1 * dst.ne2 },
+    ints = ints,
     longs = { dst_step1 = dst.nb1, dst_step2 = dst.nb2, dst_step3 = dst.nb3 },
     body = function(a)
       run(target, a)

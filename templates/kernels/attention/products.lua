@@ -26,7 +26,8 @@ function products.scores(group)
       local step = math.max(16, 2 * matrix.lane_depth)
       for first = 0, share - 1, step do
         local function line(lines, index, distance)
-          return k.load_words(lines + (mine + index * memory.key_pitch + offset) + (distance * memory.key_pitch + first), "int", step // 4, 16)
+          local start = lines + (mine + index * memory.key_pitch + offset)
+          return k.load_words(start + (distance * memory.key_pitch + first), "int", step // 4, 16)
         end
         local queries, keys = line(memory.queries, row, 0), {}
         for i, distance in ipairs(matrix.a_lines) do
@@ -56,6 +57,25 @@ end
 function products.value_line(matrix, key)
   local within = key % matrix.depth
   return key - within + within % matrix.lane_depth * (matrix.depth // matrix.lane_depth) + within // matrix.lane_depth
+end
+
+---A value at a time, for a target that has no instruction for it.
+---@param matrix lg.Matrix
+---@param corner lg.Value
+---@param pitch integer
+---@param lane lg.Value
+---@return lg.Value[][]
+local function load_transposed(matrix, corner, pitch, lane)
+  local mine, lines = corner + (matrix.depth_group(lane) * pitch + matrix.line(lane) * 2), {}
+  for i, distance in ipairs(matrix.a_lines) do
+    local function half(index)
+      return k.load(mine + (index * matrix.depth // matrix.lane_depth * pitch + 2 * distance), "u16")
+    end
+    lines[i] = k.map(matrix.lane_depth // 2, function(word)
+      return k.join({ half(2 * word), half(2 * word + 1) }, 16)
+    end)
+  end
+  return lines
 end
 
 ---The weighted sums of values. A wave has its own slots of the head, for every row.
@@ -99,7 +119,6 @@ function Sums:add_tile()
 
   local line, depth_group = matrix.line(group.lane), matrix.depth_group(group.lane)
   local weights = memory.weights + (line * memory.weight_pitch + depth_group * (2 * matrix.lane_depth))
-  local values = memory.tile + (depth_group * memory.value_pitch + (self.first_slot + line) * 2)
   for key = 0, group.shape.keys - 1, matrix.depth do
     local columns = {}
     for r = 1, #self.sums[1] do
@@ -107,16 +126,8 @@ function Sums:add_tile()
         matrix.lane_depth // 2, 2 * matrix.lane_depth)
     end
     for s, sums in ipairs(self.sums) do
-      local lines = {}
-      for i, distance in ipairs(matrix.a_lines) do
-        local function half(index)
-          local row = key + index * matrix.depth // matrix.lane_depth
-          return k.load(values + (row * memory.value_pitch + 2 * (16 * (s - 1) + distance)), "u16")
-        end
-        lines[i] = k.map(matrix.lane_depth // 2, function(word)
-          return k.join({ half(2 * word), half(2 * word + 1) }, 16)
-        end)
-      end
+      local corner = memory.tile + self.first_slot * 2 + (key * memory.value_pitch + 32 * (s - 1))
+      local lines = (matrix.load_transposed or load_transposed)(matrix, corner, memory.value_pitch, group.lane)
       for r, sum in ipairs(sums) do
         sum:set(matrix.multiply(group.values.kind, lines, columns[r], sum:get()))
       end

@@ -4,6 +4,7 @@ local k = require "lanegen.kernel"
 local mask = require "kernels.attention.mask"
 local reduce = require "kernels.reduce"
 
+local MOST_PAIRS = 12 -- of Q, in flight in a lane
 local LOG2_E = 1 / math.log(2)
 local LOWEST = -0x1.fffffep127 -- a finite maximum keeps infinity minus infinity away from rows that see nothing
 
@@ -40,22 +41,26 @@ end
 function Softmax:stage_query()
   local group, a = self.group, self.group.a
   local row = a.q + (self.token * a.q_step1 + self.head * a.q_step2 + group.sequence * a.q_step3)
-  local count = group.shape.key_size // self.lanes
-  local at_once = math.min(8, count & -count)
+  local count = group.shape.key_size // (2 * self.lanes)
+  local at_once = math.min(count, MOST_PAIRS)
+  while count % at_once ~= 0 do
+    at_once = at_once - 1
+  end
+  -- Neighbouring lanes take neighbouring pairs of slots.
   local function each_part(take)
-    local function part(first)
-      first = first + self.lane * at_once
-      take(first, k.map(at_once, function(i)
-        local position = group.keys:position(first + i)
-        return k.select((first + i):lt(a.key_size), k.load(row + position:min(a.key_size - 1) * 4, "float"), 0)
+    local function part(index)
+      local first = (index * at_once * self.lanes + self.lane) * 2
+      take(first, k.map(2 * at_once, function(i)
+        local slot = first + (i // 2 * 2 * self.lanes + i % 2)
+        local position = group.keys:position(slot):min(a.key_size - 1)
+        return k.select(slot:lt(a.key_size), k.load(row + position * 4, "float"), 0)
       end))
     end
     if at_once == count then
-      return part(0)
+      part(0)
+    else
+      k.loop(0, count // at_once, 1, part)
     end
-    k.loop(0, group.shape.key_size, self.lanes * at_once, function(first)
-      part(first & -(self.lanes * at_once) & 0xffff)
-    end)
   end
 
   self:in_rows(function()
@@ -66,8 +71,10 @@ function Softmax:stage_query()
     local power = (self:row_maximum(k.list { largest:get() }):as_int() & 0x7f800000):min(0x7e800000)
     self.gain:set(power:as_f32() * a.scale)
     each_part(function(first, floats)
-      k.store_words(group.memory.queries + (self.line * group.memory.key_pitch + first * 2),
-        group.keys:pack(floats * (0x7f000000 - power):as_f32()), 2 * at_once)
+      local place = group.memory.queries + (self.line * group.memory.key_pitch + first * 2)
+      for i, pair in ipairs(group.keys:pack(k.list(floats * (0x7f000000 - power):as_f32()))) do
+        k.store(place + (i - 1) * 4 * self.lanes, pair)
+      end
     end)
   end)
 end
@@ -112,8 +119,8 @@ function Softmax:weigh(entries)
   local group, target, memory, a = self.group, self.group.target, self.group.memory, self.group.a
   self:in_rows(function()
     local place = self.lane * self.keys
-    local scores = k.load_words(memory.products + (self.line * memory.product_pitch + place * 4), "float", self.keys, 4 * self.keys)
-      * self.gain:get()
+    local products = memory.products + (self.line * memory.product_pitch + place * 4)
+    local scores = k.load_words(products, "float", self.keys, 4 * self.keys) * self.gain:get()
     scores = k.either(a.softcap:eq(0), function()
       return scores
     end, function()
@@ -131,7 +138,8 @@ function Softmax:weigh(entries)
     end)
     self.maximum:set(maximum)
     self.sum:set(k.fma(self.sum:get(), shrink, reduce.fold(weights, "sum")))
-    k.store_words(memory.weights + (self.line * memory.weight_pitch + place * 2), group.values:pack(weights), 2 * self.keys)
+    k.store_words(memory.weights + (self.line * memory.weight_pitch + place * 2),
+      group.values:pack(weights), 2 * self.keys)
     k.store(memory.factors + self.line * 4, shrink)
   end)
 end
@@ -158,7 +166,8 @@ function Softmax:finish(take)
     end, { -math.huge })[1]
     local maximum = self.maximum:get():max(sink)
     local shrink = target.exp2(self.maximum:get() - maximum)
-    local sum = k.fma(reduce.across(target, k.list { self.sum:get() }, self.lanes, "sum")[1], shrink, target.exp2(sink - maximum))
+    local sum = reduce.across(target, k.list { self.sum:get() }, self.lanes, "sum")[1]
+    sum = k.fma(sum, shrink, target.exp2(sink - maximum))
     k.when(self.lane:eq(0), function()
       take(k.select(sum:eq(0), 0, shrink * target.reciprocal(sum)), maximum, sum)
     end)
