@@ -108,10 +108,10 @@ local function quantize(target, values)
   end) .. scale:as_int()
 end
 
----Fills this with `count` activations from `first` on; both are whole windows. A barrier must follow.
+---Fills this with `count` activations, in whole windows. A barrier must follow.
 ---@param target lg.Target
 ---@param a table<string, lg.Value>
----@param source { column: lg.Value, first: lg.Operand, count: lg.Value }
+---@param source { count: lg.Value, find: fun(position: lg.Value): lg.Value, lg.Value } gives a column and a place in it
 ---@param team { thread: lg.Value, threads: integer, in_flight: integer } whole waves, and each thread's chunks at once
 function Quantized:fill(target, a, source, team)
   local span = team.threads * CHUNK
@@ -126,7 +126,8 @@ function Quantized:fill(target, a, source, team)
 
   k.when(a.x_is_q8:ne(0), function()
     k.loop(team.thread * CHUNK, source.count, span, function(position)
-      local block = source.column + (source.first + position) // WINDOW * Q8_1.bytes
+      local column, at = source.find(position)
+      local block = column + at // WINDOW * Q8_1.bytes
       local codes = k.load_words(block + position % WINDOW + Q8_1.codes_at, "int", 2, 4)
       keep(position, codes .. k.load(block, "u16"):as_f16():as_int())
     end)
@@ -139,8 +140,8 @@ function Quantized:fill(target, a, source, team)
       local function load(alignment)
         return function()
           return k.map(team.in_flight, function(i)
-            local at = source.first + positions[i + 1]:min(source.count - CHUNK)
-            return k.load_words(source.column + at * 4, "float", CHUNK, alignment)
+            local column, at = source.find(positions[i + 1]:min(source.count - CHUNK))
+            return k.load_words(column + at * 4, "float", CHUNK, alignment)
           end)
         end
       end

@@ -38,7 +38,7 @@ end
 ---@field first_row lg.Value
 ---@field count lg.Value of the workgroup's rows
 ---@field partials lg.Value by token, row and team
----@field quantized lg.Quantized[]
+---@field quantized lg.Quantized the tokens, end to end
 
 ---Runs `visit` for each stage of a pass.
 ---@param self lg.Resident
@@ -67,8 +67,8 @@ local function multiply(self, ring, pass)
   local run, is_busy = place:min(runs - 1), slice:lt(slices)
   local part, table_base = run % decoder.parts, self.decoders:base(pass.format, a.shared)
   local records = {}
-  for t, quantized in ipairs(self.quantized) do
-    records[t] = dot.record(decoder, quantized, run)
+  for t = 1, self.tokens do
+    records[t] = dot.record(decoder, self.quantized, run + (t - 1) * (a.length // decoder.unit_weights) * decoder.parts)
   end
 
   -- Spare slices repeat the last one's work, and rows past the end decode what the stage held before.
@@ -128,11 +128,13 @@ local function consume(self, ring)
   local thread = target.thread()
   self.decoders:stage(a.shared, thread, self.consumers)
   target.await_inputs()
-  for t, quantized in ipairs(self.quantized) do
-    local column = activations.column(a, site.source((site.tokens - 1):min(t - 1)))
-    quantized:fill(target, a, { column = column, first = 0, count = a.length },
-      { thread = thread, threads = self.consumers, in_flight = self.consumers > 512 and 2 or 4 })
+  local first, last = activations.column(a, site.source(0)), activations.column(a, site.source(site.tokens - 1))
+  local function find(position)
+    local is_second = self.tokens > 1 and position:ge(a.length)
+    return k.select(is_second, last, first), k.select(is_second, position - a.length, position)
   end
+  self.quantized:fill(target, a, { find = find, count = a.length * self.tokens },
+    { thread = thread, threads = self.consumers, in_flight = self.consumers > 512 and 2 or 4 })
   ring.open()
   ring.barrier()
   target.release_next()
@@ -158,7 +160,7 @@ function resident.plan(problem)
   })
 
   -- Workgroup memory holds the tables, the activations, the partial sums and the ring.
-  local ints = { early = problem.plan.constant_weights, capacity = k.round_up(length, 512) }
+  local ints = { early = problem.plan.constant_weights, capacity = k.round_up(length * tokens, 512) }
   local most_teams, stage_bytes = 0, 0 ---@type any, any
   for _, decoder in ipairs(decoders) do
     most_teams = (length // decoder.weights):ceildiv(TEAM):max(most_teams)
@@ -166,8 +168,7 @@ function resident.plan(problem)
   -- Every compute unit gets a workgroup: an idle one would take two of the next kernel's, if two fit.
   local workgroups = staging.workgroups(problem, (PARTIAL_BYTES // 4 // most_teams):max(1))
   ints.share, ints.longer = problem.rows // workgroups, problem.rows % workgroups
-  ints.quantized_bytes = activations.quantized_bytes(ints.capacity)
-  ints.partials_at = ints.quantized_bytes * tokens + decoders.bytes
+  ints.partials_at = activations.quantized_bytes(ints.capacity) + decoders.bytes
   ints.ring_at = ints.partials_at + k.round_up((ints.share + 1) * most_teams * (4 * tokens), 16)
   local room = shared - staging.ring_bytes - ints.ring_at
   for i, decoder in ipairs(decoders) do
@@ -179,9 +180,9 @@ function resident.plan(problem)
     stage_bytes = staging.stage_bytes(slices * rows, row_bytes):max(stage_bytes)
   end
   ints.stage_bytes, ints.depth = stage_bytes, (room // stage_bytes):min(15)
-  -- Narrow weights arrive faster than they decode, so if there are few they can yield to the activations at first.
+  -- Narrow weights arrive faster than they decode, so a few of them can yield to many activations at first.
   local lead_kib = problem:knob("lead_kib", problem:bits_per_weight() <= 3 and 32 or 256, { 16, 32, 64, 256 })
-  local few = (ints.share * problem.plan.src0.nb1):le(192 * 1024)
+  local few = (ints.share * problem.plan.src0.nb1):le(192 * 1024) & (length * tokens):le(8192):eq(0)
   ints.lead = problem.plan.select(few, (lead_kib * 1024 + stage_bytes // 2) // stage_bytes, ints.depth)
 
   problem:dispatch(activations.bind(problem, {
@@ -199,11 +200,8 @@ function resident.plan(problem)
         problem = problem, decoders = decoders, consumers = consumers, rows = rows, tokens = tokens, a = a,
         site = problem:locate(a), first_row = index * a.share + index:min(a.longer),
         count = a.share + k.int(index:lt(a.longer)),
-        partials = a.shared + a.partials_at, quantized = {},
+        partials = a.shared + a.partials_at, quantized = activations.quantized(a.shared + decoders.bytes, a.capacity),
       }
-      for t = 1, tokens do
-        self.quantized[t] = activations.quantized(a.shared + decoders.bytes + (t - 1) * a.quantized_bytes, a.capacity)
-      end
       target.ring {
         memory = a.shared + a.ring_at,
         depth = a.depth, lead = a.lead, stage_bytes = a.stage_bytes, consumers = consumers, early = a.early:ne(0),
