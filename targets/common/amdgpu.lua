@@ -9,7 +9,7 @@ local bare_barrier = k.effect("llvm.amdgcn.s.barrier", "void()")
 local schedule_barrier = k.effect("llvm.amdgcn.sched.barrier", "void(i32)")
 local permute = k.pure("llvm.amdgcn.perm", "i32(i32,i32,i32)")
 local dot4_unsigned = k.pure("llvm.amdgcn.udot4", "i32(i32,i32,i32,i1)")
-local dpp = k.effect("llvm.amdgcn.update.dpp.i32", "i32(i32,i32,i32,i32,i32,i1)")
+local dpp = k.effect("llvm.amdgcn.mov.dpp.i32", "i32(i32,i32,i32,i32,i1)")
 
 local amdgpu = {}
 
@@ -18,7 +18,7 @@ local amdgpu = {}
 ---@param control integer
 ---@return lg.Value
 function amdgpu.dpp(bits, control)
-  return dpp(0, bits, control, 15, 15, true)
+  return dpp(bits, control, 15, 15, true)
 end
 
 ---A product of 16 by 16, in which each row of lanes holds its own share of the depth and of the sums' lines.
@@ -129,13 +129,14 @@ function amdgpu.target()
       { template = "streamed", name = "decode4", tokens = 4, fewest = 2, up_to = 4, rows = 4 },
       { template = "streamed", name = "decode8", tokens = 8, fewest = 5, up_to = 8, rows = 4 },
       { template = "streamed", name = "decode16", tokens = 16, fewest = 9, up_to = 16, rows = 2 },
-      { template = "tiled", name = "prefill32", tokens = 32, up_to = 64 },
-      { template = "tiled", name = "prefill128", tokens = 128 },
+      { template = "tiled", name = "prefill32", tokens = 32, up_to = 64, ahead = 1 },
+      { template = "tiled", name = "prefill256", tokens = 256 },
+      { template = "tiled", name = "prefill128", tokens = 128, ahead = 1 },
     },
     experts = {
       { template = "streamed", name = "experts1", tokens = 1, up_to = 3, rows = 4 },
-      { template = "tiled", name = "experts32", tokens = 32, up_to = 64, grouped = true },
-      { template = "tiled", name = "experts128", tokens = 128, grouped = true },
+      { template = "tiled", name = "experts32", tokens = 32, up_to = 64, grouped = true, ahead = 1 },
+      { template = "tiled", name = "experts128", tokens = 128, grouped = true, ahead = 1 },
     },
   }
   return target

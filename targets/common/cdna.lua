@@ -17,6 +17,8 @@ function cdna.target()
   local target = amdgpu.target()
   target.wave, target.max_byte = 64, 127
   target.limits = { simds = 4, lanes_per_clock = 16, registers = 512, max_waves = 8, matrix_overlaps = true }
+  -- Pairs of float operations become packed ones.
+  target.passes = target.passes:gsub("adce", "slp-vectorizer,adce")
 
   -- No sum comes near the clamp. Asking for it selects the form whose sum need not first be copied to its result.
   function target.dot4(weights, activations, sum)

@@ -13,6 +13,7 @@
 ---@field limits table<string, integer> for `lanegen show`
 ---@field wave integer
 ---@field compute_units integer
+---@field workgroup_units? integer compute units that one workgroup spreads over, if more than one
 ---@field max_shared integer bytes of workgroup memory
 ---@field shared_at_launch? boolean
 ---@field overlaps? boolean a kernel may start before the one before it ends; every kernel calls `await_inputs`

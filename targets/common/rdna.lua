@@ -9,7 +9,7 @@ local ROW_XMASK = 0x160
 ---@return table target
 return function()
   local target = amdgpu.target()
-  target.wave, target.max_byte = 32, 255
+  target.wave, target.max_byte, target.workgroup_units = 32, 255, 2
   target.limits = { simds = 2, lanes_per_clock = 32, shared_bytes = 65536, registers = 1536, max_waves = 16 }
 
   function target.dot4(weights, activations, sum, unsigned_weights)

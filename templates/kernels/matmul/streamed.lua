@@ -34,14 +34,12 @@ local function multiply(shape, decoder, a, work)
   -- A wave's stride is whole units, so each lane stays with one part of a unit.
   local part, units = lane % decoder.parts, target.wave // decoder.parts
   local unit_offset = k.variable(lane // decoder.parts * decoder.unit_bytes)
-  local record_offset = k.variable(lane * 16)
-  k.loop(lane, runs, target.wave, function(run)
-    local unit, record_at = unit_offset:get(), record_offset:get()
-    unit_offset:set(unit + units * decoder.unit_bytes)
-    record_offset:set(record_at + prepare.record_offset(decoder, target.wave))
+  local weights_left = k.variable(a.length - lane * decoder.weights)
+  k.loop(lane * 16, prepare.record_offset(decoder, runs), prepare.record_offset(decoder, target.wave), function(record_at)
+    local unit, left = unit_offset:get(), weights_left:get()
     local raw = {}
     for r, row in ipairs(rows) do
-      raw[r] = decoder:fetch { row = row, unit = unit, part = part, left = a.length - run * decoder.weights }
+      raw[r] = decoder:fetch { row = row, unit = unit, part = part, left = left }
     end
     local decoded = k.map(shape.rows, function(r)
       return decoder:decode(raw[r + 1], part, work.tables, lane)
@@ -62,6 +60,8 @@ local function multiply(shape, decoder, a, work)
         target.schedule_barrier() -- or every token's record is loaded first, into registers of its own
       end
     end
+    unit_offset:set(unit + units * decoder.unit_bytes)
+    weights_left:set(left - target.wave * decoder.weights)
   end)
 
   local all = k.map(shape.tokens, function(t)
@@ -69,9 +69,12 @@ local function multiply(shape, decoder, a, work)
   end)
   for i, sum in ipairs(reduce.transposed(target, all, lane, target.wave)) do
     local index = lane + (i - 1) * target.wave
-    local row, token = work.first_row + index % shape.rows, index // shape.rows
-    k.when(token:lt(site.tokens) & row:lt(a.rows), function()
-      pass.store(row, token, sum)
+    local row, token = index % shape.rows, index // shape.rows
+    if shape.tokens == 1 then -- all but the row's part of the address is then scalar work
+      row, token = index, k.value(0)
+    end
+    k.when(token:lt(site.tokens) & row:lt((a.rows - work.first_row):min(shape.rows)), function()
+      pass.store(work.first_row + row, token, sum)
     end)
   end
 end

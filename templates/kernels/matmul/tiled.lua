@@ -17,6 +17,7 @@ local RESULT_PITCH = 4 * ROWS + 16
 ---@field a table<string, lg.Value>
 ---@field site lg.Site
 ---@field tokens integer
+---@field loads_ahead boolean a step's loads are in flight during the products of the step before
 ---@field first_row lg.Value
 ---@field weight_lines lg.Value
 ---@field token_lines lg.Value
@@ -63,7 +64,7 @@ local function store_results(tile, pass, sums)
   local target, matrix, thread = tile.target, tile.target.matrix, tile.target.thread()
   local at_once = tile.token_waves * matrix.columns
   for t = 0, tile.token_fragments - 1 do
-    target.barrier()
+    target.shared_barrier()
     for r = 0, tile.row_fragments - 1 do
       for i, sum in ipairs(k.elements(sums[t * tile.row_fragments + r + 1]:get())) do
         local row, token = matrix.sum_place(thread % target.wave, i - 1)
@@ -71,7 +72,7 @@ local function store_results(tile, pass, sums)
         k.store(tile.weight_lines + offset + 64 * r, sum)
       end
     end
-    target.barrier()
+    target.shared_barrier()
     local row, first_token = tile.first_row + thread % ROWS, target.uniform(thread // ROWS)
     k.when(row:lt(tile.a.rows), function()
       k.loop(first_token, (tile.site.tokens - t * at_once):min(at_once), THREADS // ROWS, function(token)
@@ -100,31 +101,59 @@ local function multiply(tile, pass, decoder, table_base)
     end)))
   end)
 
+  local function run_at(slot)
+    return (slot // RUN + thread % 2):min(last_run)
+  end
+  ---One step's activations, then its weights.
+  local function load(slot)
+    local run = run_at(slot)
+    local raw = decoder:fetch {
+      row = row, unit = run // decoder.parts * decoder.unit_bytes, part = run % decoder.parts, left = a.length - run * RUN,
+    }
+    return k.map(#sources, function(i)
+      return k.load_words(sources[i + 1] + slot * 2, "int", 4, 16)
+    end) .. raw
+  end
+
+  local loaded = tile.loads_ahead and k.variables(load(k.value(0)))
   k.loop(0, a.slots, STEP, function(slot)
-    local run = (slot // RUN + thread % 2):min(last_run)
-    local part, unit = run % decoder.parts, run // decoder.parts
-    local raw = decoder:fetch { row = row, unit = unit * decoder.unit_bytes, part = part, left = a.length - run * RUN }
-    local chunks = {}
-    for i, source in ipairs(sources) do
-      chunks[i] = k.load_words(source + slot * 2, "int", 4, 16)
-    end
-    target.barrier()
-    local pairs = to_pairs(target, decoder:decode(raw, part, table_base, thread % target.wave))
+    local words = loaded and loaded:get() or load(slot)
+    target.shared_barrier()
+    local raw = { table.unpack(words, 4 * #sources + 1) }
+    local pairs = to_pairs(target, decoder:decode(raw, run_at(slot) % decoder.parts, table_base, thread % target.wave))
     k.store_words(tile.weight_lines + (thread // 2 * PITCH + thread % 2 * (2 * RUN)), pairs, 16)
-    for i, chunk in ipairs(chunks) do
-      k.store_words(tile.token_lines + (thread // CHUNKS * PITCH + thread % CHUNKS * 16) + (i - 1) * lines * PITCH, chunk, 16)
+    for i = 0, #sources - 1 do
+      k.store_words(tile.token_lines + (thread // CHUNKS * PITCH + thread % CHUNKS * 16) + i * lines * PITCH,
+        { table.unpack(words, 4 * i + 1, 4 * i + 4) }, 16)
     end
-    target.barrier()
+    if loaded then
+      loaded:set(load((slot + STEP):min(a.slots - STEP)))
+    end
+    target.shared_barrier()
     multiply_step(tile, sums)
   end)
   store_results(tile, pass, sums)
 end
 
+---A tile of more tokens than rows decodes less for each product, but it can pad more, or leave compute units idle.
+---@param problem lg.Problem
+local function guard_wide(problem)
+  local target, tokens, given = problem.target, problem.strategy.tokens, problem.plan.dst.ne1
+  problem.choice:when((k.round_up(given, tokens) * 8):le(k.round_up(given, ROWS) * 9), "too much of a tile would be padding")
+  local tiles = problem.rows:ceildiv(ROWS) * problem.sites
+  problem.choice:when((tiles * (target.workgroup_units or 1)):lt(target.compute_units):eq(0), "there are too few tiles")
+end
+
 ---@param problem lg.Problem
 function tiled.plan(problem)
   local target, tokens = problem.target, problem.strategy.tokens
+  if tokens > ROWS then
+    guard_wide(problem)
+  end
+  local loads_ahead = problem:knob("ahead", 0, { 0, 1 }) == 1
   local tile_bytes = (ROWS + tokens) * PITCH
-  local decoders = tables(problem, { weights = RUN, use = "pairs", table_budget = 16384, room = target.max_shared - tile_bytes })
+  local room = target.max_shared - tile_bytes
+  local decoders = tables(problem, { weights = RUN, use = "pairs", table_budget = math.min(16384, room), room = room })
   local slots = k.round_up(problem.length, STEP)
   local spec = { threads = THREADS, shared = decoders.bytes + tile_bytes, buffers = {}, ints = { slots = slots } }
   spec.grid = { problem.rows:ceildiv(ROWS) }
@@ -136,14 +165,16 @@ function tiled.plan(problem)
   end
 
   function spec.body(a)
-    local thread, token_waves = target.thread(), 2
-    local row_waves = THREADS // target.wave // token_waves
+    local thread, waves = target.thread(), THREADS // target.wave
+    local token_waves = tokens > ROWS and waves // 2 or 2 -- a square share needs the fewest fragments
+    local row_waves = waves // token_waves
     decoders:stage(a.shared, thread, THREADS)
     target.await_inputs()
     target.release_next()
     local site, wave = problem:locate(a), target.uniform(thread // target.wave)
     local tile = {
-      target = target, a = a, site = site, tokens = tokens, first_row = target.workgroup(1) * ROWS,
+      target = target, a = a, site = site, tokens = tokens, loads_ahead = loads_ahead,
+      first_row = target.workgroup(1) * ROWS,
       weight_lines = a.shared + decoders.bytes, token_lines = a.shared + (decoders.bytes + ROWS * PITCH),
       token_waves = token_waves, row_fragments = ROWS // row_waves // 16,
       token_fragments = tokens // token_waves // target.matrix.columns,
