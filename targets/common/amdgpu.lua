@@ -125,16 +125,16 @@ function amdgpu.target()
 
   target.matmul = {
     plain = {
-      { template = "streamed", name = "decode1", tokens = 1, up_to = 1, rows = 4 },
-      { template = "streamed", name = "decode4", tokens = 4, fewest = 2, up_to = 4, rows = 4 },
-      { template = "streamed", name = "decode8", tokens = 8, fewest = 5, up_to = 8, rows = 4 },
-      { template = "streamed", name = "decode16", tokens = 16, fewest = 9, up_to = 16, rows = 2 },
+      { template = "streamed", name = "decode1", tokens = 1, up_to = 1 },
+      { template = "streamed", name = "decode4", tokens = 4, fewest = 2, up_to = 4 },
+      { template = "streamed", name = "decode8", tokens = 8, fewest = 5, up_to = 8 },
+      { template = "streamed", name = "decode16", tokens = 16, fewest = 9, up_to = 16 },
       { template = "tiled", name = "prefill32", tokens = 32, up_to = 64, ahead = 1 },
       { template = "tiled", name = "prefill256", tokens = 256 },
       { template = "tiled", name = "prefill128", tokens = 128, ahead = 1 },
     },
     experts = {
-      { template = "streamed", name = "experts1", tokens = 1, up_to = 3, rows = 4 },
+      { template = "streamed", name = "experts1", tokens = 1, up_to = 3 },
       { template = "tiled", name = "experts32", tokens = 32, up_to = 64, grouped = true, ahead = 1 },
       { template = "tiled", name = "experts128", tokens = 128, grouped = true, ahead = 1 },
     },

@@ -8,6 +8,9 @@ local tables = require "kernels.matmul.tables"
 
 local streamed = {}
 
+local MOST_ROWS = 4 -- more would save little, and leave too few waves
+local ROW_REGISTERS = 128 -- half of a lane's: the rest hold a record and the loads in flight
+
 ---@class lg.StreamedShape
 ---@field rows integer for each wave
 ---@field tokens integer
@@ -79,13 +82,32 @@ local function multiply(shape, decoder, a, work)
   end
 end
 
+---Rows share the loads of a token's record, so a wave takes as many as leave their runs and totals in registers.
+---@param decoders lg.Decoder[]
+---@param tokens integer
+---@return integer
+local function fitting_rows(decoders, tokens)
+  local rows = MOST_ROWS
+  for _, decoder in ipairs(decoders) do
+    local registers = tokens
+    for _, group in ipairs(decoder.groups) do
+      registers = registers + #group.values + (group.bias and 2 or 1)
+    end
+    while rows > 1 and rows * registers > ROW_REGISTERS do
+      rows = rows // 2
+    end
+  end
+  return rows
+end
+
 ---@param problem lg.Problem
 function streamed.plan(problem)
   local target, strategy = problem.target, problem.strategy
   local threads = problem:knob("threads", 256, { 64, 128, 256, 512 })
-  local shape = { rows = problem:knob("rows", 4, { 1, 2, 4, 8 }), tokens = strategy.tokens, fewest = strategy.fewest or 1 }
   local weights = problem:knob("run", 64, { 32, 64 })
   local decoders = tables(problem, { weights = weights, float_weights = 8, use = "dot", table_budget = 16384 })
+  local rows = problem:knob("rows", fitting_rows(decoders, strategy.tokens), { 1, 2, 4, 8 })
+  local shape = { rows = rows, tokens = strategy.tokens, fewest = strategy.fewest or 1 }
   local waves = threads // target.wave
 
   local spec = { threads = threads, shared = decoders.bytes, buffers = {}, ints = {} }
