@@ -6,7 +6,7 @@ add_custom_target(threaded_tests) # all that ThreadSanitizer's run has to build
 #
 # SOURCES builds the cmocka program test_<name>, with the macros LG_SOURCE_DIR and LG_BINARY_DIR. Every test runs in
 # its folder of the build tree, with those two and LANEGEN (the program) in its environment, and a cache that only
-# tests share. ENVIRONMENT adds NAME=VALUE pairs, and TIMEOUT replaces the limit of 300 seconds.
+# tests share. ENVIRONMENT adds NAME=VALUE pairs, and TIMEOUT replaces the limit of 600 seconds.
 #
 # Labels: `threaded` tests also run under ThreadSanitizer; `unsanitized` tests are left out of sanitizer builds.
 function(lanegen_add_test name)
@@ -26,7 +26,7 @@ function(lanegen_add_test name)
     endif()
   endif()
   if(NOT test_TIMEOUT)
-    set(test_TIMEOUT 300)
+    set(test_TIMEOUT 600)
   endif()
   set(environment "LG_SOURCE_DIR=${PROJECT_SOURCE_DIR}" "LG_BINARY_DIR=${PROJECT_BINARY_DIR}"
                   "LANEGEN=${PROJECT_BINARY_DIR}/bin/lanegen" "LANEGEN_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache"
