@@ -14,7 +14,7 @@ return lg.format {
   lane = function(block, i)
     local wide, words = i:lt(5), block.qs:packed(32)
     local codes = lg.map(8, function(w)
-      local word, place = words[lg.select(wide, w, 8 + w % 4)], lg.select(wide, i, 2 * i - 10 + w // 4)
+      local word, place = words[lg.select(wide, w - w % 4, 8) + w % 4], lg.select(wide, i, 2 * i - 10 + w // 4)
       if w >= 4 then
         word, place = lg.select(i:eq(7), block.qh:packed(32)[0], word), lg.select(i:eq(7), w - 4, place)
       end

@@ -12,15 +12,19 @@ local tables = require "kernels.matmul.tables"
 local resident = {}
 
 local TEAM = 8 -- lanes that sum their products before these go to workgroup memory
+local FEW_WORDS = 8 -- in a run of 32: more would not leave registers for a second workgroup
 local PARTIAL_BYTES = 16384 -- for each token
 
 ---Float weights would keep too many activations in registers, and gain nothing from them.
 ---@param problem lg.Problem
 ---@return boolean
 function resident.suits(problem)
+  if problem.strategy.most_mi_weights and #problem.matrices > 1 then
+    return false -- a pair is no small product
+  end
   for _, format in ipairs(problem.formats) do
     local decoder = decoder_of(format, problem.target, { weights = 32, use = "dot" })
-    if decoder.is_float or decoder.ragged then
+    if decoder.is_float or decoder.ragged or (problem.strategy.most_mi_weights and #decoder.pieces > FEW_WORDS) then
       return false
     end
   end
@@ -148,7 +152,6 @@ function resident.plan(problem)
   local target, tokens, length = problem.target, problem.strategy.tokens, problem.length
   local consumers = problem:knob("threads", 512, { 256, 384, 512, 544, 768, 1024 }) - target.ring_threads
   local shared = math.min(problem:knob("shared_kib", 227, { 75, 113, 227 }) * 1024, target.max_shared)
-  local rows = problem:knob("rows", 4, { 1, 2, 4 })
   if problem.strategy.most_mi_weights then
     local most = problem:knob("most_mi_weights", 0, { 0, 32, 128, 1024 }) << 20
     problem.choice:when((problem.rows * length):le(most) & problem.sites:eq(1), "the matrix is too large")
@@ -158,6 +161,10 @@ function resident.plan(problem)
     table_budget = math.min(problem:knob("table_kib", 96, { 4, 16, 24, 32, 48, 64, 96 }) * 1024, shared // 2),
     selectors = problem:knob("selectors", 1, { 0, 1 }) == 1,
   })
+  -- A thread fetches all of its rows before it decodes any, and they must fit its share of the registers.
+  local workgroups_at_once, words = target.max_shared // shared,
+    math.max(#decoders[1].pieces, #decoders[#decoders].pieces)
+  local rows = problem:knob("rows", words * tokens * workgroups_at_once <= 20 and 4 or 2, { 1, 2, 4 })
 
   -- Workgroup memory holds the tables, the activations, the partial sums and the ring.
   local ints = { early = problem.plan.constant_weights, capacity = k.round_up(length * tokens, 512) }
@@ -188,7 +195,7 @@ function resident.plan(problem)
   problem:dispatch(activations.bind(problem, {
     threads = consumers + target.ring_threads,
     shared = shared,
-    workgroups = target.max_shared // shared,
+    workgroups = workgroups_at_once,
     grid = { workgroups },
     buffers = {},
     ints = ints,

@@ -2,6 +2,7 @@
 -- columns at a time. Its waves share the slab out and keep its activations in registers, while tiles of rows stream
 -- past through a ring; weights go from the lane function to the matrix unit without touching memory again. Each wave
 -- keeps sums of its own, so the waves meet only at the end of a band.
+local decoder_of = require "lanegen.decoder"
 local k = require "lanegen.kernel"
 local prepare = require "kernels.matmul.prepare"
 local staging = require "kernels.matmul.staging"
@@ -185,7 +186,7 @@ local function multiply(self, ring, band)
             stage = stage + tile_row * source.pitch, source = source, phase = phase, part = run % decoder.parts,
             offset = row * source.pitch + run // decoder.parts * decoder.unit_bytes,
             row = band.first_row + (first + tile_row + row):min(band.count - 1),
-            left = a.length - (first_run + run) * decoder.weights, alignment = decoder.ragged and 16 or nil,
+            alignment = decoder.ragged and 16 or nil,
           })
         end
         local sums = self.partials + (wave * tile_sums(self) + lane * matrix.sums) * 4
@@ -228,8 +229,9 @@ end
 ---@param problem lg.Problem
 function skinny.plan(problem)
   local target = problem.target
-  -- Runs of 64 decode faster, but stages of them are large.
-  local run = problem:knob("run", problem:bits_per_weight() <= 3 and 64 or 32, { 32, 64 })
+  -- Runs of 64 decode faster, but their stages are large, and their words must fit the registers.
+  local words = #decoder_of(problem.formats[1], target, { weights = 64, use = "pairs" }).pieces
+  local run = problem:knob("run", problem:bits_per_weight() <= 3 and words <= 12 and 64 or 32, { 32, 64 })
   local self = {
     problem = problem,
     waves = problem:knob("waves", 16, { 8, 12, 15, 16 }),
@@ -256,7 +258,8 @@ function skinny.plan(problem)
   end
   for i, matrix in ipairs(problem.matrices) do
     if (self.decoders[i] or self.decoders[1]).ragged then
-      problem.choice:when(weights.aligned(matrix.operand, 16), "the rows are not aligned to 16 bytes")
+      problem.choice:when(weights.aligned(matrix.operand, 16) & (problem.length % run):eq(0),
+        "the rows are not whole, aligned runs")
     end
   end
   for i, decoder in ipairs(self.decoders) do

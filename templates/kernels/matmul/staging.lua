@@ -68,7 +68,6 @@ end
 ---@field offset lg.Value bytes from the stage's first row to the run's unit
 ---@field part lg.Value
 ---@field row lg.Value in the matrix, for its header
----@field left? lg.Value as for Decoder:fetch
 ---@field alignment? integer
 
 ---@param decoder lg.Decoder
@@ -78,7 +77,7 @@ end
 function staging.fetch(decoder, pass, run)
   return decoder:fetch {
     row = run.stage + (k.int(run.source.address) & 12), unit = run.offset + run.phase - decoder.format.header_bytes,
-    part = run.part, left = run.left,
+    part = run.part,
     header = pass.weights + k.long(run.row) * pass.stride, alignment = run.alignment,
   }
 end
