@@ -124,8 +124,8 @@ bool lg_header_scaffold(const lg_header *header, const char *format, const char 
   write_number(text, "lanes", weights < 0 ? -1 : weights % 32 ? 1 : weights / 32, "the lanes that share a block");
   lg_text_printf(text,
                  "  lane = function(block, i)\n"
-                 "    -- TODO: decode lane i's share of the block%s. An element is\n"
-                 "    -- scale * subscale * (code + offset) + bias:\n"
+                 "    -- TODO: decode lane i's share of the block%s. Weight `at + j` is\n"
+                 "    -- scale * codes[j + 1] + bias, and the bias may be left out:\n"
                  "    --   return lg.group { at = 32 * i, codes = ..., scale = ... }\n"
                  "    error(\"the lane function of %s is not written yet\")\n"
                  "  end,\n"

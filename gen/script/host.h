@@ -7,6 +7,7 @@
 typedef struct lg_source {
   const char *path, *shown_path, *text;
   bool in_language; // it lies in lua/, so it is never to blame for an error
+  bool is_template; // a format, or a file that one requires
   int environment;  // a reference in the registry
 } lg_source;
 

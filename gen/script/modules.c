@@ -74,10 +74,21 @@ static void push_loaded(lua_State *L, int environment) {
   lua_remove(L, -2);
 }
 
+static bool is_internal(const char *name) {
+  static const char *const prefixes[] = {"lanegen.", "kernels.", "targets."};
+  for (size_t i = 0; i < LG_COUNT_OF(prefixes); i++)
+    if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+      return true;
+  return false;
+}
+
 static int require(lua_State *L) {
   enum { NAME = 1, ENVIRONMENT, LOADED };
   const char *name = luaL_checkstring(L, NAME);
   lua_settop(L, NAME);
+  const lg_source *caller = lg_place_of_caller(L).source;
+  if (caller && caller->is_template && is_internal(name))
+    return luaL_error(L, "'%s' is internal: a template may require helpers, formats and files beside it", name);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
   if (lua_getfield(L, -1, name) != LUA_TNIL)
     return 1;
@@ -113,6 +124,7 @@ static int host_run(lua_State *L) {
   lua_settop(L, 2);
   if (lua_isnil(L, 2))
     lua_pushglobaltable(L);
+  luaL_checktype(L, -1, LUA_TTABLE);
   int below = lua_gettop(L) - 1;
   lg_source_load(L, inputs_of(L), path);
   lua_call(L, 0, LUA_MULTRET);

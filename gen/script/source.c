@@ -42,21 +42,44 @@ static const char *skip_token(const char *at, const char *end) {
       at += *at == '\\' ? 2 : 1;
     return at < end ? at + 1 : end;
   }
-  after = at + 1;
+  after = at + (strchr("=~", at[0]) && at[1] == '=' ? 2 : 1);
   while (is_word_letter(*at) && is_word_letter(*after))
     after++;
   return after;
 }
 
-// A tail call, as in `return lg.group {...}`, would drop the very frame that an error must name.
-// Lua makes none in the scope of a to-be-closed variable, so each `return` gets one.
-static void append_without_tail_calls(lg_text *code, const char *at, const char *end) {
-  static const char guard[] = "local no_tail_call <close> ";
+static const struct {
+  const char *token, *becomes;
+  bool only_in_templates;
+} rewrites[] = {
+    // A tail call, as in `return lg.group {...}`, would drop the very frame that an error must name.
+    // Lua makes none in the scope of a to-be-closed variable, so each `return` gets one.
+    {"return", "local no_tail_call <close> return", false},
+    // What Lua is about to test passes a guard of lua/lanegen/conditions.lua. No operator but a comparison, `and` or
+    // `or` binds more loosely than `|`, and only `^` binds more tightly than `not`.
+    {"==", "|_ENV['=='] == _ENV['==']|", true},
+    {"~=", "|_ENV['=='] ~= _ENV['==']|", true},
+    {"then", "|_ENV['if'] then", true},
+    {"and", "|_ENV['if'] and", true},
+    {"or", "|_ENV['or'] or", true},
+    {"not", "not _ENV['if']^", true},
+};
+
+static bool is_token(const char *at, const char *end, const char *token) {
+  return at < end && (size_t)(skip_token(at, end) - at) == strlen(token) && memcmp(at, token, strlen(token)) == 0;
+}
+
+static void append_rewritten(lg_text *code, const char *at, const char *end, bool is_template) {
   while (at < end) {
-    const char *after = skip_token(at, end);
-    if (after - at == 6 && memcmp(at, "return", 6) == 0)
-      lg_text_append(code, guard, sizeof guard - 1);
-    lg_text_append(code, at, (size_t)(after - at));
+    const char *after = skip_token(at, end), *becomes = NULL;
+    size_t size = (size_t)(after - at);
+    for (size_t i = 0; i < LG_COUNT_OF(rewrites); i++)
+      if (strlen(rewrites[i].token) == size && memcmp(at, rewrites[i].token, size) == 0 &&
+          (is_template || !rewrites[i].only_in_templates))
+        becomes = rewrites[i].becomes;
+    if (becomes && at[1] == '=' && is_token(after + strspn(after, " \t\r\n"), end, "nil"))
+      becomes = NULL; // whether there is a value at all is known
+    lg_text_append(code, becomes ? becomes : at, becomes ? strlen(becomes) : size);
     at = after;
   }
 }
@@ -67,7 +90,7 @@ static int compile(lua_State *L, const lg_source *source, const char *text, size
   if (status != LUA_OK || source->in_language)
     return status;
   lg_text code = {0};
-  append_without_tail_calls(&code, text, text + size);
+  append_rewritten(&code, text, text + size, source->is_template);
   lua_pop(L, 1);
   status = luaL_loadbufferx(L, code.data, code.size, name, "t");
   lg_text_free(&code);
@@ -89,11 +112,15 @@ void lg_source_load(lua_State *L, lg_inputs *inputs, const char *path) {
   if (strlen(text) != size || text[0] == LUA_SIGNATURE[0])
     luaL_error(L, "%s:1: this is not Lua source in UTF-8", lg_path_shown(path));
 
+  lua_pushliteral(L, "if");
+  bool has_guards = lua_rawget(L, -2) != LUA_TNIL;
+  lua_pop(L, 1);
   lg_source *source = &sources[source_count++];
   *source = (lg_source){.path = path,
                         .shown_path = lg_path_shown(path),
                         .text = text,
                         .in_language = lg_path_below(path, lg_built_in_folder("lua")) != NULL,
+                        .is_template = has_guards,
                         .environment = luaL_ref(L, LUA_REGISTRYINDEX)};
   if (compile(L, source, text, size) != LUA_OK)
     lua_error(L);

@@ -1,6 +1,9 @@
 -- Checks of what templates pass in. The host adds the template's file and line to each message.
 local check = {}
 
+---True while a template loads. Each lane is then traced with its index as a constant, and every range is checked.
+check.strict = false
+
 ---@param message string
 ---@param ... any
 function check.fail(message, ...)

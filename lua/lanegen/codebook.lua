@@ -1,4 +1,4 @@
--- Codebooks as templates see them: book[index] is the list of an entry's values.
+-- Codebooks as templates see them: book[index] is the list of an entry's values, or its only one.
 local check = require "lanegen.check"
 local core = require "lanegen.core"
 local host = require "lanegen.host"
@@ -13,9 +13,9 @@ local codebook = {}
 ---@field entries integer
 ---@field values number[]
 
----Set while a lane function is checked: indices are then held to their range, and the books used are noted here.
----@type lg.CodebookData[]?
-codebook.in_use = nil
+---The books that the format being checked has looked into.
+---@type lg.CodebookData[]
+codebook.in_use = {}
 
 ---ggml keeps an entry of several small integers in one wide integer, lowest byte first.
 ---@param name string
@@ -57,7 +57,7 @@ end
 ---@param data lg.CodebookData
 ---@param index lg.Operand
 local function note_use(data, index)
-  local used, low, high = codebook.in_use or {}, core.range(index)
+  local used, low, high = codebook.in_use, core.range(index)
   check.that(low >= 0 and high < data.entries, "the index can be %d, and %s has %d entries",
     low < 0 and low or high, data.name, data.entries)
   for _, other in ipairs(used) do
@@ -70,24 +70,29 @@ end
 
 ---@param source string|{ values?: number[], header?: string, width?: integer, table?: string }
 ---@param options? { table?: string }
----@return table<any, lg.List>
+---@return table<any, any>
 function codebook.new(source, options)
   local data = load(source, options)
   local book, kind = core.book(data.values, data.width)
 
   ---@param index lg.Operand
-  ---@return lg.List
+  ---@return lg.List|lg.Value
   local function entry(index)
+    check.that(type(index) ~= "string", "a codebook has only [index], not '%s'", index)
     check.that(core.type(index) == "int", "a codebook is indexed by an int, not by a %s", core.type(index))
-    if codebook.in_use then
+    if check.strict then
       note_use(data, index)
     end
-    return list.map(data.width, function(element)
+    local numbers = list.map(data.width, function(element)
       return core.make("lookup", kind, 1, { index }, element, 0, book)
     end)
+    return data.width == 1 and numbers[1] or numbers
   end
   return setmetatable({}, {
     __name = "codebook",
+    __len = function()
+      return data.entries
+    end,
     __index = function(_, index)
       return list.each(entry, index)
     end,

@@ -15,7 +15,7 @@ format.window = 32
 ---Weight `at + i` of the block is `scale * codes[i + 1] + bias`.
 ---@class lg.Group
 ---@field at lg.Value
----@field codes lg.Value[]
+---@field codes lg.List
 ---@field scale lg.Value
 ---@field bias? lg.Value
 ---@field where? string
@@ -45,15 +45,16 @@ Format.__index = Format
 ---@return lg.Value
 local function number(x, what)
   x = list.is(x) and #x == 1 and x[1] or x
-  check.that(type(x) == "number" or type(x) == "userdata", "%s must be one value, not a %s", what, type(x))
+  check.that(type(x) == "number" or type(x) == "userdata", "%s must be one value, not %s", what,
+    list.is(x) and ("a list of %d"):format(#x) or type(x) == "table" and "a whole array or table" or "a " .. type(x))
   check.that(core.type(x) == "int" or core.type(x) == "float", "%s must be a number, not a %s", what, core.type(x))
   return core.value(x)
 end
 
----@param spec { at: lg.Operand, codes: any, scale?: lg.Operand, bias?: lg.Operand }
+---@param spec { at: lg.Operand, codes: any, scale: lg.Operand, bias?: lg.Operand }
 ---@return lg.Group
 function format.group(spec)
-  check.options(spec, "lg.group", { at = true, codes = true, scale = false, bias = false })
+  check.options(spec, "lg.group", { at = true, codes = true, scale = true, bias = false })
   local codes = list.each(number, list.of(spec.codes), "a code")
   check.that(#codes >= 1 and #codes <= format.window, "a group has 1 to %d codes, not %d", format.window, #codes)
   local at = number(spec.at, "'at'")
@@ -61,9 +62,9 @@ function format.group(spec)
   return setmetatable({
     at = at,
     codes = codes,
-    scale = number(spec.scale or 1, "'scale'"):float(),
+    scale = number(spec.scale, "'scale'"):float(),
     bias = spec.bias and number(spec.bias, "'bias'"):float(),
-    where = codebook.in_use and host.where(),
+    where = check.strict and host.where(),
   }, Group)
 end
 
@@ -71,9 +72,9 @@ end
 ---@param block integer which of several consecutive blocks
 ---@return lg.Group[]
 function Format:groups(index, block)
-  local checked = codebook.in_use ~= nil
-  local groups = list.of((self.lane(layout.view(self.layout, { bit = 8 * block * self.block_bytes, checked = checked }),
-    core.value(index), layout.view(self.header, { bit = 0, is_header = true, checked = checked }))))
+  local fields = layout.view(self.layout, { bit = 8 * block * self.block_bytes })
+  local groups = self.lane(fields, core.value(index), layout.view(self.header, { bit = 0, is_header = true }))
+  groups = list.of(groups or false)
   for _, group in ipairs(groups) do
     check.that(getmetatable(group) == Group, "%s: the lane function must return an lg.group or a list of them",
       self.where)
@@ -81,12 +82,45 @@ function Format:groups(index, block)
   return groups
 end
 
+---@param on boolean
+function format.set_strict(on)
+  check.strict = on
+  core.strict(on)
+end
+
+---@param groups lg.Group[]
+---@return string text that is the same only for the very same values
+local function fingerprint(groups)
+  local ids = {}
+  for _, group in ipairs(groups) do
+    for _, x in ipairs(group.codes .. group.at .. group.scale .. (group.bias or false)) do
+      ids[#ids + 1] = select(3, core.inspect(x))
+    end
+  end
+  return table.concat(ids, " ")
+end
+
+---Kernels call the lane function in their own order and number, so it must keep nothing between calls.
+---@param self lg.Format
+---@return lg.Group[][] groups of each lane
+local function trace_lanes(self)
+  local lanes = {}
+  for lane = 0, self.lanes - 1 do
+    lanes[lane] = self:groups(lane, 0)
+  end
+  for _, lane in ipairs { 0, self.lanes - 1 } do
+    check.that(fingerprint(self:groups(lane, 0)) == fingerprint(lanes[lane]),
+      "lane %d gives another result when it is called again: a lane function may keep no state", lane)
+  end
+  return lanes
+end
+
 ---@param self lg.Format
 local function check_lanes(self)
-  local owners, share = {}, self.block_weights // self.lanes
+  local owners, share, lanes = {}, self.block_weights // self.lanes, trace_lanes(self)
   for lane = 0, self.lanes - 1 do
     local count = 0
-    for _, group in ipairs(self:groups(lane, 0)) do
+    for _, group in ipairs(lanes[lane]) do
       local first = value.constant(group.at)
       check.that(first, "%s: 'at' may depend on the lane's index alone, not on data", group.where)
       local last = first + #group.codes - 1
@@ -130,6 +164,7 @@ function format.new(spec)
   }, Format)
   self.layout, self.block_bytes = layout.parse(spec.layout, "the layout")
   self.header, self.header_bytes = layout.parse(spec.header or {}, "the header")
+  check.that(self.header_bytes <= 256, "a header has at most 256 bytes, not %d", self.header_bytes)
   check.that(self.block_bytes == check.integer(spec.bytes, "'bytes'", 1, 8192),
     "the layout has %d bytes, but 'bytes' says %d", self.block_bytes, spec.bytes)
   self.alignment = value.alignment(self.block_bytes | self.header_bytes | 16)
@@ -138,10 +173,8 @@ function format.new(spec)
     "%d lanes do not divide %d weights into equal shares of at most %d", spec.lanes, spec.weights, format.window)
 
   codebook.in_use = self.codebooks
-  core.strict(true)
   check_lanes(self)
-  core.strict(false)
-  codebook.in_use = nil
+  codebook.in_use = {}
   return self
 end
 

@@ -13,7 +13,9 @@ local takes_second = { mul_mat_swiglu = true, flash_attn_ext = true }
 ---@param path string
 ---@return lg.Format
 local function load_format(path)
+  format.set_strict(true)
   local loaded = host.run(path, language.environment())
+  format.set_strict(false)
   check.that(format.is(loaded), "%s:1: a template must end with 'return lg.format { ... }'", path)
   return loaded
 end

@@ -2,6 +2,7 @@
 -- (layout.lua). docs/template-language.md describes them.
 local check = require "lanegen.check"
 local codebook = require "lanegen.codebook"
+local conditions = require "lanegen.conditions"
 local core = require "lanegen.core"
 local format = require "lanegen.format"
 local layout = require "lanegen.layout"
@@ -21,7 +22,7 @@ end
 ---@param bits any
 ---@return any
 function lg.even_parity(bits)
-  return bits | (bits:popcount() & 1) << 7
+  return bits | (list.each(core.apply, "popcount", bits) & 1) << 7
 end
 
 ---Negates code `i` where bit `i % 8` of byte `i // 8` of `signs` is set.
@@ -48,7 +49,11 @@ local language = {}
 ---Fresh globals for a template: Lua's own, `lg` and the field types.
 ---@return table
 function language.environment()
-  return setmetatable({ lg = lg }, {
+  local globals = { lg = lg }
+  for name, guard in pairs(conditions.guards) do
+    globals[name] = guard
+  end
+  return setmetatable(globals, {
     __index = function(_, name)
       return layout.types[name] or _ENV[name] or check.fail("'%s' is not defined", tostring(name))
     end,

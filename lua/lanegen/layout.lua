@@ -56,7 +56,6 @@ end
 ---@class lg.Source
 ---@field bit integer where the block starts, when a run covers several
 ---@field is_header? boolean
----@field checked? boolean the lane's index is a constant, so that every position must be one
 
 ---A field, seen as an array of items of one type.
 ---@class lg.Array
@@ -77,7 +76,7 @@ local function array(field, kind, source)
   ---@return lg.Value
   local function read(index)
     check.that(core.type(index) == "int", "'%s' is indexed by an int, not by a %s", field.name, core.type(index))
-    if source.checked then
+    if check.strict then
       local low, high = core.range(index)
       check.that(low == high, "an index into '%s' may depend on the lane's index alone, not on data", field.name)
       check.that(low >= 0 and low < items, "item %d is outside '%s', which has %d items of %d bits",
@@ -99,6 +98,9 @@ local function array(field, kind, source)
   end
   return setmetatable({}, {
     __name = "array field",
+    __len = function()
+      return items
+    end,
     __index = function(_, key)
       if type(key) == "string" then
         return methods[key] or check.fail("'%s' is an array: it has [index], slice and packed, not '%s'", field.name,

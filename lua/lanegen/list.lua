@@ -85,7 +85,11 @@ function list.inherit(operators, methods)
   for name, operator in pairs(operators) do
     List[name] = operator
   end
-  List.__index = function(_, name)
+  List.__index = function(self, name)
+    if check.strict and not methods[name] and name ~= #self + 1 then -- ipairs asks for one more
+      check.fail(type(name) == "string" and "a list has no method '%s'"
+        or "a list cannot be indexed by %s: it takes a Lua integer from 1 to %d", tostring(name), #self)
+    end
     return methods[name] and function(...)
       return list.each(methods[name], ...)
     end

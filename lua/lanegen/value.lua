@@ -1,5 +1,6 @@
 -- Traced values: Lua's operators on them record operations instead of computing.
 local check = require "lanegen.check"
+local conditions = require "lanegen.conditions"
 local core = require "lanegen.core"
 local list = require "lanegen.list"
 
@@ -71,8 +72,9 @@ end
 ---@param count integer
 ---@return lg.Value
 function Value:signed_bits(position, count)
-  local bits = self:bits(position, count)
-  return count == 32 and bits or core.make("extend", "int", 1, { bits }, 0, count)
+  return list.each(function(bits)
+    return count == 32 and bits or core.make("extend", "int", 1, { bits }, 0, count)
+  end, self:bits(position, count))
 end
 
 ---`count` consecutive fields of `bits` bits each, lowest first.
@@ -118,6 +120,9 @@ local operators = {
 for name, symbol in ("add + sub - mul * mod % band & bor | bxor ~ shl << shr >>"):gmatch "(%S+) (%S+)" do
   operators["__" .. name] = function(x, y)
     if type(x) == "table" or type(y) == "table" then
+      if conditions.is_guard(y) then
+        return conditions.pass(x, y)
+      end
       return list.each(apply, symbol, x, y)
     end
     return apply(symbol, x, y)
@@ -146,7 +151,8 @@ end
 ---@param name any
 ---@return function?
 function metatable.__index(_, name)
-  return Value[name] or check.fail("a traced value has no method '%s'", tostring(name))
+  check.that(type(name) == "string", "a single value cannot be indexed: take some of it with x:bits(position, count)")
+  return Value[name] or check.fail("a traced value has no method '%s'", name)
 end
 
 ---@param self lg.Value

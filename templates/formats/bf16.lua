@@ -4,6 +4,6 @@ return lg.format {
   layout = { { "value", bf16 } },
   lanes = 1,
   lane = function(block)
-    return lg.group { at = 0, codes = block.value }
+    return lg.group { at = 0, codes = block.value, scale = 1 }
   end,
 }
