@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+enum { MOST_BOOK_VALUES = 1 << 21 };
 static const char graph_key = 0, value_type[] = "lanegen.value";
 
 static void raise_error(void *host, const char *message) {
@@ -198,16 +199,29 @@ static int book(lua_State *L) {
   lg_graph *g = lg_bind_graph(L);
   luaL_checktype(L, 1, LUA_TTABLE);
   lua_Integer count = (lua_Integer)lua_rawlen(L, 1), width = luaL_checkinteger(L, 2);
-  if (width < 1 || count < 1 || count % width || count > 1 << 22)
+  if (count < 1 || count > MOST_BOOK_VALUES)
+    lg_graph_fail(g, "a codebook has 1 to %d numbers, not %lld", MOST_BOOK_VALUES, count);
+  if (width < 1 || count % width)
     lg_graph_fail(g, "a codebook of %lld numbers cannot have entries of %lld", count, width);
-  double *values = lg_graph_alloc(g, (size_t)count, sizeof *values);
+  int32_t *values = lg_graph_alloc(g, (size_t)count, sizeof *values);
   lg_book *result = lg_graph_alloc(g, 1, sizeof *result);
-  *result = (lg_book){(int)width, (int)(count / width), false, values};
+  *result = (lg_book){(int)width, (int)(count / width), false, values, INT32_MAX, INT32_MIN};
   for (lua_Integer i = 0; i < count; i++) {
     if (lua_rawgeti(L, 1, i + 1) != LUA_TNUMBER)
       lg_graph_fail(g, "item %lld of the codebook is a %s, not a number", i + 1, luaL_typename(L, -1));
-    values[i] = lua_tonumber(L, -1);
-    result->is_float |= values[i] != floor(values[i]) || fabs(values[i]) > 1 << 24;
+    double number = lua_tonumber(L, -1);
+    result->is_float |= number != floor(number) || number < INT32_MIN || number > UINT32_MAX;
+    lua_pop(L, 1);
+  }
+  for (lua_Integer i = 0; i < count; i++) {
+    lua_rawgeti(L, 1, i + 1);
+    float level = (float)lua_tonumber(L, -1);
+    if (result->is_float)
+      memcpy(&values[i], &level, sizeof level);
+    else
+      values[i] = (int32_t)(uint32_t)lua_tointeger(L, -1);
+    result->low = values[i] < result->low ? values[i] : result->low;
+    result->high = values[i] > result->high ? values[i] : result->high;
     lua_pop(L, 1);
   }
   lua_pushlightuserdata(L, result);

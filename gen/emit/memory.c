@@ -52,18 +52,10 @@ static LLVMValueRef aligned(LLVMValueRef access, int64_t alignment) {
 static LLVMValueRef lookup(lg_emitter *e, const lg_node *node) {
   const lg_book *book = node->data;
   size_t count = (size_t)book->entries * (size_t)book->width;
-  int32_t *words = lg_graph_alloc(e->graph, count, sizeof *words);
-  for (size_t i = 0; i < count; i++) {
-    float level = (float)book->values[i];
-    if (book->is_float)
-      memcpy(&words[i], &level, sizeof level);
-    else
-      words[i] = (int32_t)book->values[i];
-  }
   LLVMTypeRef type = lg_emit_type(e, node->type, 1), index_type = lg_emit_type(e, LG_INT, 1);
   LLVMValueRef place[] = {lg_emit_value(e, node->args[0]), LLVMConstInt(index_type, (uint64_t)node->a, false)};
   LLVMValueRef address = LLVMBuildGEP2(e->builder, LLVMArrayType2(type, (uint64_t)book->width),
-                                       constant_data(e, words, count * sizeof *words), place, 2, "");
+                                       constant_data(e, book->values, count * sizeof *book->values), place, 2, "");
   return aligned(LLVMBuildLoad2(e->builder, type, address, ""), 4);
 }
 

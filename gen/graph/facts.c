@@ -47,13 +47,6 @@ static facts of_product(const lg_node *x, const lg_node *y) {
   return (facts){least(least(p, q), least(r, s)), most(most(p, q), most(r, s)), bits};
 }
 
-static facts of_lookup(const lg_book *book) {
-  facts result = between(INT32_MAX, INT32_MIN);
-  for (int i = 0; i < book->entries * book->width; i++)
-    result = between(least(result.low, (int64_t)book->values[i]), most(result.high, (int64_t)book->values[i]));
-  return result;
-}
-
 static facts of_binary(lg_op op, const lg_node *x, const lg_node *y) {
   switch (op) {
   case LG_ADD:
@@ -104,8 +97,10 @@ static facts of_node(const lg_node *node) {
     return node->b ? of_bits(lg_low_mask(8 * node->b)) : unknown;
   case LG_EXTEND:
     return between(-((int64_t)1 << (node->b - 1)), ((int64_t)1 << (node->b - 1)) - 1);
-  case LG_LOOKUP:
-    return of_lookup(node->data);
+  case LG_LOOKUP: {
+    const lg_book *book = node->data;
+    return between(book->low, book->high);
+  }
   case LG_POPCOUNT:
   case LG_LEADING_ZEROS:
     return between(0, 32);

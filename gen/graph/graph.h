@@ -99,7 +99,8 @@ typedef struct {
 typedef struct {
   int width, entries;
   bool is_float;
-  const double *values;
+  const int32_t *values; // ints, or the bits of floats
+  int32_t low, high;     // of the ints
 } lg_book;
 
 typedef struct {

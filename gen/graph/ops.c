@@ -122,12 +122,16 @@ lg_node *lg_element(lg_graph *g, lg_node *vector, int index) {
       g, &(lg_node){.op = LG_ELEMENT, .type = vector->type, .width = 1, .count = 1, .args = &vector, .a = index});
 }
 
-static void check_defined(lg_graph *g, lg_op op, const lg_node *right) {
+static void check_defined(lg_graph *g, lg_op op, const lg_node *left, const lg_node *right) {
   if ((op == LG_SHL || op == LG_SHR) && (right->low < 0 || right->high > 31))
     lg_graph_fail(g, "a shift must be by 0 to 31 bits, and this one can be by %lld",
                   (long long)(right->low < 0 ? right->low : right->high));
   if ((op == LG_DIV || op == LG_MOD) && right->low <= 0)
     lg_graph_fail(g, "an integer's divisor must be positive, and this one can be %lld", (long long)right->low);
+  // C rounds such a quotient up and Lua rounds it down. A whole word, of which nothing is known, counts as unsigned.
+  bool is_mask = op == LG_MOD && right->op == LG_CONSTANT && __builtin_popcount(right->possible_bits) == 1;
+  if ((op == LG_DIV || op == LG_MOD) && !is_mask && left->low < 0 && left->low > INT32_MIN)
+    lg_graph_fail(g, "'//' and '%%' do not divide a negative int, and this one can be %lld", (long long)left->low);
 }
 
 lg_node *lg_apply(lg_graph *g, lg_op op, int count, lg_node **args) {
@@ -152,7 +156,7 @@ lg_node *lg_apply(lg_graph *g, lg_op op, int count, lg_node **args) {
       lg_graph_fail(g, "'%s' cannot mix %s and %s", ops[op].name, lg_type_names[args[i]->type], lg_type_names[type]);
   }
   if (g->strict && type == LG_INT && count == 2)
-    check_defined(g, op, args[1]);
+    check_defined(g, op, args[0], args[1]);
   return lg_make(g, &(lg_node){.op = op,
                                .type = ops[op].result ? ops[op].result : type,
                                .width = args[count - 1]->width,

@@ -171,6 +171,23 @@ static lg_node *vector(const lg_node *draft) {
   return draft->count == 1 ? draft->args[0] : whole && whole->width == draft->count ? whole : NULL;
 }
 
+// A position may be any function of the lane's index, so every operation on ints must fold.
+static lg_node *fold_unary(lg_graph *g, const lg_node *draft, int64_t x) {
+  const lg_book *book = draft->data;
+  switch (draft->op) {
+  case LG_ABS:
+    return lg_int(g, x < 0 ? -x : x);
+  case LG_POPCOUNT:
+    return lg_int(g, __builtin_popcount((uint32_t)x));
+  case LG_EXTEND:
+    return lg_int(g, (x & lg_low_mask(draft->b)) - ((x >> (draft->b - 1) & 1) << draft->b));
+  case LG_LOOKUP:
+    return x >= 0 && x < book->entries ? lg_constant(g, draft->type, book->values[x * book->width + draft->a]) : NULL;
+  default:
+    return NULL;
+  }
+}
+
 static lg_node *simplify(lg_graph *g, const lg_node *draft) {
   if (draft->count == 0)
     return NULL;
@@ -180,6 +197,13 @@ static lg_node *simplify(lg_graph *g, const lg_node *draft) {
     return conversion(g, draft);
   lg_node *x = draft->args[0], *last = draft->args[draft->count - 1];
   switch (draft->op) {
+  case LG_ABS:
+  case LG_POPCOUNT:
+  case LG_EXTEND:
+  case LG_LOOKUP:
+    return is_constant(x) && x->type == LG_INT ? fold_unary(g, draft, x->a) : NULL;
+  case LG_NEGATE_IF:
+    return !is_constant(last) ? NULL : last->a ? LG_APPLY(g, LG_NEG, x) : x;
   case LG_SELECT:
     return is_constant(x) || draft->args[1] == last ? draft->args[x->a ? 1 : 2] : NULL;
   case LG_NEG:

@@ -2,6 +2,8 @@
 // bytes or as permute selectors, with one half for each value of a bit that shifts an entry.
 #include "lower/lower.h"
 
+enum { MOST_ENTRIES = 1 << 13 }; // a larger table would not fit in workgroup memory
+
 // A group whose codes are (factor * book[index][element] + constant + step * variant), each perhaps negated.
 typedef struct {
   const lg_book *book;
@@ -55,7 +57,7 @@ static expansion expand(lg_graph *g, const grid *m) {
   expansion x = {.entries = m->book->entries * halves, .low = INT64_MAX, .high = INT64_MIN};
   x.values = lg_graph_alloc(g, (size_t)size * (size_t)halves, sizeof *x.values);
   for (int i = 0; i < size * halves; i++) {
-    int64_t value = x.values[i] = m->factor * (int64_t)m->book->values[i % size] + m->constant + i / size * m->step;
+    int64_t value = x.values[i] = m->factor * m->book->values[i % size] + m->constant + i / size * m->step;
     x.low = value < x.low ? value : x.low;
     x.high = value > x.high ? value : x.high;
     if (level_of(&x, value) == x.level_count && x.level_count < 9)
@@ -132,7 +134,7 @@ static void pack_bytes(lg_lowering *l, lg_group *group, const grid *m, const exp
 bool lg_pack_grid(lg_lowering *l, lg_group *group) {
   lg_graph *g = l->graph;
   grid m = {0};
-  if (!match(&m, group) || l->table_count + 2 > LG_MAX_TABLES)
+  if (!match(&m, group) || m.book->entries > MOST_ENTRIES || l->table_count + 2 > LG_MAX_TABLES)
     return false;
   bool nibbles = l->use_selectors && l->selector_bits == 4 && m.book->width == 8;
 

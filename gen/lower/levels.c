@@ -27,7 +27,7 @@ bool lg_pack_levels(lg_lowering *l, lg_group *group, lg_node **codes) {
   int lift = l->prefer_unsigned && codes[0]->high - codes[0]->low < 128 ? (int)-codes[0]->low : 0;
   uint32_t levels[4] = {0};
   for (int i = 0; i < book->entries; i++)
-    levels[i / 4] |= (uint32_t)(uint8_t)((int)book->values[i] + lift) << i % 4 * 8;
+    levels[i / 4] |= (uint32_t)(uint8_t)(book->values[i] + lift) << i % 4 * 8;
   group->offset = LG_APPLY(g, LG_SUB, group->offset, lg_int(g, lift));
   group->low = (int)codes[0]->low + lift;
   group->high = (int)codes[0]->high + lift;

@@ -38,6 +38,28 @@ static int size_for(int bits) {
   return bits <= 8 ? 1 : bits <= 16 ? 2 : 4;
 }
 
+static int region_bytes(const lg_lowering *l, const read *r) {
+  return r->node->a == LG_HEADER_FIELD ? l->header_bytes : l->block_bytes;
+}
+
+static int widest_piece(const lg_lowering *l, const read *r) {
+  return region_bytes(l, r) >= 4 ? 4 : region_bytes(l, r) >= 2 ? 2 : 1;
+}
+
+// The read's value, from two reads of half its bits if some lane would need more than one piece for it.
+static lg_node *narrowed(lg_lowering *l, lg_node *node) {
+  lg_graph *g = l->graph;
+  read r = describe(l, node);
+  if (r.bits == 1 || r.bit % 8 + extreme(l, lg_field(g, r.variable, 0, 3), 1) + r.bits <= 8L * widest_piece(l, &r))
+    return node;
+  lg_node low = *node, high = *node, *middle = LG_APPLY(g, LG_ADD, node->args[0], lg_int(g, r.bits / 2));
+  low.b = r.bits / 2;
+  high.b = r.bits - low.b;
+  high.args = &middle;
+  lg_node *lower = narrowed(l, lg_make(g, &low)), *upper = narrowed(l, lg_make(g, &high));
+  return LG_APPLY(g, LG_OR, lower, LG_APPLY(g, LG_SHL, upper, lg_int(g, low.b)));
+}
+
 static lg_node *add_piece(lg_lowering *l, const read *r, lg_node *variable, int at, int bytes) {
   lg_node *word =
       lg_input(l->graph, LG_INT, bytes == 4 ? INT32_MIN : 0, bytes == 4 ? INT32_MAX : lg_low_mask(8L * bytes));
@@ -58,14 +80,10 @@ static int reach(const read *reads, int count, int limit) {
 static void cover(lg_lowering *l, read *reads, int count) {
   lg_graph *g = l->graph;
   const read *first = reads;
-  int region = first->node->a == LG_HEADER_FIELD ? l->header_bytes : l->block_bytes;
+  int region = region_bytes(l, first);
   lg_node *variable = lg_field(g, first->variable, 3, 29), *shift = lg_field(g, first->variable, 0, 3);
   int slack = (int)extreme(l, shift, 1), room = region - (int)extreme(l, variable, 1), at = first->bit / 8;
-  int widest = region >= 4 ? 4 : region >= 2 ? 2 : 1;
-  int end = reach(reads, count, 8 * (at + widest) - slack);
-  if (end < first->bit + first->bits)
-    lg_graph_fail(g, "a read of %d bits spans more than %d bytes: read it in two parts", first->bits, widest);
-
+  int end = reach(reads, count, 8 * (at + widest_piece(l, first)) - slack);
   int bytes = size_for(end + slack - 8 * at);
   int alignment = 1 << lg_trailing_zeros(variable->possible_bits | (uint32_t)l->block_alignment | (uint32_t)bytes);
   if (end + slack <= 8 * (at - at % alignment + bytes))
@@ -98,11 +116,26 @@ static void visit_roots(lg_lowering *l, lg_nodes *roots) {
     }
 }
 
-void lg_lower_reads(lg_lowering *l) {
-  lg_graph *g = l->graph;
+static lg_nodes all_reads(lg_lowering *l) {
   lg_nodes roots = {0};
   visit_roots(l, &roots);
-  lg_nodes nodes = lg_collect(g, &roots, LG_READ);
+  return lg_collect(l->graph, &roots, LG_READ);
+}
+
+static void narrow_reads(lg_lowering *l) {
+  lg_nodes wide = all_reads(l), narrow = {0};
+  for (size_t i = 0; i < wide.count; i++)
+    lg_nodes_push(l->graph, &narrow, narrowed(l, wide.items[i]));
+  lg_rewrite_begin(l->graph);
+  for (size_t i = 0; i < narrow.count; i++)
+    lg_rewrite_replace(l->graph, wide.items[i], narrow.items[i]);
+  visit_roots(l, NULL);
+}
+
+void lg_lower_reads(lg_lowering *l) {
+  lg_graph *g = l->graph;
+  narrow_reads(l);
+  lg_nodes nodes = all_reads(l);
   int count = (int)nodes.count;
   read *reads = lg_graph_alloc(g, nodes.count, sizeof *reads);
   for (int i = 0; i < count; i++) {

@@ -96,8 +96,10 @@ local function new(format, target, options)
   for block = 0, blocks - 1 do
     for call = 0, calls - 1 do
       for _, group in ipairs(format:groups(calls * part + call, block)) do
-        group.at = group.at + block * format.block_weights
-        merge_or_add(groups, group, part)
+        local at = group.at + block * format.block_weights
+        -- Int8 activations come in whole windows, which a ragged row lacks.
+        local codes = ragged and options.use == "dot" and group.codes:float() or group.codes
+        merge_or_add(groups, { at = at, codes = codes, scale = group.scale, bias = group.bias }, part)
       end
     end
   end
