@@ -16,6 +16,9 @@ target.ring_threads, target.matrix, target.matmul = 0, nvidia.matrix, { plain = 
 for kind, strategies in pairs(target.matmul) do
   for _, strategy in ipairs(nvidia.matmul[kind]) do
     strategy.waves, strategy.threads = 8, 256
+    if strategy.tokens == 16 or strategy.grouped or strategy.template == "streamed" then
+      strategy.up_to = nil -- in place of the prefill kernels
+    end
     strategies[#strategies + 1] = ("resident skinny streamed"):find(strategy.template) and strategy or nil
   end
 end

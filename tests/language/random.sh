@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Random lane functions, compiled and run on the simulator, against the same functions in plain C. To try others:
+#   AMD_SEEDS="$(seq 100 199)" NVIDIA_SEEDS="$(seq 200 299)" ctest --test-dir build -V -R language_random
+# shellcheck source=../support.sh
+source "$LG_SOURCE_DIR/tests/support.sh"
+
+# agree TARGET OPS SEED...
+agree() {
+  local seed here=$LG_SOURCE_DIR/tests/language
+  for seed in "${@:3}"; do
+    lua5.4 "$here/random_format.lua" "$seed"
+    cc -O1 -w -fwrapv -ffp-contract=off -shared -fPIC -I"$here" "random$seed.c" -o "random$seed.so" -lm
+    exits 0 lanegen build --target "$LG_SOURCE_DIR/tests/templates/$1.lua" --format "random$seed.lua" --op "$2" -o kernels
+    exits 0 "$LANEGEN-run" check --kernels kernels --device sim --format "random$seed" --op "$2" --ggml "./random$seed.so"
+    says "get_rows against ggml on random blocks" " 0 failed"
+  done
+}
+
+test_amd() {
+  # shellcheck disable=SC2086
+  agree lean_amd get_rows,mul_mat ${AMD_SEEDS-1 2 3 4}
+}
+
+test_nvidia() {
+  # shellcheck disable=SC2086
+  agree lean_nvidia get_rows,mul_mat ${NVIDIA_SEEDS-5 6 7 8}
+}
+
+run_tests "$@"

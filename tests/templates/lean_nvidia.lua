@@ -1,0 +1,11 @@
+-- The emulated NVIDIA GPU with one small kernel for each consumer of decoded words: quick to compile.
+local target = require("emulated_nvidia")[1]
+
+target.matmul = {
+  plain = {
+    { template = "resident", name = "dot", tokens = 1, up_to = 1, waves = 8, threads = 256 },
+    { template = "skinny", name = "tiles", tokens = 8, bits = { 0, 16 }, waves = 8, threads = 256 },
+    { template = "streamed", name = "unaligned", tokens = 1, rows = 1, waves = 8, threads = 256 },
+  },
+}
+return { target }

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# NVIDIA's decode kernels, under the simulator's checks. Between them these formats take every way of packing codes.
+# shellcheck source=../support.sh
+source "$LG_SOURCE_DIR/tests/support.sh"
+
+# check_on TARGET FORMATS OPS
+check_on() {
+  exits 0 lanegen build --target "$LG_SOURCE_DIR/tests/templates/$1.lua" --format "$2" --op "get_rows,$3" -o kernels
+  exits 0 "$LANEGEN-run" check --kernels kernels --device sim
+}
+
+test_every_kernel() {
+  check_on emulated_nvidia iq2_xxs mul_mat,mul_mat_id,mul_mat_swiglu
+}
+
+test_every_packing() {
+  check_on lean_nvidia q2_k,q8_0,iq4_nl,iq3_s,iq1_s,iq1_m,f16,f32 mul_mat
+}
+
+run_tests "$@"
