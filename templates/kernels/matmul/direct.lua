@@ -27,33 +27,39 @@ local direct = { suits = layouts.fits }
 ---@param pass lg.Pass
 ---@param place lg.Place where the row's span starts
 ---@param step integer within the span
----@return lg.LoweredGroup[] groups this lane's weights
+---@return lg.Run[] runs this lane's weights
 local function decode_step(share, pass, place, step)
-  local layout, groups = share.layout, {}
+  local layout, runs = share.layout, {}
   local decoder, tables = layout.decoders[pass.format], layout.decoders:base(pass.format, share.a.shared)
   for first = step * layout.step // decoder.weights, (step + 1) * layout.step // decoder.weights - 1, layout.sharers do
     local run = first + layout.target.matrix.depth_group(share.lane)
     local part, unit = run % decoder.parts, place.unit + run // decoder.parts * decoder.unit_bytes
     local raw = decoder:fetch(setmetatable({ unit = unit, part = part }, { __index = place }))
-    for _, group in ipairs(decoder:decode(raw, part, tables, share.lane).groups) do
-      groups[#groups + 1] = group
-    end
+    runs[#runs + 1] = decoder:decode(raw, part, tables, share.lane)
   end
-  return groups
+  return runs
 end
 
----The pairs of some slots. Whole words of codes are cut out first, so that the others take no registers yet.
----@param target lg.Target
----@param groups lg.LoweredGroup[]
+---The pairs of some slots of a step. Whole words of codes are cut out first, so that the others take no registers yet.
+---@param decoder lg.Decoder
+---@param runs lg.Run[]
 ---@param first integer
 ---@param count integer
 ---@return lg.List
-local function pairs_between(target, groups, first, count)
-  local cut, at = {}, 0
-  for _, group in ipairs(groups) do
+local function pairs_between(decoder, runs, first, count)
+  local function convert(run)
+    return to_pairs(decoder.target, run, decoder:shrinks())
+  end
+  if count >= decoder.weights then
+    return k.map(count // decoder.weights, function(i)
+      return convert(runs[first // decoder.weights + i + 1])
+    end)
+  end
+  local run, cut, at = runs[1], {}, 0
+  for _, group in ipairs(run.groups) do
     local from, to = math.max(first - at, 0), math.min(first + count - at, #group.order)
     if #group.order % 4 ~= 0 then
-      return k.list { table.unpack(to_pairs(target, { groups = groups }), first // 2 + 1, (first + count) // 2) }
+      return k.list { table.unpack(convert(run), first // 2 + 1, (first + count) // 2) }
     elseif from < to then
       local per_value = group.offset and 4 or 1
       cut[#cut + 1] = setmetatable({
@@ -63,19 +69,19 @@ local function pairs_between(target, groups, first, count)
     end
     at = at + #group.order
   end
-  return to_pairs(target, { groups = cut })
+  return convert(setmetatable({ groups = cut }, { __index = run }))
 end
 
 ---@param share lg.Share
 ---@param pass lg.Pass
 local function multiply(share, pass)
   local layout, a = share.layout, share.a
-  local target, unit = layout.target, layout.target.wide_matrix
+  local target, unit, decoder = layout.target, layout.target.wide_matrix, layout.decoders[pass.format]
   local spans, stages = k.ceildiv(a.length, layout.span), layout.span // layout.stage
   local first = spans * share.split // a.splits
   local count = spans * (share.split + 1) // a.splits - first
 
-  local window = windows(share, pass, first, count)
+  local window = windows.open(share, pass, first, count)
   local source, bytes = slabs.find(layout, a, a["prepared" .. pass.format], share.site, first * stages)
   local feed = target.feed {
     control = a.shared + layout.control_at + pass.index * target.feed_bytes, memory = a.shared + layout.stages_at,
@@ -100,7 +106,7 @@ local function multiply(share, pass)
       local product = { lines = {}, first = depth % layout.stage, depth = layout.stage, turns = turns }
       for i, place in ipairs(places) do
         runs[i] = slot == 0 and decode_step(share, pass, place, depth // layout.step) or runs[i]
-        product.lines[i] = pairs_between(target, runs[i], slot, layout.batch // layout.sharers)
+        product.lines[i] = pairs_between(decoder, runs[i], slot, layout.batch // layout.sharers)
       end
       stage = product.first == 0 and feed.acquire(index) or stage
       sums:set(unit.multiply(product, stage, sums:get()))

@@ -66,6 +66,7 @@ function layouts.new(problem)
   self.stage = problem:knob("stage", 128, { 64, 128 })
   -- A batch's registers are read while the next is decoded, so one turn of the loop must hold two.
   self.batch = math.min(problem:knob("batch", 64, { 64, 128 }), self.stage, self.span // 2)
+  self.copy_lanes = problem.strategy.copy_lanes or 16
   self.turns = problem:knob("turns", 0, { 0, 1 }) == 1
   self.stage_bytes = self.tokens * self.stage * 2
   for _, format in ipairs(problem.formats) do

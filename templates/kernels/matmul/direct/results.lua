@@ -101,7 +101,7 @@ function results.store(share, pass, sums)
     for i, token in ipairs(tokens) do
       lines[i] = k.map(LANE_ROWS, function(j)
         return k.load(memory + (token:min(layout.tokens - 1) * line + rows[j + 1]:min(layout.rows - 1) * 4), "float")
-      end)
+      end) * (layout.decoders[pass.format]:shrinks() and 0x1p33 or 1)
     end
     k.when(a.splits:eq(1), function()
       pass.store_block(rows + share.first_row, (share.first_row + layout.rows):min(a.rows), tokens, lines)

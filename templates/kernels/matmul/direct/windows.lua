@@ -34,57 +34,71 @@ function windows.bytes(format, span)
   return windows.rows * size.pitch + (size.alignment < 4 and LINE or 0)
 end
 
+---Copies are cheapest when few of them touch each line of the cache, so neighbouring lanes take as much of one row as they can.
+---@param lines integer of a row
+---@param most integer lanes
+---@return { first: integer, lanes: integer }[] strips which cover those lines, each a power of two wide
+local function strips(lines, most)
+  local found, first = {}, 0
+  while first < lines do
+    local lanes = 2
+    while lanes < most and lines - first > lanes + lanes // 2 do
+      lanes = 2 * lanes
+    end
+    found[#found + 1], first = { first = first, lanes = lanes }, first + lanes
+  end
+  return found
+end
+
 ---Starts the first copies. Weights are ready by then: this kernel starts after the one that prepares has awaited them.
 ---@param share lg.Share
 ---@param pass lg.Pass
 ---@param first lg.Value span
 ---@param count lg.Value of spans
 ---@return fun(span: lg.Value): lg.Place[] next to be called for 0, 1 and so on: that span of each of the lane's rows
-local function open(_, share, pass, first, count)
-  local layout, a = share.layout, share.a
+function windows.open(share, pass, first, count)
+  local layout, a, lane = share.layout, share.a, share.lane
   local target, format = layout.target, layout.decoders[pass.format].format
   local matrix, copies, size = target.matrix, target.copies, measure(format, layout.span)
-  local column = matrix.depth_group(share.lane) * LINE
-  local memory = a.shared + layout.windows_at + share.wave * (layout.windows * layout.window_bytes)
-    + matrix.line(share.lane) * size.pitch
-  local left = a.length // format.block_weights * format.block_bytes - first * size.bytes
-  local rows = k.map(#matrix.a_lines, function(i)
-    local row = share.first_row + share.wave * windows.rows + matrix.line(share.lane) + matrix.a_lines[i + 1]
-    return pass.weights + k.long(row:min(a.rows - 1)) * pass.stride
-  end)
-  local starts = k.long(rows + (first * size.bytes + format.header_bytes))
+  local first_row, skipped = share.first_row + share.wave * windows.rows, first * size.bytes
+  local origin = k.long(pass.weights) + k.long(first_row) * pass.stride + (skipped + format.header_bytes)
+  local rows_left, bytes_left = a.rows - first_row, a.length // format.block_weights * format.block_bytes - skipped
 
-  ---@return lg.Value window
-  ---@return lg.Value lead bytes before the span
-  local function find(span, i)
-    local moved = size.bytes % LINE == 0 and 0 or span * size.bytes
-    return memory + span % layout.windows * layout.window_bytes + matrix.a_lines[i] * size.pitch,
-      k.int(starts[i]) + moved & LINE - size.alignment
+  local function window(span)
+    return a.shared + layout.windows_at + (share.wave * layout.windows + span % layout.windows) * layout.window_bytes
   end
 
-  local function copy(span, at_end)
-    for at = 0, size.lines * LINE - 1, layout.sharers * LINE do
-      k.when((column + at):lt(size.lines * LINE), function()
-        for i, start in ipairs(starts) do
-          local window, lead = find(span, i)
-          local from = start + span * size.bytes & (size.alignment < LINE and -LINE or -1)
-          if at_end then
-            local bytes = (left - span * size.bytes + lead - column - at):max(0):min(LINE)
-            copies.start_part(window + column + at, from + k.select(bytes:gt(0), column + at, 0), bytes)
-          else
-            copies.start(window + column + at, from + column + at)
-          end
+  ---@param copy fun(to: lg.Value, start: lg.Value, at: lg.Value, row: lg.Value) of the line `at` bytes into a row's window
+  local function each_line(span, copy)
+    for _, strip in ipairs(strips(size.lines, layout.copy_lanes)) do
+      local row, line = lane // strip.lanes, lane % strip.lanes + strip.first
+      k.when(line:lt(size.lines), function()
+        local to = window(span) + (row * size.pitch + line * LINE)
+        local start = origin + k.long(row) * pass.stride + span * size.bytes
+        for down = 0, windows.rows - 1, target.wave // strip.lanes do
+          copy(to + down * size.pitch, start, line * LINE, row + down)
+          start = start + k.long(pass.stride) * (target.wave // strip.lanes)
         end
       end)
     end
   end
 
+  local function lead(start)
+    return k.int(start) & LINE - size.alignment
+  end
+
   local function request(span)
+    local mask = size.alignment < LINE and -LINE or -1
     k.when(span:lt(count), function()
-      k.when((span * size.bytes + size.lines * LINE):le(left), function()
-        copy(span, false)
+      k.when((span * size.bytes + size.lines * LINE):le(bytes_left) & rows_left:ge(windows.rows), function()
+        each_line(span, function(to, start, at)
+          copies.start(to, start + at & mask)
+        end)
       end, function()
-        copy(span, true)
+        each_line(span, function(to, start, at, row)
+          local bytes = k.select(row:lt(rows_left), (bytes_left - span * size.bytes + lead(start) - at):max(0):min(LINE), 0)
+          copies.start_part(to, k.select(bytes:gt(0), start + at, k.long(pass.weights)) & mask, bytes)
+        end)
       end)
     end)
     copies.commit()
@@ -96,13 +110,17 @@ local function open(_, share, pass, first, count)
     request(span + (layout.windows - 1))
     copies.wait(layout.windows - 1)
     target.wave_barrier()
-    local places = {}
-    for i, row in ipairs(rows) do
-      local window, lead = find(span, i)
-      places[i] = { row = window, unit = lead - format.header_bytes, header = row, alignment = size.alignment }
+    local places, moved = {}, size.bytes % LINE == 0 and 0 or span * size.bytes
+    for i, down in ipairs(matrix.a_lines) do
+      local row = matrix.line(lane) + down
+      places[i] = {
+        row = window(span) + row * size.pitch, alignment = size.alignment,
+        unit = lead(k.int(origin) + row * pass.stride + moved) - format.header_bytes,
+        header = pass.weights + k.long((first_row + row):min(a.rows - 1)) * pass.stride,
+      }
     end
     return places
   end
 end
 
-return setmetatable(windows, { __call = open })
+return windows
