@@ -12,15 +12,14 @@ local order_before_copies = mbarrier.assembly("fence.proxy.async.shared::cta;", 
 
 local target = nvptx {
   plain = {
-    { template = "direct", name = "prefill64", tokens = 64, waves = 8, cycles = 2400, batch = 128, turns = 1,
-      windows = 4 },
-    { template = "direct", name = "prefill128", tokens = 128, waves = 8, cycles = 3300, batch = 128, turns = 1 },
+    { template = "direct", name = "prefill64", tokens = 64, waves = 8, cycles = 2400, batch = 128 },
+    { template = "direct", name = "prefill128", tokens = 128, waves = 8, cycles = 3300, batch = 128 },
     { template = "direct", name = "prefill176", tokens = 176, waves = 8, cycles = 4100, table_kib = 16 },
     { template = "direct", name = "prefill256", tokens = 256, waves = 8, cycles = 5400, table_kib = 16, stage = 64 },
     { template = "tiled", name = "prefill", tokens = 64 },
   },
   experts = {
-    { template = "direct", name = "experts64", tokens = 64, waves = 8, grouped = true, up_to = 56 },
+    { template = "direct", name = "experts64", tokens = 64, waves = 8, grouped = true, up_to = 56, batch = 128 },
     { template = "direct", name = "experts176", tokens = 176, waves = 8, grouped = true, table_kib = 16 },
     { template = "tiled", name = "experts", tokens = 32, grouped = true },
   },

@@ -118,14 +118,12 @@
 ---@field alignment integer of a stage
 ---@field chunk_offset fun(line: lg.Value, chunk: lg.Value, depth: integer): lg.Value where eight values lie in a stage
 ---@field multiply fun(product: lg.WideProduct, stage: lg.Value, sums: lg.List): lg.List
----@field take_turns fun(wave: lg.Value, waves: integer): lg.List for products that teams of `waves` start in rotation
----@field finish fun(sums: lg.List, turns?: lg.List): lg.List only these may be read
+---@field finish fun(sums: lg.List): lg.List only these may be read
 
 ---@class lg.WideProduct
 ---@field lines lg.List[] bf16 pairs for each of `a_lines`; a chunk of B meets one pair from each depth group
 ---@field first integer where in B's lines they start
 ---@field depth integer of B's lines
----@field turns? lg.List
 
 ---Copies of one 16-byte line a thread, to workgroup memory from an address given as a long.
 ---@class lg.Copies
@@ -148,4 +146,4 @@
 ---@class lg.Feed
 ---@field start fun()
 ---@field acquire fun(index: lg.Value): lg.Value the stage, once it holds that piece
----@field release fun(index: lg.Value) -1 does nothing
+---@field release fun(index: lg.Value) a negative index does nothing

@@ -4,15 +4,13 @@ local mbarrier = require "targets.common.mbarrier"
 
 local assembly = mbarrier.assembly
 local WAVE, BAND, SLAB, DEPTH = 32, 8, 64, 16 -- the 128-byte swizzle repeats every 8 tokens by 64 values
-local ATOM_BYTES, TEAM = BAND * SLAB * 2, 4 * WAVE
+local ATOM_BYTES = BAND * SLAB * 2
 local FEED_BYTES, LEAVERS_AT = 96, 64
 
 local fill = assembly("mbarrier.arrive.expect_tx.shared::cta.b64 _, [$3], $2; "
   .. "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [$0], [$1], $2, [$3];",
   "void(i32,i64,i32,i32)", "r,l,r,r")
 local count_around = assembly("atom.relaxed.cta.shared.inc.u32 $0, [$1], $2;", "i32(i32,i32)", "=r,r,r")
-local open_turn = assembly("bar.arrive $0, $1;", "void(i32,i32)", "n,n")
-local await_turn = assembly("bar.sync $0, $1;", "void(i32,i32)", "n,n")
 local await_fill = mbarrier.waiter "try_wait"
 local order_before_copies = assembly("fence.proxy.async.shared::cta;", "void()", "")
 
@@ -62,29 +60,10 @@ local wide_matrix = {
       local descriptor = k.long(address + (1 << 16)) | k.value(swizzle | band_bytes >> 4 << 32, "long")
       inputs = inputs .. k.list { top[pair], bottom[pair], top[pair + 1], bottom[pair + 1], descriptor }
     end
-    text[#text + 1] = "wgmma.commit_group.sync.aligned;"
-    if product.turns then
-      table.insert(text, 1, ("bar.sync $%d, %d;"):format(2 * #sums + #inputs, 2 * TEAM))
-      text[#text + 1] = ("bar.arrive $%d, %d;"):format(2 * #sums + #inputs + 1, 2 * TEAM)
-      inputs = inputs .. product.turns
-    end
-    text[#text + 1] = "wgmma.wait_group.sync.aligned 1;"
+    text[#text + 1] = "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 1;"
     return on_sums(table.concat(text, "\n\t"), sums, inputs)
   end,
-  -- Each team has a barrier, which the team before it opens.
-  take_turns = function(wave, waves)
-    local team, teams = wave // 4, waves // 4
-    k.when(team:eq(teams - 1), function()
-      open_turn(1, 2 * TEAM)
-    end)
-    return k.list { team + 1, (team + 1) % teams + 1 }
-  end,
-  finish = function(sums, turns)
-    if turns then
-      k.when(turns[1]:eq(1), function()
-        await_turn(1, 2 * TEAM)
-      end)
-    end
+  finish = function(sums)
     return on_sums("wgmma.wait_group.sync.aligned 0;", sums, k.list {})
   end,
 }

@@ -22,72 +22,42 @@ local direct = { suits = layouts.fits }
 ---@field wave lg.Value
 ---@field lane lg.Value
 
----Decodes one step of one row.
+---This lane's weights in one step of one row. A pair is converted only when a product needs it, which saves registers.
 ---@param share lg.Share
 ---@param pass lg.Pass
 ---@param place lg.Place where the row's span starts
 ---@param step integer within the span
----@return lg.Run[] runs this lane's weights
+---@return lg.List pairs
 local function decode_step(share, pass, place, step)
-  local layout, runs = share.layout, {}
+  local layout, target = share.layout, share.layout.target
   local decoder, tables = layout.decoders[pass.format], layout.decoders:base(pass.format, share.a.shared)
-  for first = step * layout.step // decoder.weights, (step + 1) * layout.step // decoder.weights - 1, layout.sharers do
-    local run = first + layout.target.matrix.depth_group(share.lane)
+  return k.map(layouts.lane_weights // decoder.weights, function(turn)
+    local run = step * layout.step // decoder.weights + turn * layout.sharers + target.matrix.depth_group(share.lane)
     local part, unit = run % decoder.parts, place.unit + run // decoder.parts * decoder.unit_bytes
     local raw = decoder:fetch(setmetatable({ unit = unit, part = part }, { __index = place }))
-    runs[#runs + 1] = decoder:decode(raw, part, tables, share.lane)
-  end
-  return runs
-end
-
----The pairs of some slots of a step. Whole words of codes are cut out first, so that the others take no registers yet.
----@param decoder lg.Decoder
----@param runs lg.Run[]
----@param first integer
----@param count integer
----@return lg.List
-local function pairs_between(decoder, runs, first, count)
-  local function convert(run)
-    return to_pairs(decoder.target, run, decoder:shrinks())
-  end
-  if count >= decoder.weights then
-    return k.map(count // decoder.weights, function(i)
-      return convert(runs[first // decoder.weights + i + 1])
-    end)
-  end
-  local run, cut, at = runs[1], {}, 0
-  for _, group in ipairs(run.groups) do
-    local from, to = math.max(first - at, 0), math.min(first + count - at, #group.order)
-    if #group.order % 4 ~= 0 then
-      return k.list { table.unpack(convert(run), first // 2 + 1, (first + count) // 2) }
-    elseif from < to then
-      local per_value = group.offset and 4 or 1
-      cut[#cut + 1] = setmetatable({
-        values = k.list { table.unpack(group.values, from // per_value + 1, to // per_value) },
-        order = { table.unpack(group.order, from + 1, to) },
-      }, { __index = group })
-    end
-    at = at + #group.order
-  end
-  return convert(setmetatable({ groups = cut }, { __index = run }))
+    return k.deferred(to_pairs, target, decoder:decode(raw, part, tables, share.lane), decoder:shrinks())
+  end)
 end
 
 ---@param share lg.Share
 ---@param pass lg.Pass
 local function multiply(share, pass)
   local layout, a = share.layout, share.a
-  local target, unit, decoder = layout.target, layout.target.wide_matrix, layout.decoders[pass.format]
+  local target, unit = layout.target, layout.target.wide_matrix
   local spans, stages = k.ceildiv(a.length, layout.span), layout.span // layout.stage
   local first = spans * share.split // a.splits
   local count = spans * (share.split + 1) // a.splits - first
 
-  local window = windows.open(share, pass, first, count)
   local source, bytes = slabs.find(layout, a, a["prepared" .. pass.format], share.site, first * stages)
   local feed = target.feed {
     control = a.shared + layout.control_at + pass.index * target.feed_bytes, memory = a.shared + layout.stages_at,
     depth = layout.depth, stage_bytes = layout.stage_bytes, waves = layout.waves,
     source = source, bytes = bytes, count = count * stages,
   }
+  local window = windows.open(share, pass, first, count)
+  k.when(pass.index:eq(0), function()
+    layout.decoders:stage(a.shared, target.thread(), layout.threads)
+  end)
   target.barrier()
   target.await_inputs()
   target.release_next()
@@ -96,17 +66,18 @@ local function multiply(share, pass)
   local sums = k.variables(k.map(layout.tokens // target.matrix.columns * target.matrix.sums, function()
     return 0.0
   end))
-  local turns = layout.turns and unit.take_turns(share.wave, layout.waves) or nil
   local counter = k.variable(0)
   k.repeat_while(function()
     local span = counter:get()
-    local places, runs, stage = window(span), {}, nil
+    local places, lines, stage = window(span), {}, nil
     for depth = 0, layout.span - 1, layout.batch do
-      local index, slot = span * stages + depth // layout.stage, depth % layout.step // layout.sharers
-      local product = { lines = {}, first = depth % layout.stage, depth = layout.stage, turns = turns }
+      local index = span * stages + depth // layout.stage
+      local product = { lines = {}, first = depth % layout.stage, depth = layout.stage }
+      local pair, pairs = depth % layout.step // layout.sharers // 2, layout.batch // layout.sharers // 2
       for i, place in ipairs(places) do
-        runs[i] = slot == 0 and decode_step(share, pass, place, depth // layout.step) or runs[i]
-        product.lines[i] = pairs_between(decoder, runs[i], slot, layout.batch // layout.sharers)
+        lines[i] = pair == 0 and decode_step(share, pass, place, depth // layout.step) or lines[i]
+        -- Variables are set here and now, so the conversion comes before the wait below.
+        product.lines[i] = k.variables({ table.unpack(lines[i], pair + 1, pair + pairs) }):get()
       end
       stage = product.first == 0 and feed.acquire(index) or stage
       sums:set(unit.multiply(product, stage, sums:get()))
@@ -117,7 +88,7 @@ local function multiply(share, pass)
     counter:set(span + 1)
     return (span + 1):lt(count)
   end)
-  results.store(share, pass, unit.finish(sums:get(), turns))
+  results.store(share, pass, unit.finish(sums:get()))
 end
 
 ---@param problem lg.Problem
@@ -156,7 +127,6 @@ function direct.plan(problem)
     local split = problem.ids and k.value(0) or mine // a.row_tiles
     local site = problem:locate(a, token_tile)
     k.when(site.tokens:gt(0) | not problem.ids, function()
-      layout.decoders:stage(a.shared, thread, layout.threads)
       local share = {
         layout = layout, a = a, site = site, split = split, first_row = (mine - split * a.row_tiles) * layout.rows,
         wave = target.uniform(thread // target.wave), lane = thread % target.wave,

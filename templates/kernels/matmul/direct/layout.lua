@@ -18,7 +18,6 @@ local windows = require "kernels.matmul.direct.windows"
 ---@field span integer weights of a row in a window; whole steps and whole blocks
 ---@field stage integer activations of a token in a stage
 ---@field batch integer weights of a row that are multiplied while the next as many are decoded
----@field turns boolean teams of waves take turns at the matrix units
 ---@field stage_bytes integer
 ---@field depth integer stages
 ---@field window_bytes integer for one wave
@@ -66,8 +65,6 @@ function layouts.new(problem)
   self.stage = problem:knob("stage", 128, { 64, 128 })
   -- A batch's registers are read while the next is decoded, so one turn of the loop must hold two.
   self.batch = math.min(problem:knob("batch", 64, { 64, 128 }), self.stage, self.span // 2)
-  self.copy_lanes = problem.strategy.copy_lanes or 16
-  self.turns = problem:knob("turns", 0, { 0, 1 }) == 1
   self.stage_bytes = self.tokens * self.stage * 2
   for _, format in ipairs(problem.formats) do
     self.window_bytes = math.max(self.window_bytes, windows.bytes(format, self.span))
@@ -97,7 +94,7 @@ function layouts.new(problem)
   while self.depth < most_stages and spare(self.depth + 1, 2) >= self.decoders.bytes do
     self.depth = self.depth + 1
   end
-  local most_windows = problem:knob("windows", 3, { 2, 3, 4 })
+  local most_windows = problem:knob("windows", 2, { 2, 3, 4 })
   while self.windows < most_windows and spare(self.depth, self.windows + 1) >= self.decoders.bytes do
     self.windows = self.windows + 1
   end

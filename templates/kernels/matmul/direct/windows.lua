@@ -5,7 +5,7 @@ local k = require "lanegen.kernel"
 
 local windows = { rows = 16, line = 16 }
 
-local LINE = windows.line
+local LINE, MOST_LANES = windows.line, 16
 
 ---Plain floats are so many bytes that only whole lines read them fast enough.
 ---@param format lg.Format
@@ -34,15 +34,14 @@ function windows.bytes(format, span)
   return windows.rows * size.pitch + (size.alignment < 4 and LINE or 0)
 end
 
----Copies are cheapest when few of them touch each line of the cache, so neighbouring lanes take as much of one row as they can.
+---Copies are cheapest when few of them touch each line of the cache, so neighbouring lanes stay in one row.
 ---@param lines integer of a row
----@param most integer lanes
 ---@return { first: integer, lanes: integer }[] strips which cover those lines, each a power of two wide
-local function strips(lines, most)
+local function strips(lines)
   local found, first = {}, 0
   while first < lines do
     local lanes = 2
-    while lanes < most and lines - first > lanes + lanes // 2 do
+    while lanes < MOST_LANES and lines - first > lanes + lanes // 2 do
       lanes = 2 * lanes
     end
     found[#found + 1], first = { first = first, lanes = lanes }, first + lanes
@@ -68,37 +67,49 @@ function windows.open(share, pass, first, count)
     return a.shared + layout.windows_at + (share.wave * layout.windows + span % layout.windows) * layout.window_bytes
   end
 
-  ---@param copy fun(to: lg.Value, start: lg.Value, at: lg.Value, row: lg.Value) of the line `at` bytes into a row's window
-  local function each_line(span, copy)
-    for _, strip in ipairs(strips(size.lines, layout.copy_lanes)) do
+  local function lead(start)
+    return k.int(start) & LINE - size.alignment
+  end
+
+  local function copy_whole(span)
+    for _, strip in ipairs(strips(size.lines)) do
       local row, line = lane // strip.lanes, lane % strip.lanes + strip.first
       k.when(line:lt(size.lines), function()
         local to = window(span) + (row * size.pitch + line * LINE)
-        local start = origin + k.long(row) * pass.stride + span * size.bytes
+        local from = origin + k.long(row) * pass.stride + line * LINE + span * size.bytes
         for down = 0, windows.rows - 1, target.wave // strip.lanes do
-          copy(to + down * size.pitch, start, line * LINE, row + down)
-          start = start + k.long(pass.stride) * (target.wave // strip.lanes)
+          copies.start(to + down * size.pitch, size.alignment < LINE and from & -LINE or from)
+          from = from + k.long(pass.stride) * (target.wave // strip.lanes)
         end
       end)
     end
   end
 
-  local function lead(start)
-    return k.int(start) & LINE - size.alignment
+  local function copy_edge(span)
+    local limit = k.long(a.rows - 1) * pass.stride + (bytes_left + skipped + format.header_bytes)
+    k.loop(lane, windows.rows * size.lines, target.wave, function(index)
+      local row, at = index // size.lines, index % size.lines * LINE
+      local start = origin + k.long(row) * pass.stride + span * size.bytes
+      local to, from = window(span) + (row * size.pitch + at), start + at & -LINE
+      local bytes = k.select(row:lt(rows_left), (bytes_left - span * size.bytes + lead(start) - at):min(LINE), 0)
+      local offset = from - k.long(pass.weights)
+      k.when(bytes:gt(0) & (offset + LINE):le(limit), function()
+        copies.start_part(to, from, bytes)
+      end, function()
+        k.store_words(to, { 0, 0, 0, 0 }, LINE)
+        k.loop(0, bytes, 1, function(byte) -- the matrix ends inside this line
+          k.store(to + byte, k.load(pass.weights + (offset + byte), "u8"), "u8")
+        end)
+      end)
+    end)
   end
 
   local function request(span)
-    local mask = size.alignment < LINE and -LINE or -1
     k.when(span:lt(count), function()
       k.when((span * size.bytes + size.lines * LINE):le(bytes_left) & rows_left:ge(windows.rows), function()
-        each_line(span, function(to, start, at)
-          copies.start(to, start + at & mask)
-        end)
+        copy_whole(span)
       end, function()
-        each_line(span, function(to, start, at, row)
-          local bytes = k.select(row:lt(rows_left), (bytes_left - span * size.bytes + lead(start) - at):max(0):min(LINE), 0)
-          copies.start_part(to, k.select(bytes:gt(0), start + at, k.long(pass.weights)) & mask, bytes)
-        end)
+        copy_edge(span)
       end)
     end)
     copies.commit()
