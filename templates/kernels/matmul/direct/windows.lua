@@ -105,7 +105,7 @@ function windows.open(share, pass, first, count)
   end
 
   local function request(span)
-    k.when(span:lt(count), function()
+    k.when(span:lt(count) & rows_left:gt(0), function()
       k.when((span * size.bytes + size.lines * LINE):le(bytes_left) & rows_left:ge(windows.rows), function()
         copy_whole(span)
       end, function()
