@@ -3,6 +3,7 @@
 #define LG_TEST_PLAIN_H
 
 #include <math.h>
+#include <string.h>
 
 static inline int item(const unsigned char *bytes, int size, int index) {
   unsigned value = 0;
@@ -31,6 +32,12 @@ static inline float half(int value) {
   int exponent = bits(value, 10, 5), fraction = bits(value, 0, 10);
   float size = exponent == 31 ? NAN : ldexpf((float)(exponent ? 1024 + fraction : 2 * fraction), exponent - 25);
   return bits(value, 15, 1) ? -size : size;
+}
+
+static inline float single(int value) {
+  float result;
+  memcpy(&result, &value, sizeof result);
+  return result;
 }
 
 #endif

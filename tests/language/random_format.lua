@@ -247,13 +247,15 @@ function kinds.floats(count)
   return chance(30) and with_signs(codes, count) or codes
 end
 
-local function half_field(region)
-  local field = add_field(region, "f16", 2)
-  return both(region .. "." .. field.name, ("half(item(%s + %d, 16, 0))"):format(region, field.at))
+local function scale_field(region)
+  local kind = pick("f16", "f16", "f32", "bf16")
+  local field = add_field(region, kind, kind == "f32" and 4 or 2)
+  local decode = ({ f16 = "half($1)", f32 = "single($1)", bf16 = "single($1 << 16)" })[kind]
+  return both(region .. "." .. field.name, decode, ("item(%s + %d, %d, 0)"):format(region, field.at, 8 * field.bytes))
 end
 
 -- One group of floats turns a whole run into floats, so most formats have none.
-local has_floats, d = chance(15), half_field(has_header and chance(70) and "row" or "block")
+local has_floats, d = chance(15), scale_field(has_header and chance(70) and "row" or "block")
 
 local function factor()
   local small = alike(pick("$1 + 1", "2 * $1 + 1", "$1 - 5"), unsigned(random(2, 4), each_lane(), 1))

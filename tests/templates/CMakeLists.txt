@@ -1,1 +1,3 @@
-lanegen_add_test(nvidia_decode COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/nvidia_decode.sh" LABELS unsanitized)
+foreach(script nvidia_decode families)
+  lanegen_add_test(templates_${script} COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh" LABELS unsanitized)
+endforeach()

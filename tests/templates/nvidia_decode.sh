@@ -14,7 +14,7 @@ test_every_kernel() {
 }
 
 test_every_packing() {
-  check_on lean_nvidia q2_k,q8_0,iq4_nl,iq3_s,iq1_s,iq1_m,f16,f32 mul_mat
+  check_on lean_nvidia "q2_k,q8_0,mxfp4,iq3_s,iq1_s,iq1_m,f16,f32,$LG_SOURCE_DIR/examples/formats/iq2_kt.lua" mul_mat
 }
 
 run_tests "$@"

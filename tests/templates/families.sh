@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# The primitives that each family of GPUs has of its own. IQ2_KT's codes pass 127, which some dot products cannot take.
+# shellcheck source=../support.sh
+source "$LG_SOURCE_DIR/tests/support.sh"
+
+unsigned=$LG_SOURCE_DIR/examples/formats/iq2_kt.lua
+
+test_amd() {
+  local target
+  for target in gfx1201 gfx942 gfx950; do
+    exits 0 lanegen check --device sim --target $target --format "$unsigned" --op mul_mat
+  done
+}
+
+# Nothing here runs PTX, but the instructions name their operands' signs.
+test_nvidia_dot_products_have_the_right_signs() {
+  exits 0 lanegen build --target sm_80 --format "$unsigned,q8_0" --op mul_mat -o kernels
+  said=$(grep -ho 'dp4a[.a-z0-9]*' kernels/sm_80/iq2_kt.mul_mat.decode1.ptx | sort -u)
+  says dp4a.u32.s32
+  equal "$(grep -ho 'dp4a[.a-z0-9]*' kernels/sm_80/q8_0.mul_mat.decode1.ptx | sort -u)" dp4a.s32.s32
+}
+
+run_tests "$@"
