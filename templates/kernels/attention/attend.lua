@@ -112,9 +112,8 @@ end
 local function store_results(group, softmax, sums)
   local memory, a = group.memory, group.a
   softmax:finish(function(factor, maximum, sum)
-    local offset = softmax.head * a.out_step1 + softmax.token * a.out_step2
     k.store(memory.factors + softmax.line * 4, factor)
-    k.store_words(memory.destinations + softmax.line * 8, { k.int(offset), k.int(offset >> 32) }, 8)
+    k.store(memory.destinations + softmax.line * 4, softmax.head * a.out_step1 + softmax.token * a.out_step2)
     k.when(a.splits:gt(1) & softmax.line:lt(group.rows), function()
       store_totals(group, softmax.token, softmax.head, maximum, sum)
     end)
@@ -123,8 +122,7 @@ local function store_results(group, softmax, sums)
   local wave = group.target.wave
   sums:unload(function(first_row)
     k.loop(group.wave, (group.rows - first_row):min(group.target.matrix.columns), group.waves, function(row)
-      local offset = k.load_words(memory.destinations + (row + first_row) * 8, "int", 2, 8)
-      local output = outputs + (k.long(offset[2]) << 32) + offset[1]
+      local output = outputs + k.load(memory.destinations + (row + first_row) * 4, "int")
       for i, result in ipairs(k.map(group.shape.value_size // wave, function(i)
         return k.load(memory.results + (row * memory.result_pitch + group.lane * 4) + i * wave * 4, "float")
       end)) do
@@ -198,6 +196,7 @@ return function(choice, launch, into)
     tokens = q.ne1, heads = q.ne2, key_size = keys.ne0, value_size = values.ne0, length = keys.ne1,
     splits = into.splits, split_tiles = tiles // into.splits, longer_splits = tiles % into.splits,
     k_step1 = keys.nb1, v_step1 = values.nb1, mask_heads = masks.ne2, sink_count = sinks.ne0, sink_step = sinks.nb0,
+    q_step1 = q.nb1, q_step2 = q.nb2, out_step1 = into.head_step, out_step2 = into.token_step,
   }
   divisors.add(ints, "ratio", ratio)
   divisors.add(ints, "row_groups", row_groups)
@@ -213,11 +212,9 @@ return function(choice, launch, into)
     },
     ints = ints,
     longs = {
-      q_step1 = q.nb1, q_step2 = q.nb2, q_step3 = q.nb3, k_step2 = keys.nb2, k_step3 = keys.nb3,
-      v_step2 = values.nb2, v_step3 = values.nb3, mask_step1 = masks.nb1,
-      mask_step2 = plan.select(masks.ne2:eq(1), 0, masks.nb2),
-      mask_step3 = plan.select(masks.ne3:eq(1), 0, masks.nb3),
-      out_step1 = into.head_step, out_step2 = into.token_step, out_step3 = into.sequence_step,
+      q_step3 = q.nb3, k_step2 = keys.nb2, k_step3 = keys.nb3, v_step2 = values.nb2, v_step3 = values.nb3,
+      mask_step1 = masks.nb1, mask_step2 = plan.select(masks.ne2:eq(1), 0, masks.nb2),
+      mask_step3 = plan.select(masks.ne3:eq(1), 0, masks.nb3), out_step3 = into.sequence_step,
     },
     floats = { scale = plan.scale, max_bias = plan.max_bias, softcap = plan.softcap },
     body = function(a)

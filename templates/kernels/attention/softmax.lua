@@ -40,7 +40,7 @@ end
 ---Stores the row of Q, scaled by a power of two so that 16 bits hold it whatever its size.
 function Softmax:stage_query()
   local group, a = self.group, self.group.a
-  local row = a.q + (self.token * a.q_step1 + self.head * a.q_step2 + group.sequence * a.q_step3)
+  local row = a.q + group.sequence * a.q_step3 + (self.token * a.q_step1 + self.head * a.q_step2)
   local count = group.shape.key_size // (2 * self.lanes)
   local at_once = math.min(count, MOST_PAIRS)
   while count % at_once ~= 0 do
