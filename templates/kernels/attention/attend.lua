@@ -123,13 +123,10 @@ local function store_results(group, softmax, sums)
   sums:unload(function(first_row)
     k.loop(group.wave, (group.rows - first_row):min(group.target.matrix.columns), group.waves, function(row)
       local output = outputs + k.load(memory.destinations + (row + first_row) * 4, "int")
-      for i, result in ipairs(k.map(group.shape.value_size // wave, function(i)
-        return k.load(memory.results + (row * memory.result_pitch + group.lane * 4) + i * wave * 4, "float")
-      end)) do
-        local slot = group.lane + (i - 1) * wave
-        k.when(slot:lt(a.value_size), function()
-          k.store(output + group.values:position(slot) * 4, result)
-        end)
+      for first = 0, group.shape.value_size - 1, wave do
+        local slot = (group.lane + first):min(a.value_size - 1) -- lanes past the head's end store its last value again
+        local result = k.load(memory.results + (row * memory.result_pitch + slot * 4), "float")
+        k.store(output + group.values:position(slot) * 4, result)
       end
     end)
   end)

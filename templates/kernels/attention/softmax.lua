@@ -51,9 +51,8 @@ function Softmax:stage_query()
     local function part(index)
       local first = (index * at_once * self.lanes + self.lane) * 2
       take(first, k.map(2 * at_once, function(i)
-        local slot = first + (i // 2 * 2 * self.lanes + i % 2)
-        local position = group.keys:position(slot):min(a.key_size - 1)
-        return k.select(slot:lt(a.key_size), k.load(row + position * 4, "float"), 0)
+        local position = group.keys:position(first + (i // 2 * 2 * self.lanes + i % 2))
+        return k.load(row + position:min(a.key_size - 1) * 4, "float")
       end))
     end
     if at_once == count then
@@ -73,7 +72,8 @@ function Softmax:stage_query()
     each_part(function(first, floats)
       local place = group.memory.queries + (self.line * group.memory.key_pitch + first * 2)
       for i, pair in ipairs(group.keys:pack(k.list(floats * (0x7f000000 - power):as_f32()))) do
-        k.store(place + (i - 1) * 4 * self.lanes, pair)
+        local distance = (i - 1) * 2 * self.lanes
+        k.store(place + distance * 2, k.select((first + distance):lt(a.key_size), pair, 0))
       end
     end)
   end)
