@@ -35,6 +35,13 @@ function Group:locate(row)
   return token, self.kv_head * self.a.ratio + member
 end
 
+---@param row lg.Value
+---@return lg.Value token
+---@return lg.Value head
+function Group:recall(row)
+  return table.unpack(k.load_words(self.memory.owners + row * 8, "int", 2, 8))
+end
+
 ---A weight of zero does not cancel a NaN in a matrix unit. So values that no row sees become zeros, and where rows see
 ---different keys, so do values that are not finite.
 ---@param group lg.AttentionGroup
@@ -113,16 +120,17 @@ local function store_results(group, softmax, sums)
   local memory, a = group.memory, group.a
   softmax:finish(function(factor, maximum, sum)
     k.store(memory.factors + softmax.line * 4, factor)
-    k.store(memory.destinations + softmax.line * 4, softmax.head * a.out_step1 + softmax.token * a.out_step2)
     k.when(a.splits:gt(1) & softmax.line:lt(group.rows), function()
-      store_totals(group, softmax.token, softmax.head, maximum, sum)
+      local token, head = group:recall(softmax.line)
+      store_totals(group, token, head, maximum, sum)
     end)
   end)
   local outputs = a.outputs + (group.sequence * a.out_step3 + group.split * a.value_size * 4)
   local wave = group.target.wave
   sums:unload(function(first_row)
     k.loop(group.wave, (group.rows - first_row):min(group.target.matrix.columns), group.waves, function(row)
-      local output = outputs + k.load(memory.destinations + (row + first_row) * 4, "int")
+      local token, head = group:recall(row + first_row)
+      local output = outputs + (head * a.out_step1 + token * a.out_step2)
       for first = 0, group.shape.value_size - 1, wave do
         local slot = (group.lane + first):min(a.value_size - 1) -- lanes past the head's end store its last value again
         local result = k.load(memory.results + (row * memory.result_pitch + slot * 4), "float")

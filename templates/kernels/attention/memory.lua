@@ -17,7 +17,7 @@ return function(target, shape)
     { "seen", 4 * shape.keys }, -- for each key of a tile: the tile's first key, if any row sees it
     { "spoilt", 4 * shape.keys }, -- the same, if its values are not finite
     { "factors", 4 * shape.rows }, -- for each row's sums of values
-    { "destinations", 4 * shape.rows }, -- of the rows' results
+    { "owners", 8 * shape.rows }, -- each row's token and head, which would hold two registers until the end
     { "products", shape.rows * memory.product_pitch },
     { "weights", shape.rows * memory.weight_pitch },
     { "queries", shape.rows * memory.key_pitch },

@@ -162,7 +162,8 @@ function Softmax:finish(take)
   local group, target, a = self.group, self.group.target, self.group.a
   self:in_rows(function()
     local sink = k.either(a.sink_count:gt(0) & group.split:eq(0), function()
-      return { k.load(a.sinks + self.head * a.sink_step, "float") * LOG2_E }
+      local _, head = group:recall(self.line)
+      return { k.load(a.sinks + head * a.sink_step, "float") * LOG2_E }
     end, { -math.huge })[1]
     local maximum = self.maximum:get():max(sink)
     local shrink = target.exp2(self.maximum:get() - maximum)
@@ -191,6 +192,9 @@ function Softmax.new(group)
   local lanes = math.min(shape.threads // shape.rows, shape.keys // 2, group.target.wave)
   local line = group.thread // lanes
   local token, head = group:locate(line:min(group.rows - 1))
+  k.when(line:lt(shape.rows), function()
+    k.store_words(group.memory.owners + line * 8, { token, head }, 8)
+  end)
   return setmetatable({
     group = group, lanes = lanes, keys = shape.keys // lanes, lane = group.thread % lanes, line = line,
     token = token, head = head, mask_row = mask.row(group, token, head), slope = slope_of(group, head),
