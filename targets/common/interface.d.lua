@@ -117,6 +117,7 @@
 ---@field band integer B has a multiple of this many lines
 ---@field alignment integer of a stage
 ---@field chunk_offset fun(line: lg.Value, chunk: lg.Value, depth: integer): lg.Value where eight values lie in a stage
+---@field operand fun(pair: lg.Value): lg.Value every pair of A goes through this
 ---@field multiply fun(product: lg.WideProduct, stage: lg.Value, sums: lg.List): lg.List
 ---@field finish fun(sums: lg.List): lg.List only these may be read
 

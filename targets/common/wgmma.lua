@@ -1,4 +1,5 @@
 -- Hopper's warpgroup products, and the two kinds of copy that keep them fed.
+local core = require "lanegen.core"
 local k = require "lanegen.kernel"
 local mbarrier = require "targets.common.mbarrier"
 
@@ -11,6 +12,7 @@ local fill = assembly("mbarrier.arrive.expect_tx.shared::cta.b64 _, [$3], $2; "
   .. "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [$0], [$1], $2, [$3];",
   "void(i32,i64,i32,i32)", "r,l,r,r")
 local count_around = assembly("atom.relaxed.cta.shared.inc.u32 $0, [$1], $2;", "i32(i32,i32)", "=r,r,r")
+local times_one = k.pure("{ .reg .b32 one; mov.b32 one, 0x3f803f80; mul.rn.bf16x2 $0, $1, one; }", "i32(i32)", "=r,r")
 local await_fill = mbarrier.waiter "try_wait"
 local order_before_copies = assembly("fence.proxy.async.shared::cta;", "void()", "")
 
@@ -46,6 +48,10 @@ local wide_matrix = {
   chunk_offset = function(token, chunk, depth)
     local atom = token // BAND * (depth // SLAB) + chunk // 8
     return atom * ATOM_BYTES + token % BAND * (2 * SLAB) + (chunk ~ token) % 8 * 16
+  end,
+  -- ptxas 13.0 guards the registers of a running product against arithmetic, but lets the next loads overwrite them.
+  operand = function(pair)
+    return core.inspect(pair) == "call" and pair or times_one(pair)
   end,
   multiply = function(product, stage, sums)
     local swizzle, band_bytes = 1 << 62, BAND * product.depth * 2

@@ -76,8 +76,9 @@ local function multiply(share, pass)
       local pair, pairs = depth % layout.step // layout.sharers // 2, layout.batch // layout.sharers // 2
       for i, place in ipairs(places) do
         lines[i] = pair == 0 and decode_step(share, pass, place, depth // layout.step) or lines[i]
-        -- Variables are set here and now, so the conversion comes before the wait below.
-        product.lines[i] = k.variables({ table.unpack(lines[i], pair + 1, pair + pairs) }):get()
+        product.lines[i] = k.variables(k.map(pairs, function(j) -- set here, so converted before the wait below
+          return unit.operand(lines[i][pair + j + 1])
+        end)):get()
       end
       stage = product.first == 0 and feed.acquire(index) or stage
       sums:set(unit.multiply(product, stage, sums:get()))
