@@ -14,7 +14,7 @@ install(TARGETS lanegen lanegen_runtime lanegen_sim EXPORT Lanegen
         RUNTIME DESTINATION bin LIBRARY DESTINATION lib ARCHIVE DESTINATION lib INCLUDES DESTINATION include)
 install(FILES runtime/include/lanegen.h DESTINATION include)
 install(DIRECTORY lua targets templates DESTINATION share/lanegen)
-install(FILES README.md LICENSE DESTINATION share/doc/lanegen OPTIONAL)
+install(FILES README.md LICENSE DESTINATION share/doc/lanegen)
 install(DIRECTORY docs DESTINATION share/doc/lanegen)
 
 write_basic_package_version_file(LanegenConfigVersion.cmake COMPATIBILITY SameMajorVersion)

@@ -26,7 +26,7 @@ end
 ---@param tokens integer
 ---@param measure fun(cell: Cell): number
 ---@param small? boolean
----@return number
+---@return number? mean nil if none was measured
 local function mean(formats, tokens, measure, small)
   local sum, count = 0, 0
   for _, cell in ipairs(cells) do
@@ -35,7 +35,7 @@ local function mean(formats, tokens, measure, small)
       sum, count = sum + math.log(measure(cell)), count + 1
     end
   end
-  return math.exp(sum / count)
+  return count > 0 and math.exp(sum / count) or nil
 end
 
 ---@param cell Cell
@@ -44,25 +44,32 @@ local function speedup(cell)
   return cell.peer_us / cell.us
 end
 
+---@param number? number
+---@return string
+local function figure(number)
+  return number and ("%.2f"):format(number) or "–"
+end
+
 ---@param label string
 ---@param formats string
 local function print_row(label, formats)
   local row, least = { label }, math.huge
   for _, tokens in ipairs(TOKENS) do
-    row[#row + 1] = ("%.2f"):format(mean(formats, tokens, speedup))
+    row[#row + 1] = figure(mean(formats, tokens, speedup))
     for format in formats:gmatch "%S+" do
-      least = math.min(least, mean(format, tokens, speedup, true))
+      least = math.min(least, mean(format, tokens, speedup, true) or least)
     end
   end
   local over_floor = mean(formats, 1, function(cell)
     return cell.us / cell.floor_us
   end)
-  local over_cublas = mean(formats, 512, function(cell)
-    return cell.us
-  end) / mean("f16", 512, function(cell)
+  local cublas = mean("f16", 512, function(cell)
     return cell.peer_us
   end)
-  print(("| %s | %.2f | %.2f | %.2f |"):format(table.concat(row, " | "), least, over_floor, over_cublas))
+  local over_cublas = mean(formats, 512, function(cell)
+    return cell.us / cublas
+  end)
+  print(("| %s | %.2f | %.2f | %s |"):format(table.concat(row, " | "), least, over_floor, figure(over_cublas)))
 end
 
 local heading = ("| | %s | Small, least | Over the floor | Over cuBLAS |\n|%s"):format(table.concat(TOKENS, " | "),
@@ -99,8 +106,10 @@ for panel, tokens in ipairs { 1, 8, 64, 512 } do
     if panel == 1 then
       draw('<text x="%d" y="%d" text-anchor="end">%s</text>', left - 6, y + 10, format:upper())
     end
-    draw('<rect x="%d" y="%d" width="%.0f" height="%d" fill="#1f66b3"/>', left, y, ratio * UNIT, LINE - 4)
-    draw('<text x="%.0f" y="%d">%.1f</text>', left + ratio * UNIT + 4, y + 10, ratio)
+    if ratio then
+      draw('<rect x="%d" y="%d" width="%.0f" height="%d" fill="#1f66b3"/>', left, y, ratio * UNIT, LINE - 4)
+      draw('<text x="%.0f" y="%d">%.1f</text>', left + ratio * UNIT + 4, y + 10, ratio)
+    end
   end
   draw('<path d="M%d %dV%d" stroke="#e08a00"/>', left + UNIT, TOP - 4, bottom)
 end

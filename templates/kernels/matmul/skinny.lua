@@ -69,7 +69,8 @@ local function each_slab(self, band, visit)
   end)
 end
 
----A lane's run in a slab. The lanes of a row take runs far apart, which spreads them over the banks.
+---A lane's run in a slab. The lanes of a row take runs far apart, which spreads blocks of odd sizes over the banks; for
+---plain floats, neighbouring runs do that.
 ---@param self lg.Skinny
 ---@param pass lg.Pass
 ---@param first_run lg.Value
@@ -79,9 +80,10 @@ end
 local function place_in_slab(self, pass, first_run)
   local target, a = self.problem.target, self.a
   local runs = (k.ceildiv(a.length, self.decoders[pass.format].weights) - first_run):min(a["slab" .. pass.format])
-  local busy = k.ceildiv(runs, target.matrix.depth // target.matrix.lane_depth)
-  local run = target.matrix.depth_group(target.thread() % target.wave) * busy + target.thread() // target.wave
-  return run:min(runs - 1), run:lt(runs) & (target.thread() // target.wave):lt(busy), busy
+  local wave, wave_runs = target.thread() // target.wave, target.matrix.depth // target.matrix.lane_depth
+  local busy, group = k.ceildiv(runs, wave_runs), target.matrix.depth_group(target.thread() % target.wave)
+  local run = self.decoders[pass.format].ragged and wave * wave_runs + group or group * busy + wave
+  return run:min(runs - 1), run:lt(runs) & wave:lt(busy), busy
 end
 
 ---@param self lg.Skinny

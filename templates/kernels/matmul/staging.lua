@@ -4,6 +4,8 @@ local k = require "lanegen.kernel"
 
 local staging = { ring_bytes = 256 }
 
+local TINY = 1 << 22 -- weights
+
 ---A row's room in a stage: its bytes and the lines around them. It is an odd number of 16 bytes, which puts rows that
 ---are read together in different banks, plus what keeps each row aligned as it is in global memory.
 ---@param bytes any
@@ -82,12 +84,16 @@ function staging.fetch(decoder, pass, run)
   }
 end
 
----Workgroups for each site, such that all of them together fill the GPU once, or a whole number of times.
+---Workgroups for each site, such that all of them together fill the GPU once, or a whole number of times. A tiny
+---product, whose time is all latency, leaves half of the GPU for the next kernel to start on.
 ---@param problem lg.Problem
 ---@param most_rows any in a workgroup
 ---@return lg.Expression
 function staging.workgroups(problem, most_rows)
-  local units, fewest = problem.target.compute_units, problem.rows:ceildiv(most_rows)
+  local units, fewest = problem.target.compute_units, problem.rows:ceildiv(most_rows) ---@type any, lg.Expression
+  if problem.target.overlaps and not problem.strategy.most_mi_weights then
+    units = problem.plan.select((problem.rows * problem.length * problem.sites):le(TINY), units // 2, units)
+  end
   return ((fewest * problem.sites):ceildiv(units) * units // problem.sites):max(fewest):min(problem.rows)
 end
 
