@@ -54,11 +54,8 @@ local function require_layouts(plan, keys, values)
       ("the head size of %s is not a multiple of %d"):format(operand.buffer, unit))
     plan:require(operand.nb1:le(1 << 24), ("the rows of %s are more than 16 MiB apart"):format(operand.buffer))
   end
-  for _, floats in ipairs { plan.src0, plan.dst } do
-    plan:require(floats.nb0:eq(4), ("the rows of %s are not contiguous"):format(floats.buffer))
-    plan:require(((floats.ne1 - 1) * floats.nb1 + (floats.ne2 - 1) * floats.nb2):lt(1 << 32),
-      ("a sequence of %s spans 4 GiB or more"):format(floats.buffer))
-  end
+  plan:require(plan.src0.nb0:eq(4), "the rows of src0 are not contiguous")
+  plan:require(plan.dst.nb0:eq(4), "the result's rows are not contiguous")
   plan:require(plan.src3.nb0:le(2), "the rows of the mask are not contiguous")
   plan:require(plan.src1.ne1:le(1 << 30), "there are more than 2^30 keys")
   -- These keep every division exact.

@@ -39,7 +39,8 @@ end
 ---@return lg.Value token
 ---@return lg.Value head
 function Group:recall(row)
-  return table.unpack(k.load_words(self.memory.owners + row * 8, "int", 2, 8))
+  local words = k.load_words(self.memory.owners + row * 8, "int", 2, 8)
+  return words[1], words[2]
 end
 
 ---A weight of zero does not cancel a NaN in a matrix unit. So values that no row sees become zeros, and where rows see
@@ -201,7 +202,6 @@ return function(choice, launch, into)
     tokens = q.ne1, heads = q.ne2, key_size = keys.ne0, value_size = values.ne0, length = keys.ne1,
     splits = into.splits, split_tiles = tiles // into.splits, longer_splits = tiles % into.splits,
     k_step1 = keys.nb1, v_step1 = values.nb1, mask_heads = masks.ne2, sink_count = sinks.ne0, sink_step = sinks.nb0,
-    q_step1 = q.nb1, q_step2 = q.nb2, out_step1 = into.head_step, out_step2 = into.token_step,
   }
   divisors.add(ints, "ratio", ratio)
   divisors.add(ints, "row_groups", row_groups)
@@ -217,9 +217,11 @@ return function(choice, launch, into)
     },
     ints = ints,
     longs = {
-      q_step3 = q.nb3, k_step2 = keys.nb2, k_step3 = keys.nb3, v_step2 = values.nb2, v_step3 = values.nb3,
-      mask_step1 = masks.nb1, mask_step2 = plan.select(masks.ne2:eq(1), 0, masks.nb2),
-      mask_step3 = plan.select(masks.ne3:eq(1), 0, masks.nb3), out_step3 = into.sequence_step,
+      q_step1 = q.nb1, q_step2 = q.nb2, q_step3 = q.nb3, k_step2 = keys.nb2, k_step3 = keys.nb3,
+      v_step2 = values.nb2, v_step3 = values.nb3, mask_step1 = masks.nb1,
+      mask_step2 = plan.select(masks.ne2:eq(1), 0, masks.nb2),
+      mask_step3 = plan.select(masks.ne3:eq(1), 0, masks.nb3),
+      out_step1 = into.head_step, out_step2 = into.token_step, out_step3 = into.sequence_step,
     },
     floats = { scale = plan.scale, max_bias = plan.max_bias, softcap = plan.softcap },
     body = function(a)
