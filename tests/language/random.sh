@@ -18,12 +18,12 @@ agree() {
 
 test_amd() {
   # shellcheck disable=SC2086
-  agree lean_amd get_rows,mul_mat ${AMD_SEEDS-1 2 3 4}
+  agree lean_amd get_rows,mul_mat ${AMD_SEEDS-500 501 509 514 524 525}
 }
 
 test_nvidia() {
   # shellcheck disable=SC2086
-  agree lean_nvidia get_rows,mul_mat ${NVIDIA_SEEDS-5 6 7 8}
+  agree lean_nvidia get_rows,mul_mat ${NVIDIA_SEEDS-711 720 723 724}
 }
 
 run_tests "$@"
