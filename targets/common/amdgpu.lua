@@ -80,6 +80,7 @@ function amdgpu.target()
     return thread_id() & 1023
   end
 
+  ---@param axis integer
   function target.workgroup(axis)
     return workgroup_ids[axis]()
   end

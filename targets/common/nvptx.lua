@@ -73,6 +73,7 @@ return function(prefill)
     return thread_id() & 1023
   end
 
+  ---@param axis integer
   function target.workgroup(axis)
     return workgroup_ids[axis]()
   end
