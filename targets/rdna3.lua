@@ -29,9 +29,9 @@ target.matrix = {
 }
 
 return family(target, {
-  { name = "gfx1100", compute_units = 96, limits = { clock_mhz = 2500, memory_gbps = 960 } }, -- RX 7900 XTX
-  { name = "gfx1101", compute_units = 60, limits = { clock_mhz = 2430, memory_gbps = 624 } }, -- RX 7800 XT
-  { name = "gfx1102", compute_units = 32, limits = { clock_mhz = 2655, memory_gbps = 288, registers = 1024 } }, -- RX 7600
+  { name = "gfx1100", compute_units = 96, limits = { clock_mhz = 2500, memory_gbps = 960 } }, -- 7900 XTX
+  { name = "gfx1101", compute_units = 60, limits = { clock_mhz = 2430, memory_gbps = 624 } }, -- 7800 XT
+  { name = "gfx1102", compute_units = 32, limits = { clock_mhz = 2655, memory_gbps = 288, registers = 1024 } }, -- 7600
   { name = "gfx1103", compute_units = 12, limits = { clock_mhz = 2700, memory_gbps = 90, registers = 1024 } }, -- 780M
   { name = "gfx1150", compute_units = 16, limits = { clock_mhz = 2900, memory_gbps = 120, registers = 1024 } }, -- 890M
   { name = "gfx1151", compute_units = 40, limits = { clock_mhz = 2900, memory_gbps = 256 } }, -- 8060S

@@ -13,7 +13,7 @@ target.matrix = amdgpu.matrix(target.wave, 16, {
 })
 
 return family(target, {
-  { name = "gfx1200", compute_units = 32, limits = { clock_mhz = 3130, memory_gbps = 320 } }, -- RX 9060 XT
-  { name = "gfx1201", compute_units = 64, limits = { clock_mhz = 2970, memory_gbps = 640 } }, -- RX 9070 XT
+  { name = "gfx1200", compute_units = 32, limits = { clock_mhz = 3130, memory_gbps = 320 } }, -- 9060 XT
+  { name = "gfx1201", compute_units = 64, limits = { clock_mhz = 2970, memory_gbps = 640 } }, -- 9070 XT
   { name = "gfx12-generic", compute_units = 64, limits = { clock_mhz = 2970, memory_gbps = 640 } },
 })

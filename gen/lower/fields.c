@@ -33,7 +33,8 @@ static lg_bits word_bits(const lg_group *group, lg_node *const *ordered, int wor
 // A field that stays where it is needs no shift, and the scale pays the power of two back.
 static int cheapest_shift(const lg_lowering *l, const lg_group *group, lg_node *const *ordered) {
   int best = 0, fewest = INT32_MAX;
-  for (int shift = 0; shift < 8 && group->high << shift <= l->max_byte; shift++) {
+  int max_byte = l->prefer_unsigned ? l->max_byte : UINT8_MAX; // a consumer of signed bytes gets them recentred
+  for (int shift = 0; shift < 8 && group->high << shift <= max_byte; shift++) {
     int shifts = 0;
     for (int word = 0; word < group->word_count; word++) {
       lg_bit_move moves[32];
@@ -48,6 +49,21 @@ static int cheapest_shift(const lg_lowering *l, const lg_group *group, lg_node *
     }
   }
   return best;
+}
+
+// Each byte less 128. Where the word is one masked value, this form is a single bit-field insert, mask included.
+// LLVM keeps the form only if it cannot see the constants.
+static lg_node *recentred(lg_lowering *l, const lg_bits *bits) {
+  lg_graph *g = l->graph;
+  const uint32_t tops = 0x80808080;
+  lg_bit_move moves[32];
+  uint32_t constant;
+  if (lg_bits_moves(bits, moves, &constant) != 1 || constant || moves[0].shift || (moves[0].mask & tops) != tops ||
+      moves[0].mask == UINT32_MAX || l->prefer_unsigned)
+    return LG_APPLY(g, LG_XOR, lg_bits_node(g, bits), lg_int(g, tops));
+  lg_node *source = moves[0].source, *inverse = LG_APPLY(g, LG_XOR, source, lg_int(g, -1));
+  return LG_APPLY(g, LG_OR, LG_APPLY(g, LG_AND, source, LG_PRIMITIVE(l, "pin", lg_int(g, moves[0].mask & ~tops))),
+                  LG_APPLY(g, LG_AND, inverse, LG_PRIMITIVE(l, "pin", lg_int(g, tops))));
 }
 
 bool lg_pack_fields(lg_lowering *l, lg_group *group, lg_node **codes) {
@@ -74,10 +90,10 @@ bool lg_pack_fields(lg_lowering *l, lg_group *group, lg_node **codes) {
   bool recentre = group->high > l->max_byte;
   for (int word = 0; word < group->word_count; word++) {
     lg_bits bits = word_bits(group, ordered, word, group->shift);
-    group->words[word] = LG_APPLY(g, LG_XOR, lg_bits_node(g, &bits), lg_int(g, recentre ? 0x80808080 : 0));
+    group->words[word] = recentre ? recentred(l, &bits) : lg_bits_node(g, &bits);
   }
   if (recentre) {
-    group->offset = LG_APPLY(g, LG_ADD, group->offset, lg_int(g, 128));
+    group->offset = LG_APPLY(g, LG_ADD, group->offset, lg_int(g, 128 >> group->shift));
     group->low -= 128;
     group->high -= 128;
   }

@@ -33,7 +33,10 @@ function cdna.target()
   end
 
   function target.exchange_far(bits, distance)
-    return distance == 16 and swizzle(bits, distance << 10 | 31) or read_lane((target.thread() % 64 ~ distance) * 4, bits)
+    if distance == 16 then
+      return swizzle(bits, distance << 10 | 31)
+    end
+    return read_lane((target.thread() % target.wave ~ distance) * 4, bits)
   end
   return target
 end

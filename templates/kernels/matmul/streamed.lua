@@ -38,7 +38,8 @@ local function multiply(shape, decoder, a, work)
   local part, units = lane % decoder.parts, target.wave // decoder.parts
   local unit_offset = k.variable(lane // decoder.parts * decoder.unit_bytes)
   local weights_left = k.variable(a.length - lane * decoder.weights)
-  k.loop(lane * 16, prepare.record_offset(decoder, runs), prepare.record_offset(decoder, target.wave), function(record_at)
+  local record_step = prepare.record_offset(decoder, target.wave)
+  k.loop(lane * 16, prepare.record_offset(decoder, runs), record_step, function(record_at)
     local unit, left = unit_offset:get(), weights_left:get()
     local raw = {}
     for r, row in ipairs(rows) do

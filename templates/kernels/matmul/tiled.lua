@@ -1,5 +1,5 @@
--- Prefill on the matrix units. A workgroup takes a tile of rows and tokens. At each step its threads decode one run each
--- to bf16 and copy the tokens' activations beside them, in workgroup memory; then its waves multiply the two.
+-- Prefill on the matrix units. A workgroup takes a tile of rows and tokens. At each step its threads decode one run
+-- each to bf16 and copy the tokens' activations beside them, in workgroup memory; then its waves multiply the two.
 local k = require "lanegen.kernel"
 local prepare = require "kernels.matmul.prepare"
 local tables = require "kernels.matmul.tables"
@@ -76,7 +76,8 @@ local function store_results(tile, pass, sums)
     local row, first_token = tile.first_row + thread % ROWS, target.uniform(thread // ROWS)
     k.when(row:lt(tile.a.rows), function()
       k.loop(first_token, (tile.site.tokens - t * at_once):min(at_once), THREADS // ROWS, function(token)
-        pass.store(row, t * at_once + token, k.load(tile.weight_lines + (token * RESULT_PITCH + thread % ROWS * 4), "float"))
+        local sum = k.load(tile.weight_lines + (token * RESULT_PITCH + thread % ROWS * 4), "float")
+        pass.store(row, t * at_once + token, sum)
       end)
     end)
   end
@@ -108,7 +109,8 @@ local function multiply(tile, pass, decoder, table_base)
   local function load(slot)
     local run = run_at(slot)
     local raw = decoder:fetch {
-      row = row, unit = run // decoder.parts * decoder.unit_bytes, part = run % decoder.parts, left = a.length - run * RUN,
+      row = row, unit = run // decoder.parts * decoder.unit_bytes, part = run % decoder.parts,
+      left = a.length - run * RUN,
     }
     return k.map(#sources, function(i)
       return k.load_words(sources[i + 1] + slot * 2, "int", 4, 16)
@@ -139,7 +141,7 @@ end
 ---@param problem lg.Problem
 local function guard_wide(problem)
   local target, tokens, given = problem.target, problem.strategy.tokens, problem.plan.dst.ne1
-  problem.choice:when((k.round_up(given, tokens) * 8):le(k.round_up(given, ROWS) * 9), "too much of a tile would be padding")
+  problem.choice:when((k.round_up(given, tokens) * 8):le(k.round_up(given, ROWS) * 9), "the tiles would pad too much")
   local tiles = problem.rows:ceildiv(ROWS) * problem.sites
   problem.choice:when((tiles * (target.workgroup_units or 1)):lt(target.compute_units):eq(0), "there are too few tiles")
 end
