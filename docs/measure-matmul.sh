@@ -6,9 +6,9 @@
 set -euo pipefail
 kernels=$1 peer=$2 out=$3
 
-# The quantized formats that ggml's CUDA backend multiplies.
+# The quantized formats that ggml's CUDA backend multiplies, less NVFP4: see performance.md.
 formats=q1_0,iq1_xxxs,iq1_xxs,iq1_xs,iq1_s,iq1_m,iq2_xxs,q2_0,iq2_xs,iq2_s,q2_k,iq3_xxs,iq3_s,q3_k
-formats+=,iq4_xs,mxfp4,iq4_nl,nvfp4,q4_0,q4_k,q4_1,q5_0,q5_k,q5_1,q6_k,q8_0
+formats+=,iq4_xs,mxfp4,iq4_nl,q4_0,q4_k,q4_1,q5_0,q5_k,q5_1,q6_k,q8_0
 prefill=${PREFILL_FORMATS:-$formats}
 
 # measure FORMATS TOKENS MILLISECONDS

@@ -4,7 +4,7 @@ local TOKENS, SMALL_ROWS = { 1, 2, 4, 8, 16, 64, 512 }, 1024
 local CLASSES = {
   { "Under 3 bits", "q1_0 iq1_xxxs iq1_xxs iq1_xs iq1_s iq1_m iq2_xxs q2_0 iq2_xs iq2_s q2_k" },
   { "IQ3 and Q3_K", "iq3_xxs iq3_s q3_k" },
-  { "4 to 6 bits", "iq4_xs mxfp4 iq4_nl nvfp4 q4_0 q4_k q4_1 q5_0 q5_k q5_1 q6_k" },
+  { "4 to 6 bits", "iq4_xs mxfp4 iq4_nl q4_0 q4_k q4_1 q5_0 q5_k q5_1 q6_k" },
   { "Q8_0", "q8_0" },
   { "F16", "f16" },
 }

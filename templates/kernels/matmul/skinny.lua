@@ -169,7 +169,7 @@ end
 ---@param ring lg.Ring
 ---@param band lg.Band
 local function multiply(self, ring, band)
-  local target, pass, a = self.problem.target, band.pass, self.a
+  local target, pass = self.problem.target, band.pass
   local matrix, lane = target.matrix, target.thread() % target.wave
   local wave = target.uniform(target.thread() // target.wave)
   local decoder = self.decoders[pass.format]
