@@ -100,7 +100,6 @@ local function walk(group, softmax, sums, heads, first, last)
     end)
     sums:add_tile()
   end)
-  target.shared_barrier()
 end
 
 ---@param group lg.AttentionGroup
@@ -180,6 +179,7 @@ local function run(group)
     k.when(first:le(last), function()
       walk(group, softmax, sums, heads, first, last)
     end)
+    target.shared_barrier() -- even with no key to walk: lanes read which rows their neighbours noted
     store_results(group, softmax, sums)
   end, function()
     k.when(group.thread:lt(group.rows), function()
