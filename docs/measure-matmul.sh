@@ -20,9 +20,8 @@ measure() {
 
 mkdir -p "$out"
 {
-  measure "$formats" 1,2,4,8 20
-  measure "$prefill" 16,64 50
-  measure f16 1,64 50
+  measure "$formats,f16" 1,2,4,8 20
+  measure "$prefill,f16" 16,64 50
   measure "$prefill,f16" 512 500 # long enough to reach the power limit
 } >"$out/times.json"
 lua5.4 "$(dirname "$0")/report-matmul.lua" "$out/times.json" "$out/matmul.svg" >"$out/tables.md"

@@ -63,16 +63,16 @@ local function print_row(label, formats)
   local over_floor = mean(formats, 1, function(cell)
     return cell.us / cell.floor_us
   end)
-  local cublas = mean("f16", 512, function(cell)
+  local f16_us = mean("f16", 512, function(cell)
     return cell.peer_us
   end)
-  local over_cublas = mean(formats, 512, function(cell)
-    return cell.us / cublas
+  local over_f16 = mean(formats, 512, function(cell)
+    return cell.us / f16_us
   end)
-  print(("| %s | %.2f | %.2f | %s |"):format(table.concat(row, " | "), least, over_floor, figure(over_cublas)))
+  print(("| %s | %.2f | %.2f | %s |"):format(table.concat(row, " | "), least, over_floor, figure(over_f16)))
 end
 
-local heading = ("| | %s | Small, least | Over the floor | Over cuBLAS |\n|%s"):format(table.concat(TOKENS, " | "),
+local heading = ("| | %s | Small, least | Over the floor | Over F16 |\n|%s"):format(table.concat(TOKENS, " | "),
   ("---|"):rep(#TOKENS + 4))
 print(heading)
 for _, class in ipairs(CLASSES) do
