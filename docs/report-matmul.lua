@@ -97,7 +97,8 @@ end
 draw('<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="11">',
   LEFT + 4 * PANEL, bottom + 10)
 draw '<rect width="100%%" height="100%%" fill="white"/>'
-draw('<text x="%d" y="14" font-weight="bold">Times as fast as llama.cpp; the line marks level</text>', LEFT)
+draw('<text x="%d" y="14" font-weight="bold">%s</text>', LEFT,
+  "Times as fast as llama.cpp; the line marks level, and bars stop at 5")
 for panel, tokens in ipairs { 1, 8, 64, 512 } do
   local left = LEFT + (panel - 1) * PANEL
   draw('<text x="%d" y="%d">%d token%s</text>', left, TOP - 8, tokens, tokens > 1 and "s" or "")
@@ -107,8 +108,9 @@ for panel, tokens in ipairs { 1, 8, 64, 512 } do
       draw('<text x="%d" y="%d" text-anchor="end">%s</text>', left - 6, y + 10, format:upper())
     end
     if ratio then
-      draw('<rect x="%d" y="%d" width="%.0f" height="%d" fill="#1f66b3"/>', left, y, ratio * UNIT, LINE - 4)
-      draw('<text x="%.0f" y="%d">%.1f</text>', left + ratio * UNIT + 4, y + 10, ratio)
+      local width = math.min(ratio, 5) * UNIT
+      draw('<rect x="%d" y="%d" width="%.0f" height="%d" fill="#1f66b3"/>', left, y, width, LINE - 4)
+      draw('<text x="%.0f" y="%d">%.1f</text>', left + width + 4, y + 10, ratio)
     end
   end
   draw('<path d="M%d %dV%d" stroke="#e08a00"/>', left + UNIT, TOP - 4, bottom)
