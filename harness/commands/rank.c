@@ -82,10 +82,7 @@ bool lg_rank(lg_ranking *ranking, lg_candidate *candidates, size_t count, lg_pro
   if (op < 0)
     return lg_problem_set(problem, "unknown op '%s'", ranking->op);
   contest c = {.candidates = candidates, .count = count};
-  lg_rig_request request = {.device = ranking->device,
-                            .target = ranking->target,
-                            .formats = ranking->format,
-                            .simulator = ranking->simulator};
+  lg_rig_request request = {.device = ranking->device, .target = ranking->target, .formats = ranking->format};
   lg_recipes recipes = {lg_must_allocate(ranking->shape_count, sizeof(lg_recipe)), ranking->shape_count};
   bool ok = open_contest(&c, request, problem);
   for (size_t i = 0; ok && i < recipes.count; i++) {

@@ -30,14 +30,9 @@ static bool open_driver(lg_rig *rig, lg_device_kind kind, const char *driver, lg
 }
 
 static bool open_simulator(lg_rig *rig, lg_problem *problem) {
-  const lg_provider *provider = rig->request.provider;
-  const char *path = provider ? provider->simulator : rig->request.simulator;
-  char program[PATH_MAX] = "", beside[PATH_MAX + 32];
-  if (!path) {
-    const char *slash = readlink("/proc/self/exe", program, sizeof program - 1) > 0 ? strrchr(program, '/') : program;
-    snprintf(beside, sizeof beside, "%.*s/../lib/liblanegen-sim.so", (int)(slash - program), program);
-    path = beside;
-  }
+  char program[PATH_MAX] = "", path[PATH_MAX + 32];
+  const char *slash = readlink("/proc/self/exe", program, sizeof program - 1) > 0 ? strrchr(program, '/') : program;
+  snprintf(path, sizeof path, "%.*s/../lib/liblanegen-sim.so", (int)(slash - program), program);
   return open_driver(rig, LG_DEVICE_HRX, path, problem) || lg_problem_set(problem, "the simulator: %s", problem->text);
 }
 

@@ -12,7 +12,6 @@ typedef struct {
   const char *const *folders;
   size_t folder_count;
   const char *device, *target, *formats, *ggml; // as their flags, or NULL
-  const char *simulator;
 } lg_rig_request;
 
 typedef struct {

@@ -15,7 +15,6 @@ typedef struct {
 // A source of kernels that builds them on demand. What its calls return stays valid until the command returns.
 typedef struct {
   void *context;
-  const char *simulator; // the path of the simulator's library; NULL looks in ../lib from the program
 
   // Options of its own, such as --no-cache, ending with a NULL name; or NULL. All are set before any other call.
   const lg_option_spec *options;

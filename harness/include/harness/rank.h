@@ -18,9 +18,8 @@ typedef struct {
 } lg_candidate;
 
 typedef struct {
-  const char *device; // "sim", "hrx", "cuda" or NULL, as --device
-  const char *target; // or NULL, as --target
-  const char *simulator;
+  const char *device;      // "sim", "hrx", "cuda" or NULL, as --device
+  const char *target;      // or NULL, as --target
   const char *format, *op; // names
   const lg_shape *shapes;
   size_t shape_count;
