@@ -48,7 +48,7 @@ static const char *build_folder(lg_session *session, const char *target, lg_need
     return NULL;
   session->misused = target_count != 1;
   if (session->misused) {
-    lg_failure("name one target");
+    lg_failure("name one target; %s stands for %zu", target, target_count);
     return NULL;
   }
   if (!lg_jobs_add_needs(session, targets[0], needs, &jobs))

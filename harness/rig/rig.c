@@ -108,8 +108,15 @@ bool lg_rig_open(lg_rig *rig, lg_rig_request request, lg_problem *problem) {
 
 static bool get_kernels(lg_rig *rig, lg_need_list needs, lg_problem *problem) {
   const lg_provider *provider = rig->request.provider;
-  const char *folder = provider->kernels(provider->context, rig->target, needs, problem);
-  return folder && add_kit(rig, folder, problem);
+  const char *target = rig->request.target ? rig->request.target : rig->target;
+  const char *folder = provider->kernels(provider->context, target, needs, problem);
+  if (!folder || !add_kit(rig, folder, problem))
+    return false;
+  // --target may be a file, and only the kernels know the name inside it.
+  const lg_library *library = rig->kits[rig->kit_count - 1].library;
+  if (library->file_count)
+    snprintf(rig->target, sizeof rig->target, "%s", library->files->target);
+  return true;
 }
 
 // A library's files are sorted by target.

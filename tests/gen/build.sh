@@ -57,6 +57,17 @@ test_job_count_order_cache_and_path_change_no_byte() {
   cmp <(cat alone/gfx1151/*) <(cat one/gfx1151/q8_0.*)
 }
 
+test_a_target_file_runs_on_the_simulator() {
+  own_target gfx1100
+  local file="A Folder whose name alone is longer than the name of any target can be/My GPU.lua"
+  mkdir "$(dirname "$file")"
+  mv gfx1100.lua "$file"
+  exits 0 lanegen check "${small[@]}" --target "$file"
+  says "device: sim" "target gfx1100" " 0 failed"
+  exits 2 lanegen check "${small[@]}" --target "$LG_SOURCE_DIR/targets/rdna3.lua"
+  says "name one target" rdna3.lua
+}
+
 test_kernels_of_another_gpu_name_both() {
   own_target gfx1100
   exits 0 lanegen build "${small[@]}" --target gfx1100.lua -o out

@@ -25,7 +25,7 @@ typedef struct {
   bool (*formats)(void *context, const char *list, lg_format_list *known, lg_format_list *chosen, lg_problem *problem);
 
   // Gives a kernel folder with these plans, leaving out any op that cannot exist for its format. A need's format is
-  // one of `known` or `chosen`: match it by name. `target` is --target in lower case, else the GPU's architecture,
+  // one of `known` or `chosen`: match it by name. `target` is --target as given, else the GPU's architecture,
   // else gfx1151. Progress goes to stderr.
   const char *(*kernels)(void *context, const char *target, lg_need_list needs, lg_problem *problem);
 } lg_provider;
