@@ -144,6 +144,7 @@ bool lg_job_perform(const void *subject, lg_inputs *inputs, lg_job_output *outpu
   json_t *result = lg_script_to_json(L, -1);
   lg_text_printf(add_file(output, lg_job_stem(job), "plan"), "%s", lg_json_text(result, "plan"));
   json_object_set(output->summary, "knobs", json_object_get(result, "knobs"));
+  json_object_set(output->summary, "tuned", json_object_get(result, "tuned"));
   json_object_set_new(output->summary, "objects", json_object());
   json_decref(result);
   if (job->stage == LG_STAGE_PLAN)

@@ -61,15 +61,35 @@ lg_job_output *lg_jobs_run(lg_session *session, lg_job_list jobs, const char **f
   return outputs;
 }
 
-// Each knob on the command line must be one that some plan has read.
-static bool check_knobs(lg_session *session, const lg_job_output *outputs, size_t count) {
+static lg_names knobs_read(const lg_job_output *outputs, size_t count) {
   lg_names read = {0};
-  for (size_t i = 0; session->knobs && i < count; i++) {
+  for (size_t i = 0; i < count; i++) {
     const json_t *knobs = json_object_get(outputs[i].summary, "knobs");
     for (size_t j = 0; j < json_array_size(knobs); j++)
       if (lg_names_find(&read, lg_json_text(json_array_get(knobs, j), "name")) < 0)
         lg_names_add(&read, lg_json_text(json_array_get(knobs, j), "name"));
   }
+  return read;
+}
+
+// Only a warning: a file may outlive a knob, and one entry serves every pair that starts with its format.
+static void warn_of_unread_tuning(const lg_session *session, const lg_job *job, const lg_job_output *output) {
+  const json_t *tuned = json_object_get(output->summary, "tuned");
+  const lg_names read = knobs_read(output, 1);
+  for (size_t i = 0; i < json_array_size(tuned); i++) {
+    const char *name = json_string_value(json_array_get(tuned, i));
+    bool is_read = !name;
+    for (size_t j = 0; !is_read && j < read.count; j++)
+      is_read = strcmp(read.items[j], name) == 0;
+    if (!is_read)
+      lg_notice("warning: %s: %s/%s has no knob '%s'; %s", lg_path_shown(session->settings.tuning), job->target->name,
+                lg_job_stem(job), name, lg_names_hint(&read, name));
+  }
+}
+
+// Each knob on the command line must be one that some plan has read.
+static bool check_knobs(lg_session *session, const lg_job_output *outputs, size_t count) {
+  const lg_names read = knobs_read(outputs, session->knobs ? count : 0);
   const char *name = NULL;
   json_t *value = NULL;
   json_object_foreach(session->knobs, name, value) {
@@ -147,6 +167,7 @@ bool lg_jobs_build(lg_session *session, lg_job_list jobs, lg_built_jobs *built) 
       continue;
     }
     warn_of_scratch(job, &built->outputs[i]);
+    warn_of_unread_tuning(session, job, &built->outputs[i]);
     built->outputs[built->count] = built->outputs[i];
     built->jobs[built->count++] = *job;
   }

@@ -61,14 +61,17 @@ end
 ---@param job lg.Job
 ---@param target lg.Target
 ---@param name string the format's
----@return table<string, integer>
+---@return table<string, integer> settings
+---@return string[] tuned the knobs that the user's file sets
 local function settings_for(job, target, name)
-  local settings = {}
+  local settings, users = {}, {}
   local function take(tuning, source)
     check.that(type(tuning) == "table" and tuning.version == 1, "%s:1: not a tuning file of version 1", source)
-    for knob, setting in pairs(((tuning[target.name] or {})[name] or {})[job.op] or {}) do
+    local knobs = ((tuning[target.name] or {})[name] or {})[job.op] or {}
+    for knob, setting in pairs(knobs) do
       settings[knob] = setting
     end
+    return knobs
   end
   local module = "targets.tuned." .. target.name
   local exists, tuned = pcall(require, module)
@@ -78,12 +81,12 @@ local function settings_for(job, target, name)
     error(tuned, 0)
   end
   if job.tuning then
-    take(host.run(job.tuning, {}), job.tuning)
+    users = take(host.run(job.tuning, {}), job.tuning)
   end
   for knob, setting in pairs(job.knobs or {}) do
     settings[knob] = setting
   end
-  return settings
+  return settings, check.sorted_keys(users)
 end
 
 ---@param job lg.Job
@@ -96,7 +99,8 @@ function jobs.plan(job)
   end
   local first = load_format(job.format)
   local second = takes_second[job.op] and (job.second and job.second ~= job.format and load_format(job.second) or first)
-  local planned = plan.new(job.op, target, first, second or nil, settings_for(job, target, first.name))
+  local settings, tuned = settings_for(job, target, first.name)
+  local planned = plan.new(job.op, target, first, second or nil, settings)
   local refusal = require("kernels." .. job.op)(planned)
   if refusal then
     return nil, refusal
@@ -113,7 +117,8 @@ function jobs.plan(job)
       return kernels
     end
   end
-  return { plan = table.concat(planned.script.lines, "\n") .. "\n", objects = objects, knobs = planned.knobs }
+  local text = table.concat(planned.script.lines, "\n") .. "\n"
+  return { plan = text, objects = objects, knobs = planned.knobs, tuned = tuned }
 end
 
 return jobs

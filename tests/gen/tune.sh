@@ -44,6 +44,15 @@ test_each_format_adds_to_the_file() {
   equal "$(grep -c decode1.rows tuned.lua)" 4
 }
 
+test_a_misspelt_knob_in_the_file_is_named() {
+  echo 'return { version = 1, gfx1151 = { q8_0 = { mul_mat = { ["decode1.rwos"] = 1, ["decode1.rows"] = 1 } } } }' >tuned.lua
+  for _ in cold warm; do
+    exits 0 lanegen build --format q8_0 --op mul_mat --tuning tuned.lua -o out
+    says "tuned.lua: gfx1151/q8_0.mul_mat has no knob 'decode1.rwos'; did you mean 'decode1.rows'"
+    does_not_say "no knob 'decode1.rows'"
+  done
+}
+
 test_mistakes_leave_the_file_alone() {
   echo 'return { version = 2 }' >tuned.lua
   exits 1 lanegen "${search[@]}" -o tuned.lua
