@@ -57,6 +57,22 @@ end
 ---@field knobs? table<string, integer>
 ---@field tuning? string
 
+---One level of a tuning file, with its names in lower case.
+---@param level any
+---@param source string
+---@param place string
+---@return table<string, any>
+local function tuning_entries(level, source, place)
+  check.that(level == nil or type(level) == "table", "%s:1: %s must be a table, not a %s", source, place, type(level))
+  local entries = {}
+  for name, entry in pairs(level or {}) do
+    check.that(type(name) == "string", "%s:1: %s has an entry with no name", source, place)
+    check.that(entries[name:lower()] == nil, "%s:1: %s has '%s' twice", source, place, name:lower())
+    entries[name:lower()] = entry
+  end
+  return entries
+end
+
 ---Knobs from the target's own tuning, then from the user's file, then from the command line.
 ---@param job lg.Job
 ---@param target lg.Target
@@ -67,7 +83,16 @@ local function settings_for(job, target, name)
   local settings, users = {}, {}
   local function take(tuning, source)
     check.that(type(tuning) == "table" and tuning.version == 1, "%s:1: not a tuning file of version 1", source)
-    local knobs = ((tuning[target.name] or {})[name] or {})[job.op] or {}
+    local targets = tuning_entries(tuning, source, "the file")
+    local formats = tuning_entries(targets[target.name:lower()], source, target.name)
+    local place = target.name .. "." .. name
+    local ops = tuning_entries(formats[name:lower()], source, place)
+    local known_ops = {}
+    for _, op in ipairs(jobs.ops) do
+      known_ops[op] = false
+    end
+    check.options(ops, source .. ":1: " .. place, known_ops)
+    local knobs = tuning_entries(ops[job.op], source, place .. "." .. job.op)
     for knob, setting in pairs(knobs) do
       settings[knob] = setting
     end

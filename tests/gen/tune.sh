@@ -53,6 +53,29 @@ test_a_misspelt_knob_in_the_file_is_named() {
   done
 }
 
+test_names_in_the_file_ignore_case() {
+  echo 'return { version = 1, GFX1151 = { Q8_0 = { MUL_MAT = { ["Decode1.Rows"] = 1 } } } }' >tuned.lua
+  local show=(show --format q8_0 --op mul_mat --variant decode1 --asm)
+  lanegen "${show[@]}" --tuning tuned.lua >by_file.s
+  lanegen "${show[@]}" --knob decode1.rows=1 | cmp - by_file.s
+  lanegen "${show[@]}" >default.s
+  exits 1 cmp default.s by_file.s
+}
+
+# refuses ENTRY MESSAGE
+refuses() {
+  echo "return { version = 1, gfx1151 = $1 }" >tuned.lua
+  exits 1 lanegen build "${small[@]}" --tuning tuned.lua -o out
+  says "tuned.lua:1: $2"
+}
+
+test_a_misshapen_file_is_refused() {
+  refuses 3 "gfx1151 must be a table, not a number"
+  refuses '{ q8_0 = {}, Q8_0 = {} }' "gfx1151 has 'q8_0' twice"
+  refuses '{ q8_0 = { mulmat = {} } }' "gfx1151.q8_0 has no key 'mulmat'"
+  refuses '{ q8_0 = { get_rows = { 1 } } }' "gfx1151.q8_0.get_rows has an entry with no name"
+}
+
 test_mistakes_leave_the_file_alone() {
   echo 'return { version = 2 }' >tuned.lua
   exits 1 lanegen "${search[@]}" -o tuned.lua
