@@ -76,8 +76,8 @@ local function last_run(decoder, place)
         return k.load((place.header or place.row) + at, narrow[step])
       end
       local within = at % format.block_bytes
-      return k.load(place.row + (last_block:min(at - within) + place.unit) + (within + format.header_bytes),
-        narrow[step])
+      local block = place.row + (last_block:min(at - within) + place.unit)
+      return k.load(block + (within + format.header_bytes), narrow[step])
     end), 8 * step)
   end)
 end
@@ -93,7 +93,5 @@ return function(decoder, place)
     return whole_run(decoder, place)
   end, function()
     return last_run(decoder, place)
-  end, k.map(#decoder.pieces, function()
-    return 0
-  end))
+  end, k.repeated(0, #decoder.pieces))
 end

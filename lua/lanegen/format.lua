@@ -76,8 +76,8 @@ function Format:groups(index, block)
   local groups = self.lane(fields, core.value(index), layout.view(self.header, { bit = 0, is_header = true }))
   groups = list.of(groups or false)
   for _, group in ipairs(groups) do
-    check.that(getmetatable(group) == Group, "%s: the lane function must return an lg.group or a list of them",
-      self.where)
+    check.that(getmetatable(group) == Group,
+      "%s: the lane function must return an lg.group or a list of them", self.where)
   end
   return groups
 end
@@ -135,8 +135,8 @@ local function check_lanes(self)
       end
       count = count + #group.codes
     end
-    check.that(count == share, "lane %d gives %d weights, but each of %d lanes must give %d", lane, count, self.lanes,
-      share)
+    check.that(count == share,
+      "lane %d gives %d weights, but each of %d lanes must give %d", lane, count, self.lanes, share)
   end
 end
 

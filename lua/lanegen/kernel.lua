@@ -6,6 +6,7 @@ local list = require "lanegen.list"
 local value = require "lanegen.value"
 
 local k = {
+  LOG2_E = 1 / math.log(2),
   value = core.value,
   type = core.type,
   range = core.range,
@@ -26,8 +27,8 @@ local function operation(op)
   end
 end
 k.select, k.fma, k.funnel = operation "select", operation "fma", operation "funnel"
-k.int, k.long, k.to_f16, k.leading_zeros = operation "int", operation "long", operation "to_f16",
-  operation "leading_zeros"
+k.int, k.long, k.to_f16 = operation "int", operation "long", operation "to_f16"
+k.leading_zeros = operation "leading_zeros"
 k.below = operation "below" -- unsigned less-than
 
 ---@param op string
@@ -49,6 +50,15 @@ end
 ---@return any
 function k.round_up(x, step)
   return k.ceildiv(x, step) * step
+end
+
+---@param item lg.Operand
+---@param count integer
+---@return lg.List
+function k.repeated(item, count)
+  return list.map(count, function()
+    return item
+  end)
 end
 
 ---@param condition lg.Operand
@@ -82,8 +92,8 @@ end
 function Variable:set(new)
   local kind, width = core.type(self.cell)
   local new_kind, new_width = core.type(core.value(new, kind))
-  check.that(kind == new_kind and width == new_width, "a variable of %d %s cannot take %d %s", width, kind, new_width,
-    new_kind)
+  check.that(kind == new_kind and width == new_width,
+    "a variable of %d %s cannot take %d %s", width, kind, new_width, new_kind)
   statement("set", self.cell, core.value(new, kind))
 end
 
@@ -196,8 +206,8 @@ end
 ---@return lg.List
 function k.load_words(pointer, kind, count, alignment)
   return list.map(k.ceildiv(count, 4), function(i)
-    return k.elements(core.make("load", kind, math.min(4, count - 4 * i), { pointer + 16 * i },
-      math.min(alignment, 16)))
+    local width = math.min(4, count - 4 * i)
+    return k.elements(core.make("load", kind, width, { pointer + 16 * i }, math.min(alignment, 16)))
   end)
 end
 

@@ -2,7 +2,7 @@
 local check = require "lanegen.check"
 local core = require "lanegen.core"
 local list = require "lanegen.list"
-require "lanegen.value"
+require "lanegen.value" -- gives traced values their methods
 
 local layout = {}
 
@@ -103,8 +103,8 @@ local function array(field, kind, source)
     end,
     __index = function(_, key)
       if type(key) == "string" then
-        return methods[key] or check.fail("'%s' is an array: it has [index], slice and packed, not '%s'", field.name,
-          key)
+        return methods[key]
+          or check.fail("'%s' is an array: it has [index], slice and packed, not '%s'", field.name, key)
       end
       return list.each(read, key)
     end,

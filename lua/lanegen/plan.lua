@@ -1,4 +1,4 @@
--- Builds an op's plan: guards, choices and dispatches, with integer expressions of the shapes (docs/architecture.md).
+-- Builds an op's plan: guards, choices and dispatches, with integer expressions of the shapes (docs/runtime.md).
 local check = require "lanegen.check"
 local core = require "lanegen.core"
 local expression = require "lanegen.expression"
@@ -42,6 +42,20 @@ Plan.__index = Plan
 local Choice = {}
 Choice.__index = Choice
 
+---@param items table[]
+---@param name string
+---@param new table
+---@return table item the one of that name, which is `new` if there was none
+local function find_or_add(items, name, new)
+  for _, item in ipairs(items) do
+    if item.name == name then
+      return item
+    end
+  end
+  new.name, items[#items + 1] = name, new
+  return new
+end
+
 ---@param condition any
 ---@param reason string why the op is unsupported when the condition fails
 function Plan:require(condition, reason)
@@ -74,12 +88,7 @@ function Choice:knob(name, default, choices)
     allowed = allowed or setting == choice
   end
   check.that(allowed, "knob %s takes %s, not %s", full_name, table.concat(choices, ", "), tostring(setting))
-  for _, knob in ipairs(self.plan.knobs) do
-    if knob.name == full_name then
-      return setting
-    end
-  end
-  table.insert(self.plan.knobs, { name = full_name, value = setting, choices = choices })
+  find_or_add(self.plan.knobs, full_name, { value = setting, choices = choices })
   return setting
 end
 
@@ -142,20 +151,6 @@ local function signature(spec)
     arguments.shared = core.make("shared_memory", "shared", 1, {})
     return arguments
   end
-end
-
----@param items table[]
----@param name string
----@param new table
----@return table item the one of that name, which is `new` if there was none
-local function find_or_add(items, name, new)
-  for _, item in ipairs(items) do
-    if item.name == name then
-      return item
-    end
-  end
-  new.name, items[#items + 1] = name, new
-  return new
 end
 
 ---@param spec lg.Dispatch

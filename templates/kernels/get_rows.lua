@@ -1,6 +1,6 @@
 -- get_rows: a thread decodes one run of one row, with the format's own roundings.
-local decoders = require "lanegen.decoder"
 local k = require "lanegen.kernel"
+local new_decoder = require "lanegen.decoder"
 local weights = require "kernels.weights"
 
 local THREADS = 64
@@ -8,7 +8,7 @@ local THREADS = 64
 ---@param plan lg.Plan
 return function(plan)
   local target, rows, ids, dst = plan.target, plan.src0, plan.src1, plan.dst
-  local decoder = decoders(plan.format, target, { weights = 8, use = "floats" })
+  local decoder = new_decoder(plan.format, target, { weights = 8, use = "floats" })
   weights.require_layout(plan, rows, plan.format)
   plan:require(dst.nb0:eq(4), "the result's rows are not contiguous")
   local runs = rows.ne0:ceildiv(decoder.weights)
@@ -34,13 +34,14 @@ return function(plan)
         for slot, weight in ipairs(decoder.floats(group)) do
           values[group.order[slot] + 1] = k.select(exists, weight, 0)
         end
-        if not decoder.ragged then
+        if decoder.ragged then
+          for i = 0, #values - 1 do
+            k.when((group.at + i):lt(left), function()
+              k.store(first + 4 * i, values[i + 1])
+            end)
+          end
+        else
           k.store_words(first, values, 4)
-        end
-        for i = 0, decoder.ragged and #values - 1 or -1 do
-          k.when((group.at + i):lt(left), function()
-            k.store(first + 4 * i, values[i + 1])
-          end)
         end
       end
     end)

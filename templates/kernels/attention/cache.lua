@@ -1,8 +1,8 @@
 -- K or V, on its way from its format to lines of 16-bit floats in workgroup memory. A line keeps the decoder's slot
 -- order; Q is put in that order, and the result is taken out of it.
 local core = require "lanegen.core"
-local decoders = require "lanegen.decoder"
 local k = require "lanegen.kernel"
+local new_decoder = require "lanegen.decoder"
 local to_pairs = require "kernels.matmul.pairs"
 local window = require "kernels.attention.window"
 
@@ -157,7 +157,7 @@ end
 ---@param format lg.Format
 ---@return lg.Cache
 return function(target, operand, format)
-  local decoder = decoders(format, target, { weights = 32, float_weights = 8, use = "pairs" })
+  local decoder = new_decoder(format, target, { weights = 32, float_weights = 8, use = "pairs" })
   local alignment = math.min(16, decoder.unit_bytes & -decoder.unit_bytes)
   alignment = format.header_bytes > 0 and format.alignment or math.max(alignment, format.alignment)
   return setmetatable({

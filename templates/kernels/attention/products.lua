@@ -8,9 +8,7 @@ local SPAN = 128 -- bytes of a line in one step of the first product: each depth
 ---@param matrix lg.Matrix
 ---@return lg.Value
 local function zeros(matrix)
-  return k.vector(k.map(matrix.sums, function()
-    return 0.0
-  end))
+  return k.vector(k.repeated(0.0, matrix.sums))
 end
 
 ---Keys times queries. The waves share out the fragments that hold a row.

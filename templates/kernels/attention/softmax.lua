@@ -5,7 +5,6 @@ local mask = require "kernels.attention.mask"
 local reduce = require "kernels.reduce"
 
 local MOST_PAIRS = 12 -- of Q, in flight in a lane
-local LOG2_E = 1 / math.log(2)
 local LOWEST = -0x1.fffffep127 -- a finite maximum keeps infinity minus infinity away from rows that see nothing
 
 ---@class lg.Softmax
@@ -109,7 +108,7 @@ end
 ---@param x lg.Value
 ---@return lg.Value
 local function tanh(target, x)
-  local large = 1 - 2 * target.reciprocal(target.exp2(x * (2 * LOG2_E)) + 1)
+  local large = 1 - 2 * target.reciprocal(target.exp2(x * (2 * k.LOG2_E)) + 1)
   return k.select(x:abs():lt(0.05), k.fma(x * x, x * (-1 / 3), x), large) -- near 0 the difference cancels
 end
 
@@ -128,7 +127,7 @@ function Softmax:weigh(entries)
         return tanh(target, scores[i + 1] * target.reciprocal(a.softcap)) * a.softcap
       end)
     end, scores)
-    scores = k.select(entries:eq(mask.HIDDEN), -math.huge, k.fma(entries:as_f16(), self.slope, scores) * LOG2_E)
+    scores = k.select(entries:eq(mask.HIDDEN), -math.huge, k.fma(entries:as_f16(), self.slope, scores) * k.LOG2_E)
 
     local before = self.maximum:get()
     local maximum = self:row_maximum(scores):max(before)
@@ -163,7 +162,7 @@ function Softmax:finish(take)
   self:in_rows(function()
     local sink = k.either(a.sink_count:gt(0) & group.split:eq(0), function()
       local _, head = group:recall(self.line)
-      return { k.load(a.sinks + head * a.sink_step, "float") * LOG2_E }
+      return { k.load(a.sinks + head * a.sink_step, "float") * k.LOG2_E }
     end, { -math.huge })[1]
     local maximum = self.maximum:get():max(sink)
     local shrink = target.exp2(self.maximum:get() - maximum)
@@ -199,9 +198,7 @@ function Softmax.new(group)
     group = group, lanes = lanes, keys = shape.keys // lanes, lane = group.thread % lanes, line = line,
     token = token, head = head, mask_row = mask.row(group, token, head), slope = slope_of(group, head),
     gain = k.variable(0.0), maximum = k.variable(LOWEST), sum = k.variable(0.0),
-    entries = k.variables(k.map(shape.keys // lanes, function()
-      return 0
-    end)),
+    entries = k.variables(k.repeated(0, shape.keys // lanes)),
   }, Softmax)
 end
 

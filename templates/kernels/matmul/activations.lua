@@ -50,9 +50,7 @@ function activations.gather(a, column, positions)
     return k.load(column + block, "u16"):as_f16() * code
   end), each(function(at)
     return k.load(column + at * 4, "float")
-  end), each(function()
-    return 0.0
-  end)())
+  end), k.repeated(0.0, #positions))
   return k.select(positions:lt(a.length), values, 0)
 end
 
@@ -145,9 +143,7 @@ function Quantized:fill(target, a, source, team)
           end)
         end
       end
-      local values = k.either(a.x_is_aligned:ne(0), load(16), load(4), k.map(team.in_flight * CHUNK, function()
-        return 0.0
-      end))
+      local values = k.either(a.x_is_aligned:ne(0), load(16), load(4), k.repeated(0.0, team.in_flight * CHUNK))
       for i = 0, team.in_flight - 1 do
         k.when((start + i * span):lt(source.count), function()
           keep(positions[i + 1], quantize(target, k.list { table.unpack(values, i * CHUNK + 1, (i + 1) * CHUNK) }))

@@ -63,9 +63,7 @@ local function multiply(share, pass)
   target.release_next()
   feed.start()
 
-  local sums = k.variables(k.map(layout.tokens // target.matrix.columns * target.matrix.sums, function()
-    return 0.0
-  end))
+  local sums = k.variables(k.repeated(0.0, layout.tokens // target.matrix.columns * target.matrix.sums))
   local counter = k.variable(0)
   k.repeat_while(function()
     local span = counter:get()

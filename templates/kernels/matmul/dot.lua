@@ -68,9 +68,7 @@ function dot.record(decoder, quantized, run)
       notes = notes .. (scale * sum * decoder.bias_constant):as_int()
     end
   end
-  return codes .. notes .. k.map(-(#codes + #notes) % 4, function()
-    return 0
-  end)
+  return codes .. notes .. k.repeated(0, -(#codes + #notes) % 4)
 end
 
 ---@param decoder lg.Decoder

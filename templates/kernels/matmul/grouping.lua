@@ -80,8 +80,8 @@ local function body(target, a)
   end)
   target.barrier()
   each_pair(function(counter, choice, token)
-    k.store_words(a.groups + (a.entries_at + k.atomic_add(counter, 1, scope) * ENTRY_BYTES), { choice, token },
-      ENTRY_BYTES)
+    local entry = a.entries_at + k.atomic_add(counter, 1, scope) * ENTRY_BYTES
+    k.store_words(a.groups + entry, { choice, token }, ENTRY_BYTES)
   end)
   k.loop(k.load(a.shared + TOTALS, "int") + thread, a.entries_at // TILE_BYTES, THREADS, function(spare)
     k.store_words(a.groups + spare * TILE_BYTES, { 0, 0, 0, 0 }, TILE_BYTES)

@@ -54,8 +54,8 @@ end
 local function store_record(decoder, a, column, run, word, values)
   local first = a.prepared + k.long(column) * a.column_bytes + prepare.record_offset(decoder, run)
   for i = 0, #values // 4 - 1 do
-    k.store_words(first + (word // 4 + i) * (16 * decoder.target.wave), { table.unpack(values, 4 * i + 1, 4 * i + 4) },
-      16)
+    local chunk = { table.unpack(values, 4 * i + 1, 4 * i + 4) }
+    k.store_words(first + (word // 4 + i) * (16 * decoder.target.wave), chunk, 16)
   end
 end
 

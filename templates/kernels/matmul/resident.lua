@@ -2,9 +2,9 @@
 -- itself. Each thread then keeps one run's activations in registers, while the rows stream past through a ring. A slice
 -- of threads spans a row, and as many slices as fit take different rows.
 local activations = require "kernels.matmul.activations"
-local decoder_of = require "lanegen.decoder"
 local dot = require "kernels.matmul.dot"
 local k = require "lanegen.kernel"
+local new_decoder = require "lanegen.decoder"
 local reduce = require "kernels.reduce"
 local staging = require "kernels.matmul.staging"
 local tables = require "kernels.matmul.tables"
@@ -23,7 +23,7 @@ function resident.suits(problem)
     return false -- a pair is no small product
   end
   for _, format in ipairs(problem.formats) do
-    local decoder = decoder_of(format, problem.target, { weights = 32, use = "dot" })
+    local decoder = new_decoder(format, problem.target, { weights = 32, use = "dot" })
     if decoder.is_float or decoder.ragged or (problem.strategy.most_mi_weights and #decoder.pieces > FEW_WORDS) then
       return false
     end
@@ -162,8 +162,8 @@ function resident.plan(problem)
     selectors = problem:knob("selectors", 1, { 0, 1 }) == 1,
   })
   -- A thread fetches all of its rows before it decodes any, and they must fit its share of the registers.
-  local workgroups_at_once, words = target.max_shared // shared,
-    math.max(#decoders[1].pieces, #decoders[#decoders].pieces)
+  local workgroups_at_once = target.max_shared // shared
+  local words = math.max(#decoders[1].pieces, #decoders[#decoders].pieces)
   local rows = problem:knob("rows", words * tokens * workgroups_at_once <= 20 and 4 or 2, { 1, 2, 4 })
 
   -- Workgroup memory holds the tables, the activations, the partial sums and the ring.

@@ -14,8 +14,6 @@ local k = require "lanegen.kernel"
 local Site = {}
 Site.__index = Site
 
-local LOG2_E = 1.4426950408889634
-
 ---@param a table<string, lg.Value>
 ---@param name string
 ---@param index lg.Value[]
@@ -37,7 +35,6 @@ end
 ---@return lg.Pass
 function Site:pass(format, is_gate)
   local a, target = self.a, self.target
-  ---@param i integer
   local function matrix(i)
     local name = "weights" .. i
     return a[name] + (self.matrix[1] * a[name .. "_step2"] + self.matrix[2] * a[name .. "_step3"])
@@ -63,7 +60,8 @@ function Site:pass(format, is_gate)
       end)
       return k.map(#cells, function(i)
         local product, other = products[i + 1], others[i + 1]
-        return k.select(gated, product * target.reciprocal(1 + target.exp2(product * -LOG2_E)) * other, product + other)
+        local silu = product * target.reciprocal(1 + target.exp2(product * -k.LOG2_E))
+        return k.select(gated, silu * other, product + other)
       end)
     end, products)
     for i, cell in ipairs(cells) do

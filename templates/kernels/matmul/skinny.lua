@@ -2,8 +2,8 @@
 -- columns at a time. Its waves share the slab out and keep its activations in registers, while tiles of rows stream
 -- past through a ring; weights go from the lane function to the matrix unit without touching memory again. Each wave
 -- keeps sums of its own, so the waves meet only at the end of a band.
-local decoder_of = require "lanegen.decoder"
 local k = require "lanegen.kernel"
+local new_decoder = require "lanegen.decoder"
 local prepare = require "kernels.matmul.prepare"
 local staging = require "kernels.matmul.staging"
 local tables = require "kernels.matmul.tables"
@@ -12,7 +12,7 @@ local weights = require "kernels.weights"
 
 local skinny = {}
 
-local PARTIAL_BYTES = 57344
+local PARTIAL_BYTES = 56 * 1024 -- the most that the waves' sums for a band may take
 local TILE = 16 -- rows of one matrix product
 
 ---@class lg.Skinny
@@ -101,9 +101,7 @@ local function load_activations(self, pass, first_run)
       return k.map(chunks, function(chunk)
         return k.load_words(first + chunk * a.columns * 16, "int", 4, 16)
       end)
-    end, k.map(4 * chunks, function()
-      return 0
-    end))
+    end, k.repeated(0, 4 * chunks))
   end)
 end
 
@@ -137,8 +135,8 @@ local function multiply_tile(self, pass, tile)
       operand[i] = slice(line, first, step)
     end
     for f = 1, self.fragments do
-      sums[f] = matrix.multiply("bf16", operand, slice(tile.columns, (f - 1) * decoder.weights // 2 + first, step),
-        sums[f])
+      local columns = slice(tile.columns, (f - 1) * decoder.weights // 2 + first, step)
+      sums[f] = matrix.multiply("bf16", operand, columns, sums[f])
     end
   end
   for f, fragment in ipairs(sums) do
@@ -232,7 +230,7 @@ end
 function skinny.plan(problem)
   local target = problem.target
   -- Runs of 64 decode faster, but their stages are large, and their words must fit the registers.
-  local words = #decoder_of(problem.formats[1], target, { weights = 64, use = "pairs" }).pieces
+  local words = #new_decoder(problem.formats[1], target, { weights = 64, use = "pairs" }).pieces
   local run = problem:knob("run", problem:bits_per_weight() <= 3 and words <= 12 and 64 or 32, { 32, 64 })
   local self = {
     problem = problem,

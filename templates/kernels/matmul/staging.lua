@@ -29,7 +29,7 @@ function staging.row_bytes(decoder, length)
   return length // decoder.format.block_weights * decoder.format.block_bytes
 end
 
----@class lg.Window
+---@class lg.StagedRows
 ---@field first_row lg.Value
 ---@field rows lg.Value
 ---@field first_byte lg.Operand counted from the row's first block
@@ -39,16 +39,16 @@ end
 ---@param decoder lg.Decoder
 ---@param a table<string, lg.Value>
 ---@param pass lg.Pass
----@param window lg.Window
+---@param part lg.StagedRows
 ---@return lg.RingSource
-function staging.source(decoder, a, pass, window)
+function staging.source(decoder, a, pass, part)
   local blocks, row_bytes = pass.weights + decoder.format.header_bytes, staging.row_bytes(decoder, a.length)
   return {
-    address = blocks + (k.long(window.first_row) * pass.stride + window.first_byte),
-    rows = window.rows,
-    bytes = window.bytes:min(row_bytes - window.first_byte),
+    address = blocks + (k.long(part.first_row) * pass.stride + part.first_byte),
+    rows = part.rows,
+    bytes = part.bytes:min(row_bytes - part.first_byte),
     stride = pass.stride,
-    pitch = window.pitch,
+    pitch = part.pitch,
     limit = k.long(blocks) + k.long(a.rows - 1) * pass.stride + row_bytes,
   }
 end
@@ -78,9 +78,11 @@ end
 ---@return lg.List raw
 function staging.fetch(decoder, pass, run)
   return decoder:fetch {
-    row = run.stage + (k.int(run.source.address) & 12), unit = run.offset + run.phase - decoder.format.header_bytes,
+    row = run.stage + (k.int(run.source.address) & 12),
+    unit = run.offset + run.phase - decoder.format.header_bytes,
     part = run.part,
-    header = pass.weights + k.long(run.row) * pass.stride, alignment = run.alignment,
+    header = pass.weights + k.long(run.row) * pass.stride,
+    alignment = run.alignment,
   }
 end
 

@@ -29,9 +29,7 @@ local function multiply(shape, decoder, a, work)
   local column_bytes = a["column_bytes" .. pass.format]
   local records = target.pin_uniform(a["prepared" .. pass.format] + k.long(site:column(0)) * column_bytes)
   local totals = k.map(shape.tokens, function()
-    return k.variables(k.map(shape.rows, function()
-      return 0.0
-    end))
+    return k.variables(k.repeated(0.0, shape.rows))
   end)
 
   -- A wave's stride is whole units, so each lane stays with one part of a unit.

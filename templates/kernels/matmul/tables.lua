@@ -1,5 +1,5 @@
 -- The decoders of a product's formats, and their tables side by side at the start of workgroup memory.
-local decoders = require "lanegen.decoder"
+local new_decoder = require "lanegen.decoder"
 
 ---@class lg.Decoders
 ---@field [integer] lg.Decoder one for each of the problem's formats
@@ -36,12 +36,12 @@ return function(problem, options)
   local budget = options.table_budget // #problem.formats
   for i, format in ipairs(problem.formats) do
     options.table_budget = budget
-    self[i] = decoders(format, problem.target, options)
+    self[i] = new_decoder(format, problem.target, options)
     if self.bytes + self[i].table_bytes <= (options.room or problem.target.max_shared) then
       self.offsets[i], self.bytes = self.bytes, self.bytes + self[i].table_bytes
     else
       options.table_budget = nil
-      self[i] = decoders(format, problem.target, options)
+      self[i] = new_decoder(format, problem.target, options)
     end
   end
   return self

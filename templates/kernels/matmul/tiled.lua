@@ -97,9 +97,7 @@ local function multiply(tile, pass, decoder, table_base)
     return a["prepared" .. pass.format] + (k.long(column) * a.slots * 2 + thread % CHUNKS * 16)
   end)
   local sums = k.map(tile.token_fragments * tile.row_fragments, function()
-    return k.variable(k.vector(k.map(target.matrix.sums, function()
-      return 0.0
-    end)))
+    return k.variable(k.vector(k.repeated(0.0, target.matrix.sums)))
   end)
 
   local function run_at(slot)

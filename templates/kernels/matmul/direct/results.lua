@@ -142,9 +142,7 @@ function results.sum(problem, partials)
       target.await_inputs()
       k.when(token:lt(site.tokens), function()
         problem:each_pass(site, function(pass)
-          local total = k.variables(k.map(LANE_ROWS, function()
-            return 0.0
-          end))
+          local total = k.variables(k.repeated(0.0, LANE_ROWS))
           k.loop(0, a.splits, PARTS_AT_ONCE, function(first)
             local sum = total:get()
             for i = 0, PARTS_AT_ONCE - 1 do
