@@ -136,18 +136,19 @@ function Decoder:positions(part)
   end), { self.part }, { part })
 end
 
----For each slot of a unit, its weight's position in the unit.
----@return integer[]
-function Decoder:slot_positions()
-  local positions = {}
+---A table in global memory, with a u16 for each slot of a unit: its weight's position in the unit.
+---@return lg.Value? address none if the slots are in the weights' own order
+function Decoder:slot_table()
+  local positions, in_order = {}, true
   for part = 0, self.parts - 1 do
     for i, at in ipairs(self:positions(part)) do
       for _, distance in ipairs(self.groups[i].order) do
         positions[#positions + 1] = k.constant(at) + distance
+        in_order = in_order and positions[#positions] == #positions - 1
       end
     end
   end
-  return positions
+  return not in_order and k.data(("<I2"):rep(#positions):pack(table.unpack(positions))) or nil
 end
 
 ---The tables in global memory, for a decoder without a table budget.

@@ -1,10 +1,9 @@
 -- K or V, on its way from its format to lines of 16-bit floats in workgroup memory. A line keeps the decoder's slot
 -- order; Q is put in that order, and the result is taken out of it.
-local core = require "lanegen.core"
+local halves = require "kernels.halves"
 local k = require "lanegen.kernel"
 local new_decoder = require "lanegen.decoder"
-local to_pairs = require "kernels.matmul.pairs"
-local window = require "kernels.attention.window"
+local realign = require "kernels.attention.realign"
 
 local LINE = 128 -- bytes that one prefetch brings
 
@@ -18,36 +17,12 @@ local LINE = 128 -- bytes that one prefetch brings
 local Cache = {}
 Cache.__index = Cache
 
----@param run lg.Run
----@return lg.List? halves the bits of each weight, if all are stored as f16
-local function stored_halves(run)
-  local halves = {}
-  for _, group in ipairs(run.groups) do
-    for _, code in ipairs(group.values) do
-      local op, args = core.inspect(code)
-      if op ~= "as_f16" or group.bias or not k.same(group.scale, 1.0) then
-        return nil
-      end
-      halves[#halves + 1] = args[1]
-    end
-  end
-  return k.list(halves)
-end
-
----@param halves lg.Value[]
----@return lg.List words
-local function paired(halves)
-  return k.map(#halves // 2, function(i)
-    return k.join({ halves[2 * i + 1], halves[2 * i + 2] }, 16)
-  end)
-end
-
 ---Floats as the other operand of a product with this cache.
 ---@param floats lg.List
 ---@return lg.List words
 function Cache:pack(floats)
   if self.kind == "f16" then
-    return paired(k.to_f16(floats))
+    return halves.join(k.to_f16(floats))
   end
   return k.map(#floats // 2, function(i)
     return self.target.bf16_pair(floats[2 * i + 1] * self.target.bf16_gain, floats[2 * i + 2] * self.target.bf16_gain)
@@ -68,15 +43,8 @@ end
 ---@param slot lg.Value
 ---@return lg.Value position in the head
 function Cache:position(slot)
-  local positions, unit, in_order = self.decoder:slot_positions(), self.decoder.unit_weights, true
-  for i, position in ipairs(positions) do
-    in_order = in_order and position == i - 1
-  end
-  if in_order then
-    return slot
-  end
-  local stored = k.data(string.pack("<" .. ("I2"):rep(unit), table.unpack(positions)))
-  return slot - slot % unit + k.load(stored + slot % unit * 2, "u16")
+  local stored, unit = self.decoder:slot_table(), self.decoder.unit_weights
+  return stored and slot - slot % unit + k.load(stored + slot % unit * 2, "u16") or slot
 end
 
 ---The rows of one head.
@@ -113,7 +81,7 @@ end
 ---@return lg.CacheStream
 function Cache:stream(shape, head, last)
   local decoder, thread = self.decoder, self.target.thread() % shape.threads
-  local runs, by_window = head.padded_size // decoder.weights, window.fits(decoder)
+  local runs, realigns = head.padded_size // decoder.weights, realign.fits(decoder)
   local shares = {}
   for first = 0, shape.keys * runs - 1, shape.threads do
     local index = thread + first
@@ -134,7 +102,7 @@ function Cache:stream(shape, head, last)
         row = tile, header = tile + row, unit = row + share.unit * decoder.unit_bytes, part = share.part,
         alignment = not shape.unaligned and self.alignment or nil,
       }
-      local raw = by_window and window.fetch(decoder, place) or decoder:fetch(place)
+      local raw = realigns and realign.fetch(decoder, place) or decoder:fetch(place)
       share.raw = share.raw or k.variables(raw)
       share.raw:set(raw)
     end
@@ -142,10 +110,9 @@ function Cache:stream(shape, head, last)
   function stream.decode(take)
     for _, share in ipairs(shares) do
       k.when(share.key:lt(shape.keys), function()
-        local raw = by_window and window.pieces(decoder, share.raw:get()) or share.raw:get()
+        local raw = realigns and realign.pieces(decoder, share.raw:get()) or share.raw:get()
         local run = decoder:decode(raw, share.part, decoder:global_tables(), 0)
-        local halves = stored_halves(run)
-        take(share.key, share.offset, halves and paired(halves) or to_pairs(self.target, run))
+        take(share.key, share.offset, halves.stored(run.groups, "f16") or halves.from_run(self.target, run))
       end)
     end
   end
@@ -161,7 +128,8 @@ return function(target, operand, format)
   local alignment = math.min(16, decoder.unit_bytes & -decoder.unit_bytes)
   alignment = format.header_bytes > 0 and format.alignment or math.max(alignment, format.alignment)
   return setmetatable({
-    target = target, operand = operand, decoder = decoder, kind = stored_halves(decoder) and "f16" or "bf16",
+    target = target, operand = operand, decoder = decoder,
+    kind = halves.stored(decoder.groups, "f16") and "f16" or "bf16",
     alignment = alignment, gains_by_alignment = alignment > format.alignment,
   }, Cache)
 end

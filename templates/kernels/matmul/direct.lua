@@ -1,12 +1,12 @@
 -- Prefill where the matrix units read tokens from workgroup memory by themselves, and weights from registers. A wave
 -- owns sixteen rows. Each of the lanes that share a row decodes runs of its own straight into its part of the operand,
 -- and the activations are reordered to match. Products run while the next ones are decoded.
+local halves = require "kernels.halves"
 local k = require "lanegen.kernel"
 local layouts = require "kernels.matmul.direct.layout"
 local results = require "kernels.matmul.direct.results"
 local schedule = require "kernels.matmul.direct.schedule"
 local slabs = require "kernels.matmul.direct.slabs"
-local to_pairs = require "kernels.matmul.pairs"
 local weights = require "kernels.weights"
 local windows = require "kernels.matmul.direct.windows"
 
@@ -35,7 +35,7 @@ local function decode_step(share, pass, place, step)
     local run = step * layout.step // decoder.weights + turn * layout.sharers + target.matrix.depth_group(share.lane)
     local part, unit = run % decoder.parts, place.unit + run // decoder.parts * decoder.unit_bytes
     local raw = decoder:fetch(setmetatable({ unit = unit, part = part }, { __index = place }))
-    return k.deferred(to_pairs, target, decoder:decode(raw, part, tables, share.lane), decoder:shrinks())
+    return k.deferred(halves.from_run, target, decoder:decode(raw, part, tables, share.lane), decoder:shrinks())
   end)
 end
 

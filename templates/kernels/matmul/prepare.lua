@@ -1,6 +1,7 @@
 -- The kernels that put activations into the workspace, in the order of a format's slots.
 local activations = require "kernels.matmul.activations"
 local dot = require "kernels.matmul.dot"
+local halves = require "kernels.halves"
 local k = require "lanegen.kernel"
 
 local prepare = {}
@@ -65,16 +66,12 @@ end
 ---@param count integer
 ---@return lg.List
 function prepare.slot_positions(decoder, first, count)
-  local positions, in_order = decoder:slot_positions(), true
-  for slot, position in ipairs(positions) do
-    in_order = in_order and position == slot - 1
-  end
-  if in_order then
+  local stored = decoder:slot_table()
+  if not stored then
     return k.map(count, function(i)
       return first + i
     end)
   end
-  local stored = k.data(("<I2"):rep(#positions):pack(table.unpack(positions)))
   local words = k.load_words(stored + first % decoder.unit_weights * 2, "int", count // 2, 2 * count)
   return words:fields(16, 2) + first // decoder.unit_weights * decoder.unit_weights
 end
@@ -160,9 +157,7 @@ function prepare.pairs(problem, decoder, into, layout)
     local chunk = layout.by_column and k.long(slot // 8) * a.columns + column
       or k.long(column) * a.per_column + slot // 8
     values = values * target.bf16_gain
-    k.store_words(a.prepared + chunk * 16, k.map(4, function(pair)
-      return target.bf16_pair(values[2 * pair + 1], values[2 * pair + 2])
-    end), 16)
+    k.store_words(a.prepared + chunk * 16, halves.from_floats(target, values), 16)
   end)
 end
 

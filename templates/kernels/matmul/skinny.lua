@@ -2,12 +2,12 @@
 -- columns at a time. Its waves share the slab out and keep its activations in registers, while tiles of rows stream
 -- past through a ring; weights go from the lane function to the matrix unit without touching memory again. Each wave
 -- keeps sums of its own, so the waves meet only at the end of a band.
+local halves = require "kernels.halves"
 local k = require "lanegen.kernel"
 local new_decoder = require "lanegen.decoder"
 local prepare = require "kernels.matmul.prepare"
 local staging = require "kernels.matmul.staging"
 local tables = require "kernels.matmul.tables"
-local to_pairs = require "kernels.matmul.pairs"
 local weights = require "kernels.weights"
 
 local skinny = {}
@@ -127,7 +127,7 @@ local function multiply_tile(self, pass, tile)
   for i, words in ipairs(tile.raw) do
     -- Each pair is made just before its product, which keeps few of them in registers.
     local run = decoder:decode(words, tile.part, table_base, target.thread() % target.wave)
-    lines[i] = k.deferred(to_pairs, target, run, decoder:shrinks())
+    lines[i] = k.deferred(halves.from_run, target, run, decoder:shrinks())
   end
   for first = 0, decoder.weights // 2 - 1, step do
     local operand = {}
@@ -158,7 +158,7 @@ local function gather(self, band)
     local row, token = matrix.sum_place(index // matrix.sums % target.wave, index % matrix.sums)
     row, token = row + index // count * TILE, token + index % count // (TILE * matrix.columns) * matrix.columns
     k.when(row:lt(band.count) & token:lt(self.site.tokens), function()
-      pass.store(band.first_row + row, token, self.decoders[pass.format]:shrinks() and sum * 0x1p33 or sum)
+      pass.store(band.first_row + row, token, self.decoders[pass.format]:shrinks() and sum * halves.UNSHRINK or sum)
     end)
   end)
 end

@@ -1,9 +1,9 @@
 -- Prefill on the matrix units. A workgroup takes a tile of rows and tokens. At each step its threads decode one run
 -- each to bf16 and copy the tokens' activations beside them, in workgroup memory; then its waves multiply the two.
+local halves = require "kernels.halves"
 local k = require "lanegen.kernel"
 local prepare = require "kernels.matmul.prepare"
 local tables = require "kernels.matmul.tables"
-local to_pairs = require "kernels.matmul.pairs"
 
 local tiled = {}
 
@@ -120,7 +120,8 @@ local function multiply(tile, pass, decoder, table_base)
     local words = loaded and loaded:get() or load(slot)
     target.shared_barrier()
     local raw = { table.unpack(words, 4 * #sources + 1) }
-    local pairs = to_pairs(target, decoder:decode(raw, run_at(slot) % decoder.parts, table_base, thread % target.wave))
+    local run = decoder:decode(raw, run_at(slot) % decoder.parts, table_base, thread % target.wave)
+    local pairs = halves.from_run(target, run)
     k.store_words(tile.weight_lines + (thread // 2 * PITCH + thread % 2 * (2 * RUN)), pairs, 16)
     for i = 0, #sources - 1 do
       k.store_words(tile.token_lines + (thread // CHUNKS * PITCH + thread % CHUNKS * 16) + i * lines * PITCH,

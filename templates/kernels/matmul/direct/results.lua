@@ -1,5 +1,6 @@
 -- Sums pass through workgroup memory, so that a wave stores neighbouring rows of one token. Where the rows' length was
 -- split they go to the workspace instead, and another kernel adds the parts in a fixed order.
+local halves = require "kernels.halves"
 local k = require "lanegen.kernel"
 local windows = require "kernels.matmul.direct.windows"
 
@@ -101,7 +102,7 @@ function results.store(share, pass, sums)
     for i, token in ipairs(tokens) do
       lines[i] = k.map(LANE_ROWS, function(j)
         return k.load(memory + (token:min(layout.tokens - 1) * line + rows[j + 1]:min(layout.rows - 1) * 4), "float")
-      end) * (layout.decoders[pass.format]:shrinks() and 0x1p33 or 1)
+      end) * (layout.decoders[pass.format]:shrinks() and halves.UNSHRINK or 1)
     end
     k.when(a.splits:eq(1), function()
       pass.store_block(rows + share.first_row, (share.first_row + layout.rows):min(a.rows), tokens, lines)

@@ -1,6 +1,7 @@
 -- Activations as the matrix units want them: bf16, in the order in which lanes decode, and site by site in stages that
 -- are images of workgroup memory, so that one plain copy loads each. A stage has only the bands that its site uses.
 local activations = require "kernels.matmul.activations"
+local halves = require "kernels.halves"
 local k = require "lanegen.kernel"
 local prepare = require "kernels.matmul.prepare"
 
@@ -65,9 +66,7 @@ function slabs.prepare(problem, layout, decoder, into)
         local values = activations.gather(a, column, positions) * target.bf16_gain
         local stage = slabs.find(layout, a, a.prepared, site, chunk // stage_chunks)
         local offset = unit.chunk_offset(token, chunk % stage_chunks, layout.stage)
-        k.store_words(stage + offset, k.map(CHUNK // 2, function(pair)
-          return target.bf16_pair(values[2 * pair + 1], values[2 * pair + 2])
-        end), 2 * CHUNK)
+        k.store_words(stage + offset, halves.from_floats(target, values), 2 * CHUNK)
       end)
     end,
   }))

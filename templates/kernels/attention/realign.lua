@@ -2,11 +2,11 @@
 -- put together only when they are decoded: joining narrow loads at once would wait for them, and undo fetching ahead.
 local k = require "lanegen.kernel"
 
-local window = {}
+local realign = {}
 
 ---@param decoder lg.Decoder
 ---@return boolean
-function window.fits(decoder)
+function realign.fits(decoder)
   local fits = decoder.parts == 1 and decoder.unit_bytes % 4 == 2 and decoder.unit_bytes > 2
     and decoder.format.alignment == 2 and decoder.format.header_bytes == 0
   for _, piece in ipairs(decoder.pieces) do
@@ -18,7 +18,7 @@ end
 ---@param decoder lg.Decoder
 ---@param place lg.Place
 ---@return lg.List raw the words, the half, and the bytes that come before the words
-function window.fetch(decoder, place)
+function realign.fetch(decoder, place)
   local count, skipped = decoder.unit_bytes // 4, k.int(place.row) + place.unit & 2
   local words = k.load_words(place.row + decoder.target.pin(place.unit + skipped), "int", count, 4)
   local half = k.load(place.row + decoder.target.pin(place.unit + k.select(skipped:eq(0), 4 * count, 0)), "u16")
@@ -28,7 +28,7 @@ end
 ---@param decoder lg.Decoder
 ---@param raw lg.List
 ---@return lg.List pieces as the decoder's own fetch gives them
-function window.pieces(decoder, raw)
+function realign.pieces(decoder, raw)
   local skipped = raw[#raw]
   return k.map(#decoder.pieces, function(i)
     local piece = decoder.pieces[i + 1]
@@ -43,4 +43,4 @@ function window.pieces(decoder, raw)
   end)
 end
 
-return window
+return realign

@@ -1,10 +1,19 @@
--- A decoded run as pairs of bf16, for the matrix units. Bf16 has f32's range, so no scale is left to apply afterwards.
+-- Pairs of 16-bit floats, for the matrix units. Bf16 has f32's range, so no scale is left to apply afterwards.
 local core = require "lanegen.core"
 local k = require "lanegen.kernel"
+
+local halves = { UNSHRINK = 0x1p33 } -- the factor that repays a shrunk run
 
 local BYTES = 0x01010101
 local BF16_128 = 0x43 -- the high byte of 128: with a low byte n below 128, that is 128 + n
 local BF16_ONES, BF16_MINUS_ONES, BF16_MINUS_ZEROS = 0x3f803f80, 0xbf80bf80, 0x80008000
+
+---@param target lg.Target
+---@param x lg.Value
+---@return lg.Value word with that float in each half
+local function both(target, x)
+  return target.bf16_pair(x, x)
+end
 
 ---A byte becomes a bf16 by a permute and an exact subtraction; one packed FMA then scales two.
 ---@param target lg.Target
@@ -22,9 +31,6 @@ local function by_packed_arithmetic(target, group)
   if not offset_is_exact and k.constant(offset) ~= 0 then
     bias = k.fma(offset, scale, bias or 0)
   end
-  local function both(x)
-    return target.bf16_pair(x, x)
-  end
   local function widen(word, half)
     return target.permute(BF16_128 * BYTES, word, k.join({ 2 * half + 4, 0, 2 * half + 5, 0 }, target.selector_bits))
   end
@@ -35,9 +41,9 @@ local function by_packed_arithmetic(target, group)
       codes = target.bf16_fma(widen(word & 0x80 * BYTES, half), BF16_MINUS_ONES, widen(word & 0x7f * BYTES, half))
     else
       codes = target.bf16_fma(widen(word, half), BF16_ONES,
-        both(((offset_is_exact and offset or k.value(0)) - 128):float()))
+        both(target, ((offset_is_exact and offset or k.value(0)) - 128):float()))
     end
-    return target.bf16_fma(codes, both(scale), bias and both(bias) or BF16_MINUS_ZEROS)
+    return target.bf16_fma(codes, both(target, scale), bias and both(target, bias) or BF16_MINUS_ZEROS)
   end)
 end
 
@@ -56,21 +62,18 @@ local function by_subnormals(target, run, group)
     end
     words, offset = (words ~ half * BYTES) & (2 * half - 1) * BYTES, offset - half
   end
-  local function both(x)
-    return target.bf16_pair(x, x)
-  end
   local scale = group.own_scale * (run.common_scale * (run.scale_constant * 0x1p100 / (1 << group.shift)))
-  local bias = group.bias and group.own_bias * (run.common_bias * (run.bias_constant * 0x1p-33))
-  local addend, fixed = bias and both(bias) or BF16_MINUS_ZEROS, k.constant(offset)
+  local bias = group.bias and group.own_bias * (run.common_bias * (run.bias_constant / halves.UNSHRINK))
+  local addend, fixed = bias and both(target, bias) or BF16_MINUS_ZEROS, k.constant(offset)
   if fixed and fixed < 0 and fixed > -256 then
-    addend = target.bf16_fma((0x8000 - fixed) * 0x10001, both(scale), addend) -- the offset is a subnormal too
+    addend = target.bf16_fma((0x8000 - fixed) * 0x10001, both(target, scale), addend) -- the offset is a subnormal too
   elseif fixed ~= 0 then
-    addend = both(k.fma(scale, offset * 0x1p-133, bias or -0.0))
+    addend = both(target, k.fma(scale, offset * 0x1p-133, bias or -0.0))
   end
   return k.map(#group.order // 2, function(pair)
     local low = pair % 2 * 2
     local codes = target.permute(words[pair // 2 + 1], 0, k.join({ low, 4, low + 1, 4 }, target.selector_bits))
-    return target.bf16_fma(codes, both(scale), addend)
+    return target.bf16_fma(codes, both(target, scale), addend)
   end)
 end
 
@@ -95,27 +98,46 @@ local function as_floats(target, group)
   return bias and k.fma(codes, scale, bias) or codes * scale
 end
 
----@param group lg.LoweredGroup
----@return lg.List? words if the weights are stored as bf16 already
-local function as_stored(group)
-  local halves = {}
-  for i, code in ipairs(group.values) do
-    local op, args = core.inspect(code)
-    halves[i] = op == "as_bf16" and k.same(group.scale, 1.0) and not group.bias and args[1] or nil
-    if not halves[i] then
-      return nil
-    end
-  end
-  return k.map(#halves // 2, function(pair)
-    return k.join({ halves[2 * pair + 1], halves[2 * pair + 2] }, 16)
+---@param bits lg.Value[] of 16-bit floats
+---@return lg.List words
+function halves.join(bits)
+  return k.map(#bits // 2, function(pair)
+    return k.join({ bits[2 * pair + 1], bits[2 * pair + 2] }, 16)
   end)
 end
 
 ---@param target lg.Target
----@param run { groups: lg.LoweredGroup[] }
+---@param floats lg.Value[] already multiplied by `bf16_gain`; an odd one at the end is left out
+---@return lg.List words
+function halves.from_floats(target, floats)
+  return k.map(#floats // 2, function(pair)
+    return target.bf16_pair(floats[2 * pair + 1], floats[2 * pair + 2])
+  end)
+end
+
+---@param groups lg.LoweredGroup[]
+---@param kind "f16"|"bf16"
+---@return lg.List? words if every weight is stored as that kind of float, with no scale or bias
+function halves.stored(groups, kind)
+  local bits = {}
+  for _, group in ipairs(groups) do
+    for _, code in ipairs(group.values) do
+      local op, args = core.inspect(code)
+      if op ~= "as_" .. kind or group.bias or not k.same(group.scale, 1.0) then
+        return nil
+      end
+      bits[#bits + 1] = args[1]
+    end
+  end
+  return halves.join(bits)
+end
+
+---A run's weights as bf16.
+---@param target lg.Target
+---@param run lg.Run
 ---@param shrink? boolean give 2^-33 of each weight, which is faster; only if `decoder:shrinks()`
 ---@return lg.List words word `i` holds slots `2i` and `2i + 1`
-return function(target, run, shrink)
+function halves.from_run(target, run, shrink)
   if shrink then
     return k.map(#run.groups, function(i)
       return by_subnormals(target, run, run.groups[i + 1])
@@ -125,12 +147,12 @@ return function(target, run, shrink)
   for _, group in ipairs(run.groups) do
     local whole_pairs = #waiting == 0 and #group.order % 2 == 0
     local direct = whole_pairs
-      and (as_stored(group) or group.offset and target.bf16_fma and by_packed_arithmetic(target, group))
+      and (halves.stored({ group }, "bf16") or group.offset and target.bf16_fma and by_packed_arithmetic(target, group))
     local floats = waiting .. (direct and k.list {} or as_floats(target, group))
-    words = words .. (direct or k.map(#floats // 2, function(pair)
-      return target.bf16_pair(floats[2 * pair + 1], floats[2 * pair + 2])
-    end))
+    words = words .. (direct or halves.from_floats(target, floats))
     waiting = k.list { floats[#floats % 2 == 1 and #floats or 0] }
   end
   return words
 end
+
+return halves
