@@ -1,11 +1,11 @@
 -- A decoded run times one token, in one lane: dot4 for integer codes, FMAs for floats. The token's side is a record of
 -- words: its activations slot by slot, then for each group the few notes that the group's form calls for.
-local activations = require "kernels.matmul.activations"
+local int8 = require "kernels.matmul.int8"
 local k = require "lanegen.kernel"
 
 local dot = {}
 
-local MAGIC, MAGIC_BITS = activations.magic, 0x4b400000
+local MAGIC, MAGIC_BITS = int8.magic, 0x4b400000
 
 ---@param number number
 ---@return boolean

@@ -2,6 +2,7 @@
 local activations = require "kernels.matmul.activations"
 local dot = require "kernels.matmul.dot"
 local halves = require "kernels.halves"
+local int8 = require "kernels.matmul.int8"
 local k = require "lanegen.kernel"
 
 local prepare = {}
@@ -119,14 +120,14 @@ function prepare.records(problem, decoder, into, object)
   end
 
   local span = THREADS * 8 -- activations in a workgroup: a whole number of units
-  spec.shared = activations.quantized_bytes(span)
+  spec.shared = int8.bytes(span)
   function spec.body(a)
     target.release_next()
     target.await_inputs()
     local thread, token = target.thread(), target.workgroup(1) // a.per_column
     local first = (target.workgroup(1) - token * a.per_column) * span
     local source, column = locate(target, a, token)
-    local quantized, count = activations.quantized(a.shared, span), (a.length - first):min(span)
+    local quantized, count = int8.new(a.shared, span), (a.length - first):min(span)
     local function find(position)
       return source, first + position
     end

@@ -3,6 +3,7 @@
 -- of threads spans a row, and as many slices as fit take different rows.
 local activations = require "kernels.matmul.activations"
 local dot = require "kernels.matmul.dot"
+local int8 = require "kernels.matmul.int8"
 local k = require "lanegen.kernel"
 local new_decoder = require "lanegen.decoder"
 local reduce = require "kernels.reduce"
@@ -175,7 +176,7 @@ function resident.plan(problem)
   -- Every compute unit gets a workgroup: an idle one would take two of the next kernel's, if two fit.
   local workgroups = staging.workgroups(problem, (PARTIAL_BYTES // 4 // most_teams):max(1))
   ints.share, ints.longer = problem.rows // workgroups, problem.rows % workgroups
-  ints.partials_at = activations.quantized_bytes(ints.capacity) + decoders.bytes
+  ints.partials_at = int8.bytes(ints.capacity) + decoders.bytes
   ints.ring_at = ints.partials_at + k.round_up((ints.share + 1) * most_teams * (4 * tokens), 16)
   local room = shared - staging.ring_bytes - ints.ring_at
   for i, decoder in ipairs(decoders) do
@@ -207,7 +208,7 @@ function resident.plan(problem)
         problem = problem, decoders = decoders, consumers = consumers, rows = rows, tokens = tokens, a = a,
         site = problem:locate(a), first_row = index * a.share + index:min(a.longer),
         count = a.share + k.int(index:lt(a.longer)),
-        partials = a.shared + a.partials_at, quantized = activations.quantized(a.shared + decoders.bytes, a.capacity),
+        partials = a.shared + a.partials_at, quantized = int8.new(a.shared + decoders.bytes, a.capacity),
       }
       target.ring {
         memory = a.shared + a.ring_at,
