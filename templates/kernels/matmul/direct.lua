@@ -104,8 +104,7 @@ function direct.plan(problem)
 
   local row_tiles = problem.rows:ceildiv(layout.rows)
   local spec = {
-    threads = layout.threads, shared = layout.bytes, workgroups = layout.workgroups, grid = { row_tiles * splits },
-    buffers = {},
+    threads = layout.threads, shared = layout.bytes, grid = { row_tiles * splits }, buffers = {},
     ints = { splits = splits, row_tiles = row_tiles, token_tiles = not problem.ids and problem.grid[1] or nil },
   }
   for i in ipairs(layout.decoders) do

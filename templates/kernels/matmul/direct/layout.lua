@@ -1,5 +1,6 @@
 -- How a direct kernel cuts its rows, and what lies where in its workgroup memory: tables, the feeds' control words,
 -- stages of activations, and windows of weights. Results pass through the last two.
+local check = require "lanegen.check"
 local k = require "lanegen.kernel"
 local results = require "kernels.matmul.direct.results"
 local tables = require "kernels.matmul.tables"
@@ -12,7 +13,6 @@ local windows = require "kernels.matmul.direct.windows"
 ---@field rows integer
 ---@field waves integer
 ---@field threads integer
----@field workgroups integer on a compute unit
 ---@field sharers integer lanes that share a row
 ---@field step integer weights of a row that those decode at once
 ---@field span integer weights of a row in a window; whole steps and whole blocks
@@ -59,7 +59,6 @@ end
 function layouts.new(problem)
   local target, unit = problem.target, problem.target.wide_matrix
   local self = { target = target, tokens = problem.strategy.tokens, window_bytes = 0 }
-  self.workgroups = problem.strategy.workgroups or 1
   self.sharers, self.span = cut(problem)
   self.step = self.sharers * layouts.lane_weights
   self.stage = problem:knob("stage", 128, { 64, 128 })
@@ -71,7 +70,7 @@ function layouts.new(problem)
   end
 
   local control_bytes = #problem.matrices * target.feed_bytes
-  local room = (target.limits.shared_bytes // self.workgroups // unit.alignment - 1) * unit.alignment
+  local room = (target.limits.shared_bytes // unit.alignment - 1) * unit.alignment
   local function streams(depth, count)
     local copied = depth * self.stage_bytes + count * self.waves * self.window_bytes
     return math.max(copied, results.bytes(self.tokens, self.waves))
@@ -82,6 +81,7 @@ function layouts.new(problem)
   self.waves = problem.strategy.waves
   while spare(2, 2) < 0 do
     self.waves = self.waves - unit.waves
+    check.that(self.waves > 0, "with these knobs, %s does not fit in workgroup memory", problem.choice.name)
   end
   self.rows, self.threads = self.waves * windows.rows, self.waves * target.wave
 
