@@ -1,4 +1,4 @@
--- CDNA 3.
+-- CDNA 3: the MI300 series.
 local amdgpu = require "targets.common.amdgpu"
 local cdna = require "targets.common.cdna"
 local family = require "targets.common.family"

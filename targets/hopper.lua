@@ -1,4 +1,4 @@
--- Hopper.
+-- Hopper: bulk copies, warpgroup products, and kernels that start before the one ahead of them ends.
 local family = require "targets.common.family"
 local k = require "lanegen.kernel"
 local mbarrier = require "targets.common.mbarrier"
@@ -8,7 +8,6 @@ local wgmma = require "targets.common.wgmma"
 local bulk_copy = mbarrier.assembly("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [$3], $2; "
   .. "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [$0], [$1], $2, [$3];",
   "void(i32,i64,i32,i32)", "r,l,r,r")
-local order_before_copies = mbarrier.assembly("fence.proxy.async.shared::cta;", "void()", "")
 
 local target = nvptx {
   plain = {
@@ -39,7 +38,7 @@ table.insert(target.matmul.plain, 1, {
 
 target.ring = mbarrier.ring(target, {
   wait = mbarrier.waiter "try_wait",
-  after_init = order_before_copies,
+  after_init = mbarrier.order_before_copies,
   finish = function() end,
   fill = function(source, stage, full, lane)
     k.loop(lane, source.rows, target.wave, function(row)

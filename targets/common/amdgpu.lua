@@ -1,10 +1,7 @@
 -- What all of AMD's GPUs share. A family adds its wave size, dot products, matrix unit and lane exchange.
+local indices = require "targets.common.indices"
 local k = require "lanegen.kernel"
 
-local thread_id = k.pure("llvm.amdgcn.workitem.id.x", "i32()")
-local workgroup_ids = k.map(3, function(axis)
-  return k.pure("llvm.amdgcn.workgroup.id." .. ("xyz"):sub(axis + 1, axis + 1), "i32()")
-end)
 local bare_barrier = k.effect("llvm.amdgcn.s.barrier", "void()")
 local schedule_barrier = k.effect("llvm.amdgcn.sched.barrier", "void(i32)")
 local permute = k.pure("llvm.amdgcn.perm", "i32(i32,i32,i32)")
@@ -71,18 +68,10 @@ function amdgpu.target()
     await_inputs = function() end,
     release_next = function() end,
   }
+  indices(target, "llvm.amdgcn.workitem.id", "llvm.amdgcn.workgroup.id")
 
   function target.attributes(threads)
     return { ["amdgpu-flat-work-group-size"] = threads .. "," .. threads, ["uniform-work-group-size"] = "true" }
-  end
-
-  function target.thread()
-    return thread_id() & 1023
-  end
-
-  ---@param axis integer
-  function target.workgroup(axis)
-    return workgroup_ids[axis]()
   end
 
   -- The bare barrier waits for no memory access. Nor is the fence enough: at the head of a loop, LLVM 22 can drop its

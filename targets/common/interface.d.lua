@@ -65,7 +65,11 @@
 ---@field up_to? integer the most tokens that it is chosen for; for experts, the most for an average expert
 ---@field bits? integer[] the fewest and the most bits a weight of the formats that it is for
 ---@field grouped? boolean tokens are first grouped by expert
----@field [string] any
+---@field fewest? integer `streamed`: the fewest tokens that it is chosen for
+---@field waves? integer `direct`: in a workgroup, if workgroup memory allows
+---@field cycles? integer `direct`: what its schedule estimates for 256 weights of each row
+---@field most_mi_weights? integer `resident`: it is only for single matrices of up to this many times 2^20 weights
+---@field [string] any a knob's default
 
 ---A wave's matrix product: sums[16][columns] += A[16][depth] * B[columns][depth], in 16-bit floats with f32 sums. A
 ---lane holds `lane_depth` values of line `line(lane)` of B, and as many of each line `line(lane) + a_lines[i]` of A.

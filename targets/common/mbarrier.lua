@@ -14,6 +14,7 @@ local mbarrier = {
   assembly = assembly,
   init = assembly("mbarrier.init.shared.b64 [$0], $1;", "void(i32,i32)", "r,r"),
   arrive = assembly("{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [$0]; }", "void(i32)", "r"),
+  order_before_copies = assembly("fence.proxy.async.shared::cta;", "void()", ""), -- from Hopper on
   converge = k.effect("llvm.nvvm.bar.warp.sync", "void(i32)"),
 }
 

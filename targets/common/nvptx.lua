@@ -1,12 +1,9 @@
 -- What NVIDIA's GPUs from Ampere on share. A family adds how it fills a ring.
+local indices = require "targets.common.indices"
 local k = require "lanegen.kernel"
 
 local REGISTERS = 65536 -- in a compute unit
 
-local thread_id = k.pure("llvm.nvvm.read.ptx.sreg.tid.x", "i32()")
-local workgroup_ids = k.map(3, function(axis)
-  return k.pure("llvm.nvvm.read.ptx.sreg.ctaid." .. ("xyz"):sub(axis + 1, axis + 1), "i32()")
-end)
 local barrier = k.effect("llvm.nvvm.barrier.cta.sync.aligned.all", "void(i32)")
 local butterfly = k.effect("llvm.nvvm.shfl.sync.bfly.i32", "i32(i32,i32,i32,i32)")
 local broadcast = k.effect("llvm.nvvm.shfl.sync.idx.i32", "i32(i32,i32,i32,i32)")
@@ -59,6 +56,7 @@ return function(prefill)
     await_inputs = function() end,
     release_next = function() end,
   }
+  indices(target, "llvm.nvvm.read.ptx.sreg.tid", "llvm.nvvm.read.ptx.sreg.ctaid")
 
   function target.attributes(threads, workgroups)
     local whole, fraction = math.modf(workgroups or 1)
@@ -67,15 +65,6 @@ return function(prefill)
       ["nvvm.minctasm"] = ("%d"):format(whole),
       ["nvvm.maxnreg"] = fraction > 0 and ("%d"):format(REGISTERS // (threads * workgroups) // 8 * 8) or nil,
     }
-  end
-
-  function target.thread()
-    return thread_id() & 1023
-  end
-
-  ---@param axis integer
-  function target.workgroup(axis)
-    return workgroup_ids[axis]()
   end
 
   function target.barrier()

@@ -14,7 +14,6 @@ local fill = assembly("mbarrier.arrive.expect_tx.shared::cta.b64 _, [$3], $2; "
 local count_around = assembly("atom.relaxed.cta.shared.inc.u32 $0, [$1], $2;", "i32(i32,i32)", "=r,r,r")
 local times_one = k.pure("{ .reg .b32 one; mov.b32 one, 0x3f803f80; mul.rn.bf16x2 $0, $1, one; }", "i32(i32)", "=r,r")
 local await_fill = mbarrier.waiter "try_wait"
-local order_before_copies = assembly("fence.proxy.async.shared::cta;", "void()", "")
 
 ---@param first integer
 ---@param count integer
@@ -95,7 +94,7 @@ local function feed(target, spec)
   k.when(thread:lt(spec.depth), function()
     mbarrier.init(spec.control + thread * 8, 1)
     k.store(spec.control + thread * 4 + LEAVERS_AT, 0)
-    order_before_copies()
+    mbarrier.order_before_copies()
   end)
   return {
     start = function()
@@ -130,7 +129,7 @@ return function(target)
     mbarrier.converge(-1)
   end
   function target.release_memory()
-    order_before_copies()
+    mbarrier.order_before_copies()
     target.barrier()
   end
 end
