@@ -9,38 +9,29 @@ find_library(LANEGEN_LUA_LIBRARY lua5.4 REQUIRED)
 find_path(LANEGEN_LUA_INCLUDE lua5.4/lua.h REQUIRED)
 find_library(LANEGEN_JANSSON_LIBRARY jansson REQUIRED)
 
-# Links LLVM and Lua, and names headers from gen/, as in "util/util.h".
-add_library(lanegen_toolchain INTERFACE)
-target_include_directories(lanegen_toolchain INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}")
-target_include_directories(lanegen_toolchain SYSTEM INTERFACE "${llvm_includedir}" "${LANEGEN_LUA_INCLUDE}/lua5.4")
-target_compile_definitions(lanegen_toolchain INTERFACE _GNU_SOURCE)
-target_link_libraries(lanegen_toolchain INTERFACE "${LANEGEN_LLVM_LIBRARY}" "${LANEGEN_LUA_LIBRARY}" m)
-
-# From traced templates to LLVM IR.
-add_library(lanegen_compiler STATIC
-  bind/core.c bind/kernels.c bind/lowering.c
-  emit/calls.c emit/kernel.c emit/memory.c emit/values.c
-  graph/affine.c graph/bits.c graph/facts.c graph/graph.c graph/ops.c graph/rewrite.c graph/simplify.c
-  lower/fields.c lower/grids.c lower/levels.c lower/lower.c lower/reads.c lower/scales.c lower/tables.c)
-target_link_libraries(lanegen_compiler PUBLIC lanegen_toolchain)
-
 # All of the program but main, so that tests can link it.
 add_library(lanegen_gen STATIC
   backend/machine.c backend/tools.c
+  bind/book.c bind/core.c bind/kernels.c bind/lowering.c bind/values.c
   build/compile.c build/inputs.c build/job.c build/jobs.c build/needs.c build/probe.c build/recall.c build/tasks.c
   build/workers.c
   cache/archive.c cache/command.c cache/entry.c cache/settings.c cache/store.c
   catalog/catalog.c catalog/formats.c catalog/targets.c
   cli/build.c cli/kernels.c cli/list.c cli/options.c cli/settings.c cli/show.c cli/tune.c
+  emit/calls.c emit/kernel.c emit/memory.c emit/values.c
+  graph/affine.c graph/bits.c graph/facts.c graph/graph.c graph/ops.c graph/rewrite.c graph/simplify.c
   header/blocks.c header/check.c header/command.c header/read.c header/scaffold.c header/tables.c
+  lower/fields.c lower/grids.c lower/levels.c lower/lower.c lower/reads.c lower/scales.c lower/tables.c
   output/depfile.c output/kernels.c output/manifest.c output/publish.c output/scratch.c output/stubs.c
   script/codebook.c script/convert.c script/modules.c script/sandbox.c script/script.c script/source.c script/watch.c
   show/diagnosis.c show/loop.c
   tune/candidates.c tune/search.c tune/tuning_file.c
   util/digest.c util/failure.c util/file.c util/json.c util/names.c util/path.c util/process.c util/text.c)
-target_compile_definitions(lanegen_gen PUBLIC LG_VERSION="${PROJECT_VERSION}" LG_LLVM_PROGRAMS="${llvm_bindir}")
-target_link_libraries(lanegen_gen PUBLIC lanegen_compiler lanegen_harness lanegen_runtime_internal
-                                         "${LANEGEN_CLANG_LIBRARY}" "${LANEGEN_JANSSON_LIBRARY}")
+target_include_directories(lanegen_gen PUBLIC .)
+target_include_directories(lanegen_gen SYSTEM PUBLIC "${llvm_includedir}" "${LANEGEN_LUA_INCLUDE}/lua5.4")
+target_compile_definitions(lanegen_gen PUBLIC _GNU_SOURCE LG_VERSION="${PROJECT_VERSION}" LG_LLVM_PROGRAMS="${llvm_bindir}")
+target_link_libraries(lanegen_gen PUBLIC lanegen_harness lanegen_runtime_internal "${LANEGEN_LLVM_LIBRARY}"
+                      "${LANEGEN_CLANG_LIBRARY}" "${LANEGEN_LUA_LIBRARY}" "${LANEGEN_JANSSON_LIBRARY}" m)
 add_subdirectory(addon)
 
 add_executable(lanegen main.c)

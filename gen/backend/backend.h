@@ -10,6 +10,7 @@ typedef struct lg_backend {
   const lg_target_info *target;
   LLVMTargetMachineRef machine;
   LLVMModuleRef module;
+  LLVMBuilderRef builder;
   json_t *kernels; // of the module: each one's name, and what it uses once that is known
   lg_text errors;
 } lg_backend;

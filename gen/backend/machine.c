@@ -1,4 +1,5 @@
 #include "backend/backend.h"
+#include "build/workers.h"
 
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Core.h>
@@ -8,8 +9,6 @@
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "build/workers.h"
 
 static void on_fatal_error(const char *reason) {
   lg_worker_fail_doing(lg_string("LLVM gave up: %s", reason));
@@ -32,9 +31,6 @@ static void start_llvm(const lg_target_info *target) {
     LLVMInitializeAMDGPUAsmParser();
     lg_names_add(&options, "-pass-remarks-analysis=kernel-resource-usage");
   }
-  for (size_t i = 0; i < json_array_size(target->llvm_options); i++)
-    if (json_is_string(json_array_get(target->llvm_options, i)))
-      lg_names_add(&options, json_string_value(json_array_get(target->llvm_options, i)));
   LLVMInstallFatalErrorHandler(on_fatal_error);
   LLVMParseCommandLineOptions((int)options.count, options.items, NULL);
 }
@@ -92,6 +88,7 @@ void lg_backend_begin(lg_backend *backend, const char *name) {
   LLVMContextRef context = LLVMContextCreate();
   LLVMContextSetDiagnosticHandler(context, on_diagnostic, backend);
   backend->module = LLVMModuleCreateWithNameInContext(name, context);
+  backend->builder = LLVMCreateBuilderInContext(context);
   backend->kernels = json_object();
   LLVMSetTarget(backend->module, backend->target->triple);
   LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(backend->machine);
@@ -157,6 +154,7 @@ void lg_backend_print(const lg_backend *backend, lg_text *ir) {
 }
 
 void lg_backend_end(lg_backend *backend) {
+  LLVMDisposeBuilder(backend->builder);
   LLVMContextDispose(LLVMGetModuleContext(backend->module));
   json_decref(backend->kernels);
 }

@@ -4,12 +4,12 @@
 
 #include <llvm-c/Core.h>
 #include <lua.h>
-#include <stdbool.h>
 
 // Opens the Lua module lanegen.core, which lua/lanegen/core.d.lua describes.
 int lg_open_core(lua_State *L);
 
-// Adds the traced kernels in the list at `list_index` to a module that has its triple and data layout.
-bool lg_emit_kernels(lua_State *L, int list_index, LLVMModuleRef module, char error[512]);
+// Adds the list of traced kernels on top of the stack to a module that has its triple and data layout.
+// Raises a Lua error on failure.
+void lg_emit_kernels(lua_State *L, LLVMModuleRef module, LLVMBuilderRef builder);
 
 #endif

@@ -3,8 +3,6 @@
 #include "bind/core.h"
 #include "emit/emit.h"
 
-#include <stdio.h>
-
 static const char kernel_type[] = "lanegen.kernel";
 
 int lg_bind_trace(lua_State *L) {
@@ -48,26 +46,10 @@ int lg_bind_deferred(lua_State *L) {
   return 1;
 }
 
-static int emit_list(lua_State *L) {
-  luaL_checktype(L, 1, LUA_TTABLE);
-  for (lua_Integer i = 1; lua_rawgeti(L, 1, i) != LUA_TNIL; i++, lua_pop(L, 1))
-    lg_emit_kernel(lg_bind_graph(L), *(lg_kernel **)luaL_checkudata(L, -1, kernel_type), lua_touserdata(L, 2),
-                   lua_touserdata(L, 3));
-  return 0;
-}
-
-bool lg_emit_kernels(lua_State *L, int list_index, LLVMModuleRef module, char error[512]) {
-  list_index = lua_absindex(L, list_index);
-  LLVMBuilderRef builder = LLVMCreateBuilderInContext(LLVMGetModuleContext(module));
-  lua_pushcfunction(L, emit_list);
-  lua_pushvalue(L, list_index);
-  lua_pushlightuserdata(L, module);
-  lua_pushlightuserdata(L, builder);
-  bool emitted = lua_pcall(L, 3, 0, 0) == LUA_OK;
-  if (!emitted) {
-    snprintf(error, 512, "%s", lua_tostring(L, -1));
-    lua_pop(L, 1);
+void lg_emit_kernels(lua_State *L, LLVMModuleRef module, LLVMBuilderRef builder) {
+  luaL_checktype(L, -1, LUA_TTABLE);
+  for (lua_Integer i = 1; i <= (lua_Integer)lua_rawlen(L, -1); i++, lua_pop(L, 1)) {
+    lua_rawgeti(L, -1, i);
+    lg_emit_kernel(lg_bind_graph(L), *(lg_kernel **)luaL_checkudata(L, -1, kernel_type), module, builder);
   }
-  LLVMDisposeBuilder(builder);
-  return emitted;
 }

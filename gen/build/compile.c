@@ -29,15 +29,13 @@ static bool call_plan(lua_State *L, const lg_job *job, const lg_job_settings *se
   return lg_script_call(L, 1, 2);
 }
 
-// Arguments: an object of the plan, and the module.
+// Arguments: an object of the plan, and the back end.
 static int trace_into_module(lua_State *L) {
-  char error[512] = "";
+  const lg_backend *backend = lua_touserdata(L, 2);
   lua_getfield(L, 1, "trace");
   lua_call(L, 0, 1);
-  if (lg_emit_kernels(L, lua_gettop(L), lua_touserdata(L, 2), error))
-    return 0;
-  lua_pushstring(L, error);
-  return lua_error(L);
+  lg_emit_kernels(L, backend->module, backend->builder);
+  return 0;
 }
 
 static lg_text *add_file(lg_job_output *output, const char *stem, const char *suffix) {
@@ -85,7 +83,7 @@ static bool compile_object(lua_State *L, lg_backend *backend, const lg_job *job,
   lg_backend_begin(backend, name);
   lua_pushcfunction(L, trace_into_module);
   lua_pushvalue(L, -2);
-  lua_pushlightuserdata(L, backend->module);
+  lua_pushlightuserdata(L, backend);
   if (!lg_script_call(L, 2, 0))
     return lg_failure("%s\n  while tracing %s", lg_failure_text(), title);
   if (!compile_module(backend, job->stage, name, inputs, output))

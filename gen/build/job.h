@@ -19,7 +19,6 @@ typedef struct lg_target_info {
   const char *vendor, *triple, *cpu, *features, *passes;
   int wave, compute_units;
   json_t *limits;
-  json_t *llvm_options; // a list of LLVM's command-line options, or NULL
 } lg_target_info;
 
 // What a command line says of all its jobs. Each may be NULL.

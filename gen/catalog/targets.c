@@ -14,8 +14,7 @@ static const lg_target_info *new_target(const char *path, const json_t *descript
                              .passes = lg_json_text(description, "passes"),
                              .wave = (int)lg_json_integer(description, "wave"),
                              .compute_units = (int)lg_json_integer(description, "compute_units"),
-                             .limits = json_object_get(description, "limits"),
-                             .llvm_options = json_object_get(description, "llvm_options")};
+                             .limits = json_object_get(description, "limits")};
   return lg_catalog_check_name(path, target->name, "_-") ? target : NULL;
 }
 

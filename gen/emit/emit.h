@@ -1,4 +1,4 @@
-// Turns a traced kernel into LLVM IR. Nothing here knows a GPU: what differs comes with the kernel.
+// Turns a traced kernel into LLVM IR. What differs between GPUs comes with the kernel.
 #ifndef LG_EMIT_H
 #define LG_EMIT_H
 
@@ -17,7 +17,7 @@ typedef struct {
   const char *attributes[LG_MAX_ATTRIBUTES][2];
 } lg_kernel;
 
-// Reports trouble through lg_graph_fail. The builder is the caller's, so that a failure leaks nothing.
+// Reports trouble through lg_graph_fail.
 void lg_emit_kernel(lg_graph *g, const lg_kernel *kernel, LLVMModuleRef module, LLVMBuilderRef builder);
 
 typedef struct {

@@ -7,10 +7,9 @@ LLVMTypeRef lg_emit_type(const lg_emitter *e, lg_type type, int width) {
     return LLVMVoidTypeInContext(e->context);
   if (type == LG_GLOBAL || type == LG_SHARED)
     return LLVMPointerTypeInContext(e->context, type == LG_GLOBAL ? GLOBAL_SPACE : SHARED_SPACE);
-  LLVMTypeRef scalar = type == LG_FLOAT ? LLVMFloatTypeInContext(e->context)
-                                        : LLVMIntTypeInContext(e->context, type == LG_BOOL  ? 1
-                                                                           : type == LG_INT ? 32
-                                                                                            : 64);
+  static const unsigned bits[] = {[LG_BOOL] = 1, [LG_INT] = 32, [LG_LONG] = 64};
+  LLVMTypeRef scalar =
+      type == LG_FLOAT ? LLVMFloatTypeInContext(e->context) : LLVMIntTypeInContext(e->context, bits[type]);
   return width > 1 ? LLVMVectorType(scalar, (unsigned)width) : scalar;
 }
 
@@ -35,7 +34,7 @@ static LLVMValueRef binary(lg_emitter *e, const lg_node *node, LLVMValueRef *x) 
 
 static LLVMValueRef comparison(lg_emitter *e, const lg_node *node, LLVMValueRef *x) {
   static const LLVMIntPredicate on_ints[] = {LLVMIntEQ, LLVMIntNE, LLVMIntSLT, LLVMIntSLE, LLVMIntULT};
-  static const LLVMRealPredicate on_floats[] = {LLVMRealOEQ, LLVMRealUNE, LLVMRealOLT, LLVMRealOLE, LLVMRealULT};
+  static const LLVMRealPredicate on_floats[] = {LLVMRealOEQ, LLVMRealUNE, LLVMRealOLT, LLVMRealOLE};
   if (node->args[0]->type == LG_FLOAT)
     return LLVMBuildFCmp(e->builder, on_floats[node->op - LG_EQ], x[0], x[1], "");
   return LLVMBuildICmp(e->builder, on_ints[node->op - LG_EQ], x[0], x[1], "");

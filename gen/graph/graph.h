@@ -83,7 +83,7 @@ typedef struct lg_node {
   struct lg_node **args;
   int64_t a, b;
   const void *data;
-  // What is known of an int or a bool.
+  // What is known of an int.
   int64_t low, high;
   uint32_t possible_bits;
   uint32_t id, depth;
@@ -133,7 +133,7 @@ _Noreturn void lg_graph_fail(lg_graph *g, const char *format, ...) __attribute__
 void lg_nodes_push(lg_graph *g, lg_nodes *list, lg_node *node);
 lg_node *lg_intern(lg_graph *g, const lg_node *draft);
 
-// ops.c: the operations' names and types.
+// ops.c
 extern const char *const lg_type_names[];
 const char *lg_opcode_name(lg_op op);
 // Checks the operands' types, widens ints that meet a long or a float, and makes the node.
@@ -148,7 +148,7 @@ lg_node *lg_input(lg_graph *g, lg_type type, int64_t low, int64_t high);
 lg_node *lg_field(lg_graph *g, lg_node *value, int position, int bits);
 lg_node *lg_element(lg_graph *g, lg_node *vector, int index);
 
-// simplify.c
+// simplify.c: the simplest node that means the draft. Nothing is checked.
 lg_node *lg_make(lg_graph *g, const lg_node *draft);
 
 // facts.c

@@ -1,4 +1,4 @@
-// What each operation is called, what it takes and what it gives.
+// What each operation is called, what it takes and what it gives, and the calls that make nodes by those rules.
 #include "graph/graph.h"
 
 #include <string.h>

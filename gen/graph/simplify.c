@@ -64,7 +64,8 @@ static lg_node *by_constant(lg_graph *g, lg_op op, lg_node *x, int64_t y) {
 }
 
 static lg_node *decide_by_range(lg_graph *g, lg_op op, lg_node *x, lg_node *y) {
-  bool less = x->high<y->low, greater = x->low> y->high, at_most = x->high <= y->low, at_least = x->low >= y->high;
+  bool at_most = x->high <= y->low, at_least = x->low >= y->high;
+  bool less = x->high < y->low, greater = y->high < x->low;
   if ((op == LG_MIN || op == LG_MAX) && (at_most || at_least))
     return (op == LG_MIN) == at_most ? x : y;
   if ((op == LG_EQ || op == LG_NE) && (less || greater))
@@ -163,7 +164,7 @@ static lg_node *conversion(lg_graph *g, const lg_node *draft) {
 }
 
 // A vector that is put together from all of another's elements, in order, is that other one.
-static lg_node *vector(const lg_node *draft) {
+static lg_node *whole_vector(const lg_node *draft) {
   lg_node *whole = draft->args[0]->op == LG_ELEMENT ? draft->args[0]->args[0] : NULL;
   for (int i = 0; whole && i < draft->count; i++)
     if (draft->args[i]->op != LG_ELEMENT || draft->args[i]->args[0] != whole || draft->args[i]->a != i)
@@ -217,7 +218,7 @@ static lg_node *simplify(lg_graph *g, const lg_node *draft) {
   case LG_OFFSET:
     return is_constant(last) && last->a == 0 ? x : NULL;
   case LG_VECTOR:
-    return vector(draft);
+    return whole_vector(draft);
   case LG_ELEMENT:
     return x->op == LG_VECTOR ? x->args[draft->a] : x->width == 1 ? x : NULL;
   default:

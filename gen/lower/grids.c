@@ -3,6 +3,7 @@
 #include "lower/lower.h"
 
 enum { MOST_ENTRIES = 1 << 13 }; // a larger table would not fit in workgroup memory
+enum { PERMUTE_LEVELS = 8 };     // the bytes that one permute chooses among
 
 // A group whose codes are (factor * book[index][element] + constant + step * variant), each perhaps negated.
 typedef struct {
@@ -21,7 +22,12 @@ static bool match_code(grid *m, int i, lg_node *code) {
   if (!lookup.value || sum.count > 1 + (variant.value != NULL) || (variant.value && variant.value->possible_bits != 1))
     return false;
   if (i == 0)
-    *m = (grid){lookup.value->data, lookup.factor, sum.constant, variant.factor, is_signed, true, {0}, {0}, {0}};
+    *m = (grid){.book = lookup.value->data,
+                .factor = lookup.factor,
+                .constant = sum.constant,
+                .step = variant.factor,
+                .is_signed = is_signed,
+                .one_variant = true};
   m->index[i] = lookup.value->args[0];
   m->variant[i] = variant.value;
   m->sign[i] = is_signed ? code->args[1] : NULL;
@@ -41,7 +47,7 @@ static bool match(grid *m, const lg_group *group) {
 
 // The table's values, and the distinct ones among them while those are few.
 typedef struct {
-  int64_t *values, low, high, levels[9];
+  int64_t *values, low, high, levels[PERMUTE_LEVELS + 1];
   int entries, level_count;
 } expansion;
 
@@ -60,7 +66,7 @@ static expansion expand(lg_graph *g, const grid *m) {
     int64_t value = x.values[i] = m->factor * m->book->values[i % size] + m->constant + i / size * m->step;
     x.low = value < x.low ? value : x.low;
     x.high = value > x.high ? value : x.high;
-    if (level_of(&x, value) == x.level_count && x.level_count < 9)
+    if (level_of(&x, value) == x.level_count && x.level_count <= PERMUTE_LEVELS)
       x.levels[x.level_count++] = value;
   }
   return x;
@@ -134,7 +140,7 @@ static void pack_bytes(lg_lowering *l, lg_group *group, const grid *m, const exp
 bool lg_pack_grid(lg_lowering *l, lg_group *group) {
   lg_graph *g = l->graph;
   grid m = {0};
-  if (!match(&m, group) || m.book->entries > MOST_ENTRIES || l->table_count + 2 > LG_MAX_TABLES)
+  if (!match(&m, group) || m.book->entries > MOST_ENTRIES)
     return false;
   bool nibbles = l->use_selectors && l->selector_bits == 4 && m.book->width == 8;
 
@@ -149,7 +155,7 @@ bool lg_pack_grid(lg_lowering *l, lg_group *group) {
   if (x.low < (m.is_signed ? 1 : -128) || x.high > 127)
     return false;
 
-  nibbles &= x.level_count <= (m.is_signed ? 4 : 8);
+  nibbles &= x.level_count <= (m.is_signed ? PERMUTE_LEVELS / 2 : PERMUTE_LEVELS);
   int low = (int)(m.is_signed ? -x.high : x.low), high = (int)x.high;
   int lift = m.is_signed && !nibbles ? -1 : l->prefer_unsigned && high - low < 128 ? -low : 0;
   (nibbles ? pack_selectors : pack_bytes)(l, group, &m, &x, lift);

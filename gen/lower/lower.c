@@ -59,6 +59,7 @@ static void pack_all(lg_lowering *l) {
 }
 
 void lg_lower(lg_lowering *l) {
+  l->tables = lg_graph_alloc(l->graph, LG_TABLES_A_GROUP * (size_t)l->group_count, sizeof *l->tables);
   lg_lower_reads(l);
   pack_all(l); // finds the tables
   lg_lay_out_tables(l);

@@ -6,7 +6,8 @@
 
 #include "graph/graph.h"
 
-enum { LG_MAX_GROUP = 32, LG_MAX_TABLES = 8 };
+enum { LG_MAX_GROUP = 32 };
+enum { LG_TABLES_A_GROUP = 3 }; // at most: a grid, and signs with and without a parity bit
 
 // One, two or four bytes that a run needs, at byte variable + at of its block or of the row's header.
 typedef struct {
@@ -60,7 +61,7 @@ typedef struct lg_lowering {
   lg_node *table_base, *lane;
   int piece_count, table_count, table_bytes;
   lg_piece *pieces;
-  lg_lookup_table tables[LG_MAX_TABLES];
+  lg_lookup_table *tables;
   lg_shared_factors scale, bias;
 } lg_lowering;
 

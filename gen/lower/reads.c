@@ -8,13 +8,14 @@ typedef struct {
   lg_node *node, *variable, *value;
   lg_affine position;
   int family, bit, bits;
-} read;
+} bit_read;
 
 static int by_family_and_bit(const void *first, const void *second) {
-  const read *x = first, *y = second;
+  const bit_read *x = first, *y = second;
   return x->family != y->family ? x->family - y->family : x->bit != y->bit ? x->bit - y->bit : x->bits - y->bits;
 }
 
+// The greatest value that a node takes in any run of the block; with a sign of -1, the least.
 static int64_t extreme(const lg_lowering *l, lg_node *node, int sign) {
   int64_t best = INT64_MIN;
   for (int64_t part = l->part->low; part <= l->part->high; part++) {
@@ -24,8 +25,8 @@ static int64_t extreme(const lg_lowering *l, lg_node *node, int sign) {
   return sign * best;
 }
 
-static read describe(lg_lowering *l, lg_node *node) {
-  read r = {.node = node, .position = lg_affine_of(node->args[0]), .bits = (int)node->b};
+static bit_read describe(lg_lowering *l, lg_node *node) {
+  bit_read r = {.node = node, .position = lg_affine_of(node->args[0]), .bits = (int)node->b};
   lg_affine variable = r.position;
   variable.constant = 0;
   variable.constant = -extreme(l, lg_affine_node(l->graph, &variable), -1); // an offset is never negative
@@ -38,18 +39,18 @@ static int size_for(int bits) {
   return bits <= 8 ? 1 : bits <= 16 ? 2 : 4;
 }
 
-static int region_bytes(const lg_lowering *l, const read *r) {
+static int region_bytes(const lg_lowering *l, const bit_read *r) {
   return r->node->a == LG_HEADER_FIELD ? l->header_bytes : l->block_bytes;
 }
 
-static int widest_piece(const lg_lowering *l, const read *r) {
+static int widest_piece(const lg_lowering *l, const bit_read *r) {
   return region_bytes(l, r) >= 4 ? 4 : region_bytes(l, r) >= 2 ? 2 : 1;
 }
 
 // The read's value, from two reads of half its bits if some lane would need more than one piece for it.
 static lg_node *narrowed(lg_lowering *l, lg_node *node) {
   lg_graph *g = l->graph;
-  read r = describe(l, node);
+  bit_read r = describe(l, node);
   if (r.bits == 1 || r.bit % 8 + extreme(l, lg_field(g, r.variable, 0, 3), 1) + r.bits <= 8L * widest_piece(l, &r))
     return node;
   lg_node low = *node, high = *node, *middle = LG_APPLY(g, LG_ADD, node->args[0], lg_int(g, r.bits / 2));
@@ -60,7 +61,7 @@ static lg_node *narrowed(lg_lowering *l, lg_node *node) {
   return LG_APPLY(g, LG_OR, lower, LG_APPLY(g, LG_SHL, upper, lg_int(g, low.b)));
 }
 
-static lg_node *add_piece(lg_lowering *l, const read *r, lg_node *variable, int at, int bytes) {
+static lg_node *add_piece(lg_lowering *l, const bit_read *r, lg_node *variable, int at, int bytes) {
   lg_node *word =
       lg_input(l->graph, LG_INT, bytes == 4 ? INT32_MIN : 0, bytes == 4 ? INT32_MAX : lg_low_mask(8L * bytes));
   l->pieces[l->piece_count++] = (lg_piece){word, variable, at, bytes, r->node->a == LG_HEADER_FIELD};
@@ -68,7 +69,7 @@ static lg_node *add_piece(lg_lowering *l, const read *r, lg_node *variable, int 
 }
 
 // The end of the last of the family's reads that fits below bit `limit`.
-static int reach(const read *reads, int count, int limit) {
+static int reach(const bit_read *reads, int count, int limit) {
   int end = 0;
   for (int i = 0; i < count && reads[i].family == reads[0].family; i++)
     if (!reads[i].value && reads[i].bit + reads[i].bits <= limit && reads[i].bit + reads[i].bits > end)
@@ -77,9 +78,9 @@ static int reach(const read *reads, int count, int limit) {
 }
 
 // Gives reads[0] a piece, and with it each later read of its family that fits.
-static void cover(lg_lowering *l, read *reads, int count) {
+static void cover(lg_lowering *l, bit_read *reads, int count) {
   lg_graph *g = l->graph;
-  const read *first = reads;
+  const bit_read *first = reads;
   int region = region_bytes(l, first);
   lg_node *variable = lg_field(g, first->variable, 3, 29), *shift = lg_field(g, first->variable, 0, 3);
   int slack = (int)extreme(l, shift, 1), room = region - (int)extreme(l, variable, 1), at = first->bit / 8;
@@ -105,21 +106,26 @@ static void cover(lg_lowering *l, read *reads, int count) {
       reads[i].value = lg_field(g, word, reads[i].bit - 8 * at, reads[i].bits);
 }
 
-static void visit_roots(lg_lowering *l, lg_nodes *roots) {
-  for (lg_group *group = l->groups; group < l->groups + l->group_count; group++)
-    for (int i = 0; i < group->count + 2; i++) {
-      lg_node **root = i < group->count ? &group->codes[i] : i == group->count ? &group->scale : &group->bias;
-      if (*root && roots)
-        lg_nodes_push(l->graph, roots, *root);
-      else if (*root)
-        *root = lg_rewrite(l->graph, *root);
-    }
-}
-
 static lg_nodes all_reads(lg_lowering *l) {
   lg_nodes roots = {0};
-  visit_roots(l, &roots);
+  for (const lg_group *group = l->groups; group < l->groups + l->group_count; group++) {
+    for (int i = 0; i < group->count; i++)
+      lg_nodes_push(l->graph, &roots, group->codes[i]);
+    lg_nodes_push(l->graph, &roots, group->scale);
+    if (group->bias)
+      lg_nodes_push(l->graph, &roots, group->bias);
+  }
   return lg_collect(l->graph, &roots, LG_READ);
+}
+
+static void rewrite_groups(lg_lowering *l) {
+  for (lg_group *group = l->groups; group < l->groups + l->group_count; group++) {
+    for (int i = 0; i < group->count; i++)
+      group->codes[i] = lg_rewrite(l->graph, group->codes[i]);
+    group->scale = lg_rewrite(l->graph, group->scale);
+    if (group->bias)
+      group->bias = lg_rewrite(l->graph, group->bias);
+  }
 }
 
 static void narrow_reads(lg_lowering *l) {
@@ -129,7 +135,7 @@ static void narrow_reads(lg_lowering *l) {
   lg_rewrite_begin(l->graph);
   for (size_t i = 0; i < narrow.count; i++)
     lg_rewrite_replace(l->graph, wide.items[i], narrow.items[i]);
-  visit_roots(l, NULL);
+  rewrite_groups(l);
 }
 
 void lg_lower_reads(lg_lowering *l) {
@@ -137,7 +143,7 @@ void lg_lower_reads(lg_lowering *l) {
   narrow_reads(l);
   lg_nodes nodes = all_reads(l);
   int count = (int)nodes.count;
-  read *reads = lg_graph_alloc(g, nodes.count, sizeof *reads);
+  bit_read *reads = lg_graph_alloc(g, nodes.count, sizeof *reads);
   for (int i = 0; i < count; i++) {
     reads[i] = describe(l, nodes.items[i]);
     int j = 0;
@@ -154,5 +160,5 @@ void lg_lower_reads(lg_lowering *l) {
   lg_rewrite_begin(g);
   for (int i = 0; i < count; i++)
     lg_rewrite_replace(g, reads[i].node, reads[i].value);
-  visit_roots(l, NULL);
+  rewrite_groups(l);
 }

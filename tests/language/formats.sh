@@ -49,6 +49,54 @@ LUA
   done
 }
 
+# Each of the eight groups of a run has a grid of its own, and all must come from packed tables.
+test_many_codebooks_in_one_run() {
+  cat >many.lua <<'LUA'
+local books = {}
+for n = 0, 7 do
+  books[n] = lg.codebook { width = 8, values = lg.map(128, function(i) return (i * i + n) % 61 + 1 end) }
+end
+return lg.format {
+  name = "many", ggml_type = 300, weights = 64, bytes = 18, lanes = 2,
+  layout = { { "d", f16 }, { "qs", u8, 8 }, { "signs", u8, 8 } },
+  lane = function(block, i)
+    return lg.map(4, function(j)
+      local index, signs = block.qs[4 * i + j] & 15, block.signs[4 * i + j]
+      local codes = lg.signed(lg.select(i:eq(0), books[j][index], books[4 + j][index]), signs)
+      return lg.group { at = 32 * i + 8 * j, codes = codes, scale = block.d * (j + 1) }
+    end)
+  end,
+}
+LUA
+  runs_on lean_amd many.lua
+  exits 0 lanegen show --target "$LG_SOURCE_DIR/tests/templates/lean_amd.lua" --format many.lua --op mul_mat \
+    --variant dot --knob dot.run=64 --traced
+  says dot4
+  does_not_say "getelementptr [8 x i32]"
+}
+
+# 2^31 is whole, but no int.
+test_large_powers_of_two_make_a_float_codebook() {
+  cat >powers.lua <<'LUA'
+local powers = lg.codebook { values = lg.map(32, function(i) return 2 ^ i end) }
+return lg.format {
+  name = "powers", ggml_type = 300, weights = 32, bytes = 32, lanes = 1, layout = { { "qs", u8, 32 } },
+  lane = function(block)
+    return lg.group { at = 0, codes = powers[block.qs:slice(0, 32) & 31], scale = 1 }
+  end,
+}
+LUA
+  cat >powers.c <<'C'
+void dequantize_row_powers(const unsigned char *row, float *weights, long long count) {
+  while (count--)
+    *weights++ = (float)(1u << (*row++ & 31));
+}
+C
+  cc -shared -fPIC powers.c -o powers.so
+  exits 0 lanegen check --device sim --format powers.lua --ggml ./powers.so --op get_rows
+  says "against ggml on random blocks: equal"
+}
+
 test_positions_may_come_from_a_table() {
   sed -e '1i local order = lg.codebook { values = { 0, 1, 2, 3, 4, 5, 6, 7 } }' \
     -e 's/scales\[i\]/scales[order[i]]/; s/32 \* i/32 * (-i):abs()/' "$examples/iq4_ks.lua" >iq4_ks.lua
