@@ -17,7 +17,7 @@ add_library(lanegen_gen STATIC
   build/workers.c
   cache/archive.c cache/command.c cache/entry.c cache/settings.c cache/store.c
   catalog/catalog.c catalog/formats.c catalog/targets.c
-  cli/build.c cli/kernels.c cli/list.c cli/options.c cli/settings.c cli/show.c cli/tune.c
+  cli/build.c cli/kernels.c cli/list.c cli/settings.c cli/show.c cli/tune.c
   emit/calls.c emit/kernel.c emit/memory.c emit/values.c
   graph/affine.c graph/bits.c graph/facts.c graph/graph.c graph/ops.c graph/rewrite.c graph/simplify.c
   header/blocks.c header/check.c header/command.c header/read.c header/scaffold.c header/tables.c
@@ -26,7 +26,7 @@ add_library(lanegen_gen STATIC
   script/codebook.c script/convert.c script/modules.c script/sandbox.c script/script.c script/source.c script/watch.c
   show/diagnosis.c show/loop.c
   tune/candidates.c tune/search.c tune/tuning_file.c
-  util/digest.c util/failure.c util/file.c util/json.c util/names.c util/path.c util/process.c util/text.c)
+  util/digest.c util/failure.c util/file.c util/json.c util/path.c util/process.c util/text.c)
 target_include_directories(lanegen_gen PUBLIC .)
 target_include_directories(lanegen_gen SYSTEM PUBLIC "${llvm_includedir}" "${LANEGEN_LUA_INCLUDE}/lua5.4")
 target_compile_definitions(lanegen_gen PUBLIC _GNU_SOURCE LG_VERSION="${PROJECT_VERSION}" LG_LLVM_PROGRAMS="${llvm_bindir}")

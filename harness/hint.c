@@ -34,19 +34,17 @@ static size_t distance(const char *from, const char *to) {
   return row[length];
 }
 
-bool lg_problem_hint(lg_problem *problem, const char *misspelt, const char *const *names, size_t count) {
+const char *lg_names_hint(const lg_names *names, const char *misspelt) {
   const char *nearest = NULL;
   size_t best = 2 + strlen(misspelt) / 3;
-  for (size_t i = 0; i < count; i++) {
-    size_t apart = distance(misspelt, names[i]);
+  for (size_t i = 0; i < names->count; i++) {
+    size_t apart = distance(misspelt, names->items[i]);
     if (apart < best) {
       best = apart;
-      nearest = names[i];
+      nearest = names->items[i];
     }
   }
   if (nearest)
-    return lg_problem_set(problem, "%s; did you mean '%s'?", problem->text, nearest);
-  for (size_t i = 0; i < count; i++)
-    lg_problem_set(problem, "%s%s%s", problem->text, i ? ", " : "; the choices are ", names[i]);
-  return false;
+    return lg_string("did you mean '%s'?", nearest);
+  return names->count ? lg_string("the choices are %s", lg_names_join(names, ", ")) : "there are none";
 }

@@ -3,7 +3,6 @@
 #include "cache/settings.h"
 #include "cache/store.h"
 #include "cli/commands.h"
-#include "cli/options.h"
 
 #include <stdio.h>
 
@@ -127,27 +126,27 @@ int lg_cli_cache(int argc, char **argv) {
                           {0}},
       .least_operands = 1, .most_operands = 2};
   lg_names operands = {0};
-  int status = LG_COMMAND_DONE;
+  int status = LG_EXIT_OK;
   if (!lg_options_parse(&usage, argc, argv, &operands, &status))
     return status;
 
   const struct action *action = find_action(operands.items[0]);
   if (!action)
-    return LG_COMMAND_MISUSED;
+    return LG_EXIT_USAGE;
   if (action->takes_file != (operands.count == 2))
     return LG_MISUSED(action->takes_file ? "cache %s needs a file" : "cache %s takes no file", action->name);
   if (max_size && action->run != prune)
     return LG_MISUSED("--max-size is an option of cache prune");
   request asked = {.file = action->takes_file ? operands.items[1] : NULL};
   if (max_size && !lg_cache_parse_size("--max-size", max_size, &asked.cap))
-    return LG_COMMAND_MISUSED;
+    return LG_EXIT_USAGE;
 
   asked.folder = lg_cache_folder();
   if (!asked.folder || (!max_size && !lg_cache_size_cap(&asked.cap)))
-    return LG_COMMAND_FAILED;
+    return LG_EXIT_FAILURE;
   if (action->writes && lg_cache_is_read_only()) {
     lg_failure("cannot %s: LANEGEN_CACHE_READONLY is set", action->name);
-    return LG_COMMAND_FAILED;
+    return LG_EXIT_FAILURE;
   }
-  return action->run(&asked) ? LG_COMMAND_DONE : LG_COMMAND_FAILED;
+  return action->run(&asked) ? LG_EXIT_OK : LG_EXIT_FAILURE;
 }

@@ -135,12 +135,12 @@ static int check_usage(const build *b) {
   if (!b->folder)
     return LG_MISUSED("build needs a folder to write: -o DIR");
   if (!lg_stubs_check_name(b->built.name))
-    return LG_COMMAND_MISUSED;
+    return LG_EXIT_USAGE;
   lg_names formats = lg_list_items(&b->format_names);
   for (size_t i = 0; b->model && i < formats.count; i++)
     if (!lg_names_a_file(formats.items[i]))
       return LG_MISUSED("--model chooses the formats itself; beside it, --format takes only paths of templates");
-  return LG_COMMAND_DONE;
+  return LG_EXIT_OK;
 }
 
 int lg_cli_build(int argc, char **argv) {
@@ -156,10 +156,11 @@ int lg_cli_build(int argc, char **argv) {
       {"name", "STEM", "the stubs' file stem and C prefix (default: kernels)", .text = &b.built.name},
       {"hrx-addon", NULL, "also write DIR/hrx-addon, for ggml-hrx", .flag = &b.hrx_addon},
       {"depfile", "FILE", "list the files that the build read, for Make or Ninja", .text = &b.depfile},
+      {.more = lg_settings_options(&b.session)},
       {0}};
   const lg_usage usage = {"build [--target T,..] [--format F,.. | --model M.gguf] [--op O,..] [-j N] -o DIR",
                           "Writes a kernel folder: code objects, plans, a manifest, and C stubs that embed them.",
-                          .options = options, .shared = lg_settings_options(&b.session)};
+                          .options = options};
   int status = 0;
   if (!lg_options_parse(&usage, argc, argv, NULL, &status) || (status = check_usage(&b)) ||
       (status = lg_settings_finish(&b.session)))
@@ -172,5 +173,5 @@ int lg_cli_build(int argc, char **argv) {
             lg_folder_publish(b.folder, fill_folder, &b);
   if (ok && !b.session.quiet)
     report(&b, seconds_now() - start);
-  return ok ? LG_COMMAND_DONE : lg_failure_status(&b.session);
+  return ok ? LG_EXIT_OK : lg_failure_status(&b.session);
 }

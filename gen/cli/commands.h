@@ -3,7 +3,11 @@
 #ifndef LG_COMMANDS_H
 #define LG_COMMANDS_H
 
-enum { LG_COMMAND_DONE, LG_COMMAND_FAILED, LG_COMMAND_MISUSED };
+#include "harness/options.h"
+#include "util/util.h"
+
+// Records a failure and gives the status for wrong usage.
+#define LG_MISUSED(...) (lg_failure(__VA_ARGS__), LG_EXIT_USAGE)
 
 int lg_cli_list(int argc, char **argv);
 int lg_cli_build(int argc, char **argv);

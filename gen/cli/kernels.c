@@ -5,32 +5,18 @@
 #include "harness/commands.h"
 #include "output/output.h"
 
-#include <string.h>
-
-typedef struct source {
-  lg_session session;
-  const lg_option *options;
-} source;
-
 static bool pass_on(lg_problem *problem) {
   return lg_problem_set(problem, "%s", lg_failure_text());
 }
 
-static bool set_option(void *context, const char *name, const char *value, lg_problem *problem) {
-  const lg_option *option = ((source *)context)->options;
-  while (strcmp(option->name, name) != 0)
-    option++;
-  return lg_option_store(option, value) || pass_on(problem);
-}
-
-static bool give_formats(void *context, const char *list, lg_format_list *known, lg_format_list *chosen,
+static bool give_formats(void *context, const lg_names *list, lg_format_list *known, lg_format_list *chosen,
                          lg_problem *problem) {
-  lg_session *session = &((source *)context)->session;
+  lg_session *session = context;
   const lg_format_info **formats = NULL;
   size_t count = 0;
   int status = lg_settings_finish(session);
-  session->misused = status == LG_COMMAND_MISUSED;
-  if (status || !lg_session_formats(session, &(lg_names){&list, list != NULL}, &formats, &count))
+  session->misused = status == LG_EXIT_USAGE;
+  if (status || !lg_session_formats(session, list, &formats, &count))
     return pass_on(problem);
   *chosen = lg_facts_of(formats, count);
   if (!lg_session_known_formats(session, &formats, &count))
@@ -61,26 +47,18 @@ static const char *build_folder(lg_session *session, const char *target, lg_need
 }
 
 static const char *give_kernels(void *context, const char *target, lg_need_list needs, lg_problem *problem) {
-  const char *folder = build_folder(&((source *)context)->session, target, needs);
+  const char *folder = build_folder(context, target, needs);
   if (!folder)
     pass_on(problem);
   return folder;
 }
 
 static int run_in_harness(int (*command)(int, char **, const lg_provider *), int argc, char **argv) {
-  static source from;
-  from.options = lg_settings_options(&from.session);
-  lg_option_spec *specs = NULL;
-  for (size_t i = 0; i == 0 || specs[i - 1].name; i++) {
-    const lg_option *option = &from.options[i];
-    specs = lg_keep_room(specs, i, sizeof *specs);
-    specs[i] = (lg_option_spec){option->name, option->value_name, option->help, option->letter};
-  }
-  const lg_provider provider = {
-      .context = &from, .options = specs, .set_option = set_option, .formats = give_formats, .kernels = give_kernels};
+  static lg_session session;
+  const lg_provider provider = {&session, lg_settings_options(&session), give_formats, give_kernels};
   int status = command(argc, argv, &provider);
   lg_failure("%s", ""); // the harness has printed it
-  return status == LG_COMMAND_FAILED ? lg_failure_status(&from.session) : status;
+  return status == LG_EXIT_FAILURE ? lg_failure_status(&session) : status;
 }
 
 int lg_cli_run(int argc, char **argv) {

@@ -59,5 +59,5 @@ int lg_cli_list(int argc, char **argv) {
       !lg_session_ops(&session, NULL, &all.ops))
     return lg_failure_status(&session);
   (json ? print_json : print_tables)(&all);
-  return LG_COMMAND_DONE;
+  return LG_EXIT_OK;
 }

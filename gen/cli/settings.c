@@ -22,7 +22,7 @@ const lg_option *lg_settings_options(lg_session *session) {
       {"offline", NULL, "take all from the cache, or name what it lacks", .flag = &session->offline},
       {"quiet", NULL, "print no progress and no notices", 'q', .flag = &session->quiet},
       {0}};
-  return memcpy(lg_keep(1, sizeof options), options, sizeof options);
+  return lg_options_keep(options);
 }
 
 // A name with no dot belongs to the choice of the one before it.
@@ -49,11 +49,11 @@ int lg_settings_finish(lg_session *session) {
   const char *choice = "";
   for (size_t i = 0; i < knob_arguments.count; i++)
     if (!parse_knob(session, knob_arguments.items[i], &choice))
-      return LG_COMMAND_MISUSED;
+      return LG_EXIT_USAGE;
   const char **tuning = &session->settings.tuning;
   if (*tuning && !(*tuning = lg_path_readable(*tuning)))
-    return LG_COMMAND_FAILED;
-  return LG_COMMAND_DONE;
+    return LG_EXIT_FAILURE;
+  return LG_EXIT_OK;
 }
 
 bool lg_settings_check_header(const lg_session *session, const lg_format_info *const *formats, size_t count) {
@@ -95,5 +95,5 @@ bool lg_parse_one_job(lg_session *session, const char *target, const char *forma
 }
 
 int lg_failure_status(const lg_session *session) {
-  return session->misused ? LG_COMMAND_MISUSED : LG_COMMAND_FAILED;
+  return session->misused ? LG_EXIT_USAGE : LG_EXIT_FAILURE;
 }

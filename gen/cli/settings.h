@@ -3,7 +3,7 @@
 #define LG_SETTINGS_H
 
 #include "build/session.h"
-#include "cli/options.h"
+#include "harness/options.h"
 
 // The table stores into the session; lg_settings_finish then checks what it stored.
 const lg_option *lg_settings_options(lg_session *session);

@@ -30,11 +30,12 @@ int lg_cli_show(int argc, char **argv) {
       {"traced", NULL, "print the LLVM IR before it is verified and optimized", .flag = &traced},
       {"asm", NULL, "print the assembly, or the PTX", .flag = &assembly},
       {"plan", NULL, "print the plan", .flag = &plan},
+      {.more = lg_settings_options(&session)},
       {0}};
   const lg_usage usage = {"show --format F --op O [--target T] [--ir | --asm]",
                           "Shows each kernel's registers, workgroup memory, occupancy and main loop, and what bounds "
                           "its speed.",
-                          .options = options, .shared = lg_settings_options(&session)};
+                          .options = options};
   int status = 0;
   if (!lg_options_parse(&usage, argc, argv, NULL, &status) || (status = lg_settings_finish(&session)))
     return status;
@@ -50,6 +51,6 @@ int lg_cli_show(int argc, char **argv) {
   if (ir || assembly || traced || plan)
     print_files(output, plan);
   else if (!lg_diagnosis_print(&job, output))
-    return LG_COMMAND_FAILED;
-  return LG_COMMAND_DONE;
+    return LG_EXIT_FAILURE;
+  return LG_EXIT_OK;
 }

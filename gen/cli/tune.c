@@ -3,42 +3,29 @@
 #include "cli/settings.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <strings.h>
+#include <string.h>
 #include <unistd.h>
 
 typedef struct tuner {
   lg_session session;
-  lg_names formats, shapes, tokens;
+  lg_names formats, shapes;
+  lg_numbers tokens;
   const char *target, *op, *device, *file, *candidates;
   long long budget;
   bool record;
   lg_search pattern;
 } tuner;
 
-// A number from 1 to 2^31 - 1 that `terminator` follows; else 0.
-static long long take_count(const char **text, char terminator) {
-  char *end = NULL;
-  long long count = strtoll(*text, &end, 10);
-  *text = end + (*end != 0);
-  return *end == terminator && count > 0 && count <= INT32_MAX ? count : 0;
-}
-
 static bool parse_shapes(tuner *t) {
   if (!t->shapes.count)
     lg_names_add(&t->shapes, lg_op_is_attention(lg_lower_case(t->op)) ? "4096x128" : "2048x4096");
-  if (!t->tokens.count)
-    lg_names_add(&t->tokens, "1");
-  t->pattern.shapes = lg_keep(t->shapes.count * t->tokens.count, sizeof(lg_shape));
-  for (size_t i = 0; i < t->tokens.count; i++)
+  lg_numbers tokens = t->tokens.count ? t->tokens : (lg_numbers){(long long[]){1}, 1};
+  t->pattern.shapes = lg_keep(t->shapes.count * tokens.count, sizeof(lg_shape));
+  for (size_t i = 0; i < tokens.count; i++)
     for (size_t j = 0; j < t->shapes.count; j++) {
-      const char *tokens = t->tokens.items[i], *size = t->shapes.items[j];
+      char *k = lg_string("%s", t->shapes.items[j]), *rows = strsep(&k, "x");
       lg_shape *shape = &t->pattern.shapes[t->pattern.shape_count++];
-      shape->tokens = take_count(&tokens, 0);
-      shape->rows = take_count(&size, 'x');
-      shape->k = take_count(&size, 0);
-      if (!shape->tokens)
-        return lg_failure("--tokens takes whole numbers from 1, not '%s'", t->tokens.items[i]);
+      *shape = (lg_shape){.rows = lg_count_in(rows), .k = k ? lg_count_in(k) : 0, .tokens = tokens.items[i]};
       if (!shape->rows || !shape->k)
         return lg_failure("--shape takes rows and k, as in 4096x14336, not '%s'", t->shapes.items[j]);
     }
@@ -46,11 +33,8 @@ static bool parse_shapes(tuner *t) {
 }
 
 static bool check_usage(tuner *t) {
-  const lg_names devices = {(const char *[]){"sim", "hrx", "cuda"}, 3};
   if (!t->formats.count)
     return lg_failure("tune needs --format");
-  if (t->device && lg_names_find(&devices, t->device) < 0)
-    return lg_failure("unknown device '%s'; %s", t->device, lg_names_hint(&devices, t->device));
   if (t->candidates && (t->file || t->record))
     return lg_failure("--candidates ranks nothing, so it has nothing to write with -o");
   if (t->record && (!t->file || !t->session.knobs))
@@ -102,7 +86,7 @@ int lg_cli_tune(int argc, char **argv) {
       {"format", "F,..", "names, `all` or paths of templates", .each = &t.formats},
       {"op", "O", "the op (default: mul_mat)", .text = &t.op},
       {"target", "T", "the GPU (default: gfx1151)", .text = &t.target},
-      {"tokens", "N,..", "token counts, which pick the kernels to tune (default: 1)", .list = &t.tokens},
+      {"tokens", "N,..", "token counts, which pick the kernels to tune (default: 1)", .numbers = &t.tokens},
       {"shape", "MxK,..", "rows by k (default: 2048x4096); for attention, keys by head size", .list = &t.shapes},
       {"device", "sim|hrx|cuda", "where to measure (default: as for bench)", .text = &t.device},
       {"budget", "N", "try at most N candidates a kernel (default: 48)", .number = &t.budget},
@@ -110,11 +94,12 @@ int lg_cli_tune(int argc, char **argv) {
        .text = &t.file},
       {"candidates", "DIR", "rank nothing: write kernel folders for `lanegen-run tune DIR`", .text = &t.candidates},
       {"record", NULL, "rank nothing: write the values of --knob, such as a candidate's name", .flag = &t.record},
+      {.more = lg_settings_options(&t.session)},
       {0}};
   const lg_usage usage = {"tune --format F,.. [--op O] [--target T] [--tokens N,..] [-o FILE | --candidates DIR]",
                           "Searches a kernel's knobs. Each candidate is checked, then timed on a GPU or costed on the "
                           "simulator.\nA knob that --knob sets stays as it is.",
-                          .options = options, .shared = lg_settings_options(&t.session)};
+                          .options = options};
   int status = 0;
   if (!lg_options_parse(&usage, argc, argv, NULL, &status))
     return status;
@@ -123,7 +108,7 @@ int lg_cli_tune(int argc, char **argv) {
   if ((status = lg_settings_finish(&t.session)))
     return status;
   if (!check_usage(&t))
-    return LG_COMMAND_MISUSED;
+    return LG_EXIT_USAGE;
 
   t.pattern.session = &t.session;
   t.pattern.budget = (size_t)t.budget;
@@ -135,5 +120,5 @@ int lg_cli_tune(int argc, char **argv) {
     return LG_MISUSED("a folder of candidates is for one format");
   for (size_t i = 0; ok && i < count; i++)
     ok = tune_format(&t, formats[i]);
-  return ok ? LG_COMMAND_DONE : lg_failure_status(&t.session);
+  return ok ? LG_EXIT_OK : lg_failure_status(&t.session);
 }

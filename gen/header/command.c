@@ -1,7 +1,6 @@
 // `lanegen import` and `lanegen new`
 #include "build/session.h"
 #include "cli/commands.h"
-#include "cli/options.h"
 #include "header/header.h"
 #include "header/model.h"
 
@@ -56,13 +55,13 @@ int lg_cli_import(int argc, char **argv) {
           {"format", "F,..", "the templates to compare: names or .lua files (default: all)", .list = &formats},
           {0}},
       .least_operands = 1, .most_operands = 1};
-  int status = LG_COMMAND_DONE;
+  int status = LG_EXIT_OK;
   if (!lg_options_parse(&usage, argc, argv, &operands, &status))
     return status;
   if (formats.count && !checks)
     return LG_MISUSED("--format goes with --check");
   const lg_header *header = lg_header_read(operands.items[0]);
-  return header && (checks ? check(header, &formats) : list(header)) ? LG_COMMAND_DONE : LG_COMMAND_FAILED;
+  return header && (checks ? check(header, &formats) : list(header)) ? LG_EXIT_OK : LG_EXIT_FAILURE;
 }
 
 static bool start_template(const char *format, const char *header_path, const char *table, const char *path) {
@@ -89,10 +88,10 @@ int lg_cli_new(int argc, char **argv) {
                           {0}},
       .least_operands = 1, .most_operands = 1};
   lg_names operands = {0};
-  int status = LG_COMMAND_DONE;
+  int status = LG_EXIT_OK;
   if (!lg_options_parse(&usage, argc, argv, &operands, &status))
     return status;
   if (!header || !path)
     return LG_MISUSED("%s is missing\nusage: lanegen %s", header ? "-o" : "--header", usage.synopsis);
-  return start_template(operands.items[0], header, table, path) ? LG_COMMAND_DONE : LG_COMMAND_FAILED;
+  return start_template(operands.items[0], header, table, path) ? LG_EXIT_OK : LG_EXIT_FAILURE;
 }

@@ -2,6 +2,10 @@
 #ifndef LG_UTIL_H
 #define LG_UTIL_H
 
+#include "harness/error.h"
+#include "harness/hint.h"
+#include "harness/keep.h"
+
 #include <jansson.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -16,26 +20,10 @@ bool lg_failure_context(const char *format, ...) LG_PRINTF_LIKE(1); // puts "con
 const char *lg_failure_text(void);
 void lg_notice(const char *format, ...) LG_PRINTF_LIKE(1); // a line on stderr, now
 
-// Zeroed memory and strings that last until the program ends. Running out of memory ends it.
-void *lg_keep(size_t count, size_t size);
-void *lg_keep_room(void *items, size_t count, size_t size); // for one more, in an array that only this has grown
-char *lg_string(const char *format, ...) LG_PRINTF_LIKE(1);
 const char *lg_lower_case(const char *text);
 bool lg_ends_with(const char *text, const char *suffix);
 const char *lg_valid_utf8(const char *text); // as JSON needs: if it is not, each byte past ASCII becomes '?'
 size_t lg_byte_order_mark(const char *text, size_t size); // its size: 3 or 0
-
-// A growing list of strings that it does not own. Starts as {0} and lasts until the program ends.
-typedef struct lg_names {
-  const char **items;
-  size_t count;
-} lg_names;
-void lg_names_add(lg_names *names, const char *name);
-void lg_names_split(lg_names *names, const char *comma_separated);
-int lg_names_find(const lg_names *names, const char *name); // ignores case; -1 if absent
-const char *lg_names_join(const lg_names *names, const char *separator);
-// "did you mean 'x'?" if a name is near, else the list of them all.
-const char *lg_names_hint(const lg_names *names, const char *misspelt);
 
 // Growing bytes. Starts as {0}; after any append or read, data[size] is 0.
 typedef struct lg_text {

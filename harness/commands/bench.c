@@ -142,19 +142,15 @@ static bool open_peer(sweep *s, const char *folder, lg_problem *problem) {
   return true;
 }
 
-static bool bench(lg_flags *flags, lg_problem *problem) {
-  if (!lg_flag_text(flags, "format"))
-    return LG_FLAGS_MISUSED(flags, problem, "--format F is missing");
-  const char *peer = lg_flag_text(flags, "peer");
-  sweep s = {.report.json = lg_flag_text(flags, "json")};
+static bool bench(lg_call *call, const lg_sweep *asked, const char *peer) {
+  if (!call->request.formats.count)
+    return LG_CALL_MISUSED(call, "--format F is missing");
+  lg_problem *problem = &call->problem;
+  sweep s = {.report.json = asked->json};
+  s.bench = (lg_bench){
+      .rig = &s.rig, .sustain_ms = (double)asked->sustain_ms, .cold_bytes = LG_COLD_BYTES, .wants_floor = true};
   lg_recipes recipes = {0};
-  int64_t sustain_ms = 0;
-  bool ok = lg_flag_count(flags, "sustain", SUSTAIN_MS, &sustain_ms, problem) &&
-            lg_rig_open(&s.rig, lg_flags_request(flags), problem);
-  s.bench =
-      (lg_bench){.rig = &s.rig, .sustain_ms = (double)sustain_ms, .cold_bytes = LG_COLD_BYTES, .wants_floor = true};
-  for (size_t i = 0; ok && i < s.rig.chosen.count; i++)
-    ok = lg_sweep_add(flags, &s.rig, &s.rig.chosen.items[i], &recipes, problem);
+  bool ok = lg_rig_open(&s.rig, call->request, problem) && lg_sweep_recipes(asked, call, &s.rig, &recipes);
   ok = ok && start(&s, recipes, problem) && (!peer || open_peer(&s, peer, problem));
   if (ok && s.rig.take_counts)
     fprintf(stderr, "These are the simulator's counts, not times.\n");
@@ -170,16 +166,21 @@ static bool bench(lg_flags *flags, lg_problem *problem) {
 }
 
 int lg_command_bench(int argc, char **argv, const lg_provider *provider) {
-  static const lg_option_spec more[] = {
-      {"peer", "DIR", "also time the ggml build whose libggml.so is there", 0},
-      {"ggml", "LIB", "take the weights' values from this library's dequantize_row_* functions", 0},
-      {0}};
-  static const lg_harness_command command = {
-      .synopsis = "--format F [--op O] --rows M --k K --tokens N [--json] [options]",
-      .purpose = "Checks an op, then gives its time on a GPU or its counts on the simulator.\n"
-                 "Every combination of the lists is measured. --sustain is 1000 unless given.",
-      .own = lg_sweep_flags,
-      .more = more,
-      .work = bench};
-  return lg_flags_main(&command, argc, argv, provider);
+  lg_call call = {.request.provider = provider};
+  lg_sweep asked = {.sustain_ms = SUSTAIN_MS};
+  const char *peer = NULL;
+  const lg_option options[] = {{.more = lg_sweep_options(&asked, &call)},
+                               {"peer", "DIR", "also time the ggml build whose libggml.so is there", .text = &peer},
+                               {"ggml", "LIB",
+                                "take the weights' values from this library's dequantize_row_* functions",
+                                .text = &call.request.ggml},
+                               {0}};
+  const lg_usage usage = {"bench --format F [--op O] --rows M --k K --tokens N [--json]",
+                          "Checks an op, then gives its time on a GPU or its counts on the simulator.\n"
+                          "Every combination of the lists is measured.",
+                          .options = options};
+  int status;
+  if (!lg_call_parse(&call, usage, argc, argv, &status))
+    return status;
+  return lg_call_end(&call, bench(&call, &asked, peer));
 }

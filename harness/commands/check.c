@@ -1,6 +1,6 @@
 #include "commands/check.h"
 
-#include "commands/flags.h"
+#include "commands/call.h"
 
 #include <stdlib.h>
 
@@ -38,11 +38,10 @@ static bool run_checks(lg_check *check, const char *folder, const lg_gguf *model
   return ok;
 }
 
-static bool check_all(lg_flags *flags, lg_problem *problem) {
-  const char *folder = lg_flag_text(flags, "cases"), *model_path = lg_flag_text(flags, "model");
-  lg_check check = {.only_chosen = lg_flag_text(flags, "format")};
+static bool check_all(const lg_call *call, const char *folder, const char *model_path, lg_problem *problem) {
+  lg_check check = {.ops = call->ops, .only_chosen = call->request.formats.count};
   lg_gguf *model = NULL;
-  bool ok = lg_flag_ops(flags, &check.ops, problem) && lg_rig_open(&check.rig, lg_flags_request(flags), problem) &&
+  bool ok = lg_rig_open(&check.rig, call->request, problem) &&
             (!model_path || (model = lg_gguf_open(model_path, check.rig.known, problem))) &&
             run_checks(&check, folder, model, problem);
   if (ok) {
@@ -64,18 +63,23 @@ static bool check_all(lg_flags *flags, lg_problem *problem) {
 }
 
 int lg_command_check(int argc, char **argv, const lg_provider *provider) {
-  static const lg_option_spec own[] = {
-      {"format", "F,..", "only these formats: names, or paths of templates", 0},
-      {"op", "O,..", "only these ops", 0},
-      {"cases", "DIR", "run each .gguf case in this folder and below it", 0},
-      {"model", "M.gguf", "run the kernels on this model's tensors", 0},
-      {"ggml", "LIB", "take the weights' values from this library's dequantize_row_* functions", 0},
+  lg_call call = {.request.provider = provider};
+  const char *cases = NULL, *model = NULL;
+  const lg_option options[] = {
+      {"format", "F,..", "only these formats: names, or paths of templates", .each = &call.request.formats},
+      {"op", "O,..", "only these ops", .list = &call.op_names},
+      {"cases", "DIR", "run each .gguf case in this folder and below it", .text = &cases},
+      {"model", "M.gguf", "run the kernels on this model's tensors", .text = &model},
+      {"ggml", "LIB", "take the weights' values from this library's dequantize_row_* functions",
+       .text = &call.request.ggml},
       {0}};
-  static const lg_harness_command command = {
-      .synopsis = "[--format F,..] [--cases DIR] [--model M.gguf] [--ggml LIB] [options]",
-      .purpose = "Runs kernels against expected values. With neither cases nor a model, it runs each format's kernels\n"
-                 "on random blocks and edge shapes.",
-      .own = own,
-      .work = check_all};
-  return lg_flags_main(&command, argc, argv, provider);
+  const lg_usage usage = {
+      "check [--format F,..] [--cases DIR] [--model M.gguf] [--ggml LIB]",
+      "Runs kernels against expected values. With neither cases nor a model, it runs each format's kernels\n"
+      "on random blocks and edge shapes.",
+      .options = options};
+  int status;
+  if (!lg_call_parse(&call, usage, argc, argv, &status))
+    return status;
+  return lg_call_end(&call, check_all(&call, cases, model, &call.problem));
 }

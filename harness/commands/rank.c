@@ -17,16 +17,12 @@ typedef struct {
   lg_rig rig;
   lg_candidate *candidates;
   size_t count;
-  const char **folders;
   size_t *candidate_of_kit;
 } contest;
 
 // A folder that does not open loses, and does not stop the others.
 static bool open_contest(contest *c, lg_rig_request request, lg_problem *problem) {
-  c->folders = (const char **)lg_must_allocate(c->count, sizeof *c->folders);
   c->candidate_of_kit = lg_must_allocate(c->count, sizeof *c->candidate_of_kit);
-  request.folders = c->folders;
-  request.folder_count = 0;
   for (size_t i = 0; i < c->count; i++) {
     lg_candidate *candidate = &c->candidates[i];
     const lg_library *library;
@@ -35,10 +31,10 @@ static bool open_contest(contest *c, lg_rig_request request, lg_problem *problem
       continue;
     lg_library_close(library);
     candidate->cost = 1;
-    c->candidate_of_kit[request.folder_count] = i;
-    c->folders[request.folder_count++] = candidate->folder;
+    c->candidate_of_kit[request.folders.count] = i;
+    lg_names_add(&request.folders, candidate->folder);
   }
-  if (!request.folder_count)
+  if (!request.folders.count)
     return lg_problem_set(problem, "no candidate is a kernel folder%s%s", c->count ? ": " : "",
                           c->count ? c->candidates->problem.text : "");
   return lg_rig_open(&c->rig, request, problem) && lg_rig_start(&c->rig, (lg_need_list){0}, problem);
@@ -46,7 +42,6 @@ static bool open_contest(contest *c, lg_rig_request request, lg_problem *problem
 
 static void close_contest(contest *c) {
   lg_rig_close(&c->rig);
-  free((void *)c->folders);
   free(c->candidate_of_kit);
 }
 
@@ -82,7 +77,7 @@ bool lg_rank(lg_ranking *ranking, lg_candidate *candidates, size_t count, lg_pro
   if (op < 0)
     return lg_problem_set(problem, "unknown op '%s'", ranking->op);
   contest c = {.candidates = candidates, .count = count};
-  lg_rig_request request = {.device = ranking->device, .target = ranking->target, .formats = ranking->format};
+  lg_rig_request request = {.device = ranking->device, .target = ranking->target, .formats = {&ranking->format, 1}};
   lg_recipes recipes = {lg_must_allocate(ranking->shape_count, sizeof(lg_recipe)), ranking->shape_count};
   bool ok = open_contest(&c, request, problem);
   for (size_t i = 0; ok && i < recipes.count; i++) {
@@ -148,19 +143,16 @@ static void print_ranking(contest *c, bool json) {
   }
 }
 
-static bool rank_folder(lg_flags *flags, lg_problem *problem) {
+static bool rank_folder(lg_call *call, const lg_sweep *asked, const char *folder) {
+  lg_problem *problem = &call->problem;
   contest c = {0};
   lg_recipes recipes = {0};
-  int64_t sustain_ms;
-  bool ok = lg_flag_count(flags, "sustain", SUSTAIN_MS, &sustain_ms, problem) &&
-            find_candidates(&c, flags->operand, problem) && open_contest(&c, lg_flags_request(flags), problem);
-  for (size_t i = 0; ok && i < c.rig.chosen.count; i++)
-    ok = lg_sweep_add(flags, &c.rig, &c.rig.chosen.items[i], &recipes, problem);
-  ok = ok && measure_all(&c, recipes, (int)sustain_ms, 0, problem);
+  bool ok = find_candidates(&c, folder, problem) && open_contest(&c, call->request, problem) &&
+            lg_sweep_recipes(asked, call, &c.rig, &recipes) &&
+            measure_all(&c, recipes, (int)asked->sustain_ms, 0, problem);
   if (ok) {
-    print_ranking(&c, lg_flag_text(flags, "json"));
-    ok = isfinite(c.candidates->cost) ||
-         lg_problem_set(problem, "%s: no candidate gives a right result", flags->operand);
+    print_ranking(&c, asked->json);
+    ok = isfinite(c.candidates->cost) || lg_problem_set(problem, "%s: no candidate gives a right result", folder);
   }
   free(recipes.items);
   close_contest(&c);
@@ -171,13 +163,15 @@ static bool rank_folder(lg_flags *flags, lg_problem *problem) {
 }
 
 int lg_command_rank(int argc, char **argv) {
-  static const lg_harness_command command = {
-      .synopsis = "DIR [--format F] [--op O] [--rows M,..] [--k K,..] [--tokens N,..] [options]",
-      .purpose = "Checks each kernel folder inside DIR, and ranks them, best first, by the geometric mean over the\n"
-                 "shapes: of time on a GPU, of a cost model on the simulator. --sustain is 20 unless given.",
-      .own = lg_sweep_flags,
-      .operand = "DIR",
-      .finds_kernels = true,
-      .work = rank_folder};
-  return lg_flags_main(&command, argc, argv, NULL);
+  lg_call call = {.finds_kernels = true};
+  lg_sweep asked = {.sustain_ms = SUSTAIN_MS};
+  const lg_usage usage = {
+      "tune DIR [--format F] [--op O] [--rows M,..] [--k K,..] [--tokens N,..]",
+      "Checks each kernel folder inside DIR, and ranks them, best first, by the geometric mean over the\n"
+      "shapes: of time on a GPU, of a cost model on the simulator.",
+      lg_sweep_options(&asked, &call), .least_operands = 1, .most_operands = 1};
+  int status;
+  if (!lg_call_parse(&call, usage, argc, argv, &status))
+    return status;
+  return lg_call_end(&call, rank_folder(&call, &asked, call.operands.items[0]));
 }

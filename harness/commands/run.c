@@ -1,4 +1,4 @@
-#include "commands/flags.h"
+#include "commands/call.h"
 #include "trial/case.h"
 
 #include <stdlib.h>
@@ -26,31 +26,33 @@ static bool run_case(lg_rig *rig, const lg_case *test, const char *path, const c
   return ok;
 }
 
-static bool run(lg_flags *flags, lg_problem *problem) {
-  const char *output = lg_flag_text(flags, "output");
+static bool run(lg_call *call, const char *path, const char *output) {
   if (!output)
-    return LG_FLAGS_MISUSED(flags, problem, "-o OUT.gguf is missing");
-  if (is_same_file(flags->operand, output))
-    return LG_FLAGS_MISUSED(flags, problem, "%s: the result would overwrite the case", output);
+    return LG_CALL_MISUSED(call, "-o OUT.gguf is missing");
+  if (is_same_file(path, output))
+    return LG_CALL_MISUSED(call, "%s: the result would overwrite the case", output);
   lg_rig rig;
   lg_case test = {0};
-  bool ok = lg_rig_open(&rig, lg_flags_request(flags), problem) &&
-            lg_case_open(&test, flags->operand, rig.known, problem) &&
-            run_case(&rig, &test, flags->operand, output, problem);
+  bool ok = lg_rig_open(&rig, call->request, &call->problem) && lg_case_open(&test, path, rig.known, &call->problem) &&
+            run_case(&rig, &test, path, output, &call->problem);
   lg_case_close(&test);
   lg_rig_close(&rig);
   return ok;
 }
 
 int lg_command_run(int argc, char **argv, const lg_provider *provider) {
-  static const lg_option_spec own[] = {
-      {"output", "OUT.gguf", "where to write the result", 'o'},
-      {"format", "F,..", "templates to use beside or in place of the built-in ones", 0},
+  lg_call call = {.request.provider = provider};
+  const char *output = NULL;
+  const lg_option template_options[] = {
+      {"format", "F,..", "templates to use beside or in place of the built-in ones", .each = &call.request.formats},
       {0}};
-  static const lg_harness_command command = {.synopsis = "CASE.gguf -o OUT.gguf [options]",
-                                             .purpose = "Runs one case, and writes its result as the tensor 'dst'.",
-                                             .own = own,
-                                             .operand = "CASE.gguf",
-                                             .work = run};
-  return lg_flags_main(&command, argc, argv, provider);
+  const lg_option options[] = {{"output", "OUT.gguf", "where to write the result", 'o', .text = &output},
+                               {.more = provider ? template_options : NULL},
+                               {0}};
+  const lg_usage usage = {"run CASE.gguf -o OUT.gguf", "Runs one case, and writes its result as the tensor `dst`.",
+                          options, .least_operands = 1, .most_operands = 1};
+  int status;
+  if (!lg_call_parse(&call, usage, argc, argv, &status))
+    return status;
+  return lg_call_end(&call, run(&call, call.operands.items[0], output));
 }

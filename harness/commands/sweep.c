@@ -7,23 +7,27 @@
 enum { ROWS = 2048, K = 4096, EXPERTS = 8, USED = 2, KEYS = 4096, HEAD_SIZE = 128, HEADS = 32, KV_HEADS = 8 };
 static const double most_elements = 0x1p36; // of an operand
 
-const lg_option_spec lg_sweep_flags[] = {
-    {"format", "F,..", "the weights' formats, or those of K", 0},
-    {"op", "O,..", "default: mul_mat", 0},
-    {"rows", "M,..", "weight rows; default 2048", 0},
-    {"k", "K,..", "row length, one for all or one for each of --rows; default 4096", 0},
-    {"tokens", "N,..", "default 1", 0},
-    {"second", "F", "the format of a SwiGLU pair's up, or of V; default: the same", 0},
-    {"experts", "E", "default 8 for mul_mat_id, and none for mul_mat_swiglu", 0},
-    {"used", "U", "experts a token; default 2", 0},
-    {"keys", "L,..", "attention: default --rows, else 4096", 0},
-    {"head-size", "D,..", "attention: default --k, else 128", 0},
-    {"value-size", "D", "attention: default: the head size", 0},
-    {"heads", "H", "attention: query heads; default 32", 0},
-    {"kv-heads", "H", "attention: default 8", 0},
-    {"sustain", "MS", "on a GPU, run this long before timing, and time as long again", 0},
-    {"json", NULL, "print a JSON object a line", 0},
-    {0}};
+const lg_option *lg_sweep_options(lg_sweep *sweep, lg_call *call) {
+  return lg_options_keep((const lg_option[]){
+      {"format", "F,..", "the weights' formats, or those of K", .each = &call->request.formats},
+      {"op", "O,..", "default: mul_mat", .list = &call->op_names},
+      {"rows", "M,..", "weight rows; default 2048", .numbers = &sweep->rows},
+      {"k", "K,..", "row length, one for all or one for each of --rows; default 4096", .numbers = &sweep->k},
+      {"tokens", "N,..", "default 1", .numbers = &sweep->tokens},
+      {"second", "F", "the format of a SwiGLU pair's up, or of V; default: the same", .text = &sweep->second},
+      {"experts", "E", "default 8 for mul_mat_id, and none for mul_mat_swiglu", .number = &sweep->experts},
+      {"used", "U", "experts a token; default 2", .number = &sweep->used},
+      {"keys", "L,..", "attention: default --rows, else 4096", .numbers = &sweep->keys},
+      {"head-size", "D,..", "attention: default --k, else 128", .numbers = &sweep->head_size},
+      {"value-size", "D", "attention: default: the head size", .number = &sweep->value_size},
+      {"heads", "H", "attention: query heads; default 32", .number = &sweep->heads},
+      {"kv-heads", "H", "attention: default 8", .number = &sweep->kv_heads},
+      {"sustain", "MS",
+       lg_string("on a GPU, run this long before timing, and time as long again; default %lld", sweep->sustain_ms),
+       .number = &sweep->sustain_ms},
+      {"json", NULL, "print a JSON object a line", .flag = &sweep->json},
+      {0}});
+}
 
 lg_recipe lg_sweep_recipe(lg_op_kind op, const lg_format_facts *format, int64_t rows, int64_t k, int64_t tokens) {
   lg_recipe recipe = {.op = op, .format = format, .rows = rows, .k = k, .tokens = tokens};
@@ -41,21 +45,22 @@ lg_recipe lg_sweep_recipe(lg_op_kind op, const lg_format_facts *format, int64_t 
   return recipe;
 }
 
-static bool read_heads(lg_flags *flags, lg_recipe *recipe, lg_problem *problem) {
-  int64_t heads;
-  if (!lg_flag_count(flags, "heads", HEADS, &heads, problem) ||
-      !lg_flag_count(flags, "kv-heads", heads < KV_HEADS ? heads : KV_HEADS, &recipe->batch[0], problem) ||
-      !lg_flag_count(flags, "value-size", 0, &recipe->value_size, problem))
-    return false;
-  recipe->repeat[0] = heads / recipe->batch[0];
-  return heads % recipe->batch[0] == 0 || LG_FLAGS_MISUSED(flags, problem, "--heads must be a multiple of --kv-heads");
+static int64_t given_or(long long given, int64_t otherwise) {
+  return given ? given : otherwise;
 }
 
-static bool read_experts(lg_flags *flags, lg_recipe *recipe, lg_problem *problem) {
-  return lg_flag_count(flags, "experts", recipe->experts, &recipe->experts, problem) &&
-         (!recipe->experts ||
-          lg_flag_count(flags, "used", recipe->experts < USED ? 1 : USED, &recipe->used, problem)) &&
-         (recipe->used <= recipe->experts || LG_FLAGS_MISUSED(flags, problem, "--used is more than --experts"));
+static bool set_heads(const lg_sweep *sweep, lg_call *call, lg_recipe *recipe) {
+  int64_t heads = given_or(sweep->heads, HEADS);
+  recipe->batch[0] = given_or(sweep->kv_heads, heads < KV_HEADS ? heads : KV_HEADS);
+  recipe->repeat[0] = heads / recipe->batch[0];
+  recipe->value_size = sweep->value_size;
+  return heads % recipe->batch[0] == 0 || LG_CALL_MISUSED(call, "--heads must be a multiple of --kv-heads");
+}
+
+static bool set_experts(const lg_sweep *sweep, lg_call *call, lg_recipe *recipe) {
+  recipe->experts = given_or(sweep->experts, recipe->experts);
+  recipe->used = given_or(sweep->used, recipe->experts < USED ? recipe->experts : USED);
+  return recipe->used <= recipe->experts || LG_CALL_MISUSED(call, "--used is more than --experts");
 }
 
 static bool fits(const lg_recipe *r) {
@@ -64,54 +69,52 @@ static bool fits(const lg_recipe *r) {
   return rows * k * planes <= most_elements && (rows + k) * tokens * planes <= most_elements;
 }
 
-typedef struct {
-  lg_counts rows, k, tokens;
-} sweep_lists;
-
-static bool read_lists(lg_flags *flags, bool is_attention, sweep_lists *lists, lg_problem *problem) {
-  const char *rows = is_attention && lg_flag_text(flags, "keys") ? "keys" : "rows";
-  const char *k = is_attention && lg_flag_text(flags, "head-size") ? "head-size" : "k";
-  return lg_flag_counts(flags, rows, is_attention ? KEYS : ROWS, &lists->rows, problem) &&
-         lg_flag_counts(flags, k, is_attention ? HEAD_SIZE : K, &lists->k, problem) &&
-         lg_flag_counts(flags, "tokens", 1, &lists->tokens, problem) &&
-         (lists->rows.count == lists->k.count || lists->rows.count == 1 || lists->k.count == 1 ||
-          LG_FLAGS_MISUSED(flags, problem, "--%s and --%s are paired, so they must list equally many", rows, k));
+static lg_numbers list_or(lg_numbers given, long long otherwise) {
+  if (!given.count) {
+    given = (lg_numbers){lg_keep(1, sizeof otherwise), 1};
+    given.items[0] = otherwise;
+  }
+  return given;
 }
 
-static bool add_op(lg_flags *flags, lg_recipe recipe, lg_recipes *recipes, lg_problem *problem) {
+static bool add_shapes(const lg_sweep *sweep, lg_call *call, lg_recipe recipe, lg_recipes *recipes) {
   bool is_attention = recipe.op == LG_OP_FLASH_ATTN_EXT;
   bool has_experts = recipe.op == LG_OP_MUL_MAT_ID || recipe.op == LG_OP_MUL_MAT_SWIGLU;
-  sweep_lists lists;
-  if (!read_lists(flags, is_attention, &lists, problem) || (is_attention && !read_heads(flags, &recipe, problem)) ||
-      (has_experts && !read_experts(flags, &recipe, problem)))
+  bool by_keys = is_attention && sweep->keys.count, by_head_size = is_attention && sweep->head_size.count;
+  lg_numbers rows = list_or(by_keys ? sweep->keys : sweep->rows, is_attention ? KEYS : ROWS);
+  lg_numbers k = list_or(by_head_size ? sweep->head_size : sweep->k, is_attention ? HEAD_SIZE : K);
+  lg_numbers tokens = list_or(sweep->tokens, 1);
+  if (rows.count != k.count && rows.count > 1 && k.count > 1)
+    return LG_CALL_MISUSED(call, "--%s and --%s are paired, so they must list equally many", by_keys ? "keys" : "rows",
+                           by_head_size ? "head-size" : "k");
+  if ((is_attention && !set_heads(sweep, call, &recipe)) || (has_experts && !set_experts(sweep, call, &recipe)))
     return false;
-  size_t shapes = lists.rows.count > lists.k.count ? lists.rows.count : lists.k.count;
-  recipes->items = lg_must_grow(recipes->items, recipes->count + shapes * lists.tokens.count, sizeof recipe);
+  size_t shapes = rows.count > k.count ? rows.count : k.count;
+  recipes->items = lg_must_grow(recipes->items, recipes->count + shapes * tokens.count, sizeof recipe);
   for (size_t shape = 0; shape < shapes; shape++)
-    for (size_t i = 0; i < lists.tokens.count; i++) {
-      recipe.rows = lists.rows.items[shape % lists.rows.count];
-      recipe.k = lists.k.items[shape % lists.k.count];
-      recipe.tokens = lists.tokens.items[i];
+    for (size_t i = 0; i < tokens.count; i++) {
+      recipe.rows = rows.items[shape % rows.count];
+      recipe.k = k.items[shape % k.count];
+      recipe.tokens = tokens.items[i];
       if (!fits(&recipe))
-        return LG_FLAGS_MISUSED(flags, problem, "an operand would have more elements than the limit of 2^36");
+        return LG_CALL_MISUSED(call, "an operand would have more elements than the limit of 2^36");
       recipes->items[recipes->count++] = recipe;
     }
   return true;
 }
 
-bool lg_sweep_add(lg_flags *flags, const lg_rig *rig, const lg_format_facts *format, lg_recipes *recipes,
-                  lg_problem *problem) {
-  const char *second = lg_flag_text(flags, "second");
-  unsigned ops;
-  if (!lg_flag_ops(flags, &ops, problem))
+bool lg_sweep_recipes(const lg_sweep *sweep, lg_call *call, const lg_rig *rig, lg_recipes *recipes) {
+  unsigned ops = call->ops ? call->ops : 1U << LG_OP_MUL_MAT;
+  const lg_format_facts *second = sweep->second ? lg_rig_format(rig, sweep->second, &call->problem) : NULL;
+  if (sweep->second && !second)
     return false;
-  for (int op = 0; op < LG_OP_COUNT; op++) {
-    lg_recipe recipe = lg_sweep_recipe((lg_op_kind)op, format, 0, 0, 0);
-    if (ops ? !(ops >> op & 1) : op != LG_OP_MUL_MAT)
-      continue;
-    if ((recipe.second && second && !(recipe.second = lg_rig_format(rig, second, problem))) ||
-        !add_op(flags, recipe, recipes, problem))
-      return false;
-  }
+  for (const lg_format_facts *format = rig->chosen.items; format < rig->chosen.items + rig->chosen.count; format++)
+    for (int op = 0; op < LG_OP_COUNT; op++) {
+      lg_recipe recipe = lg_sweep_recipe((lg_op_kind)op, format, 0, 0, 0);
+      if (recipe.second && second)
+        recipe.second = second;
+      if (ops >> op & 1 && !add_shapes(sweep, call, recipe, recipes))
+        return false;
+    }
   return true;
 }

@@ -56,40 +56,36 @@ const lg_format_facts *lg_rig_format(const lg_rig *rig, const char *name, lg_pro
   const lg_format_facts *format = lg_format_by_name(rig->known, name);
   if (format)
     return format;
-  const char **names = (const char **)lg_must_allocate(rig->known.count, sizeof *names);
+  lg_names names = {0};
   for (size_t i = 0; i < rig->known.count; i++)
-    names[i] = rig->known.items[i].name;
+    lg_names_add(&names, rig->known.items[i].name);
   if (rig->request.provider)
-    lg_problem_set(problem, "unknown format '%s'", name);
+    lg_problem_set(problem, "unknown format '%s'; %s", name, lg_names_hint(&names, name));
   else
-    lg_problem_set(problem, "%s has no kernels for the format '%s'", rig->kits->folder, name);
-  lg_problem_hint(problem, name, names, rig->known.count);
-  free((void *)names);
+    lg_problem_set(problem, "%s has no kernels for the format '%s'; %s", rig->kits->folder, name,
+                   lg_names_hint(&names, name));
   return NULL;
 }
 
 // The chosen formats follow the known ones in the same allocation.
-static bool choose_formats(lg_rig *rig, const char *list, lg_problem *problem) {
+static bool choose_formats(lg_rig *rig, lg_problem *problem) {
   size_t count = rig->known.count;
   rig->known.items = rig->from_plans = lg_must_grow(rig->from_plans, 2 * count, sizeof *rig->from_plans);
   rig->chosen = (lg_format_list){rig->from_plans + count, 0};
-  for (const char *at = list ? list : "all";; at++) {
-    char name[256];
-    size_t length = strcspn(at, ",");
-    snprintf(name, sizeof name, "%.*s", (int)length, at);
-    if (strcasecmp(name, "all") == 0) {
-      rig->chosen = rig->known;
-      return true;
-    }
-    const lg_format_facts *format = lg_rig_format(rig, name, problem);
+  lg_names names = {0};
+  lg_names_split(&names, rig->request.formats.count ? lg_names_join(&rig->request.formats, ",") : "all");
+  for (size_t i = 0; i < names.count; i++) {
+    if (strcasecmp(names.items[i], "all") == 0)
+      continue;
+    const lg_format_facts *format = lg_rig_format(rig, names.items[i], problem);
     if (!format)
       return false;
     if (!lg_format_by_type(rig->chosen, format->type))
       rig->from_plans[count + rig->chosen.count++] = *format;
-    at += length;
-    if (!*at)
-      return true;
   }
+  if (lg_names_find(&names, "all") >= 0)
+    rig->chosen = rig->known;
+  return true;
 }
 
 bool lg_rig_open(lg_rig *rig, lg_rig_request request, lg_problem *problem) {
@@ -99,11 +95,11 @@ bool lg_rig_open(lg_rig *rig, lg_rig_request request, lg_problem *problem) {
   if (request.ggml && !(rig->ggml = lg_dequantizers_open(request.ggml, problem)))
     return false;
   if (request.provider)
-    return request.provider->formats(request.provider->context, request.formats, &rig->known, &rig->chosen, problem);
-  for (size_t i = 0; i < request.folder_count; i++)
-    if (!add_kit(rig, request.folders[i], problem) || !learn_formats(rig, rig->kits[i].library, problem))
+    return request.provider->formats(request.provider->context, &request.formats, &rig->known, &rig->chosen, problem);
+  for (size_t i = 0; i < request.folders.count; i++)
+    if (!add_kit(rig, request.folders.items[i], problem) || !learn_formats(rig, rig->kits[i].library, problem))
       return false;
-  return choose_formats(rig, request.formats, problem);
+  return choose_formats(rig, problem);
 }
 
 static bool get_kernels(lg_rig *rig, lg_need_list needs, lg_problem *problem) {

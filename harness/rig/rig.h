@@ -9,9 +9,9 @@
 
 typedef struct {
   const lg_provider *provider; // or else the folders
-  const char *const *folders;
-  size_t folder_count;
-  const char *device, *target, *formats, *ggml; // as their flags, or NULL
+  lg_names folders;
+  lg_names formats;                   // each may be a list
+  const char *device, *target, *ggml; // as their options, or NULL
 } lg_rig_request;
 
 typedef struct {

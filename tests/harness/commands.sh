@@ -76,6 +76,12 @@ test_wrong_usage_exits_with_2_and_a_hint() {
   says "did you mean 'cuda'?"
   exits 2 runner check --kernel-s x
   says kernels
+  exits 2 runner check --kernels "$kernels" --json
+  exits 2 runner bench --kernels "$kernels" --format q4_0 --op mul_mat_swiglu --used 2
+  says "--used is more than --experts"
+  exits 0 runner HELP tune
+  says "usage: lanegen-run tune DIR" "default 20"
+  exits 1 bash -c '"$0" --version >/dev/full' "$LG_BINARY_DIR/bin/lanegen-run"
   exits 2 runner chek
   says "did you mean 'check'?"
   exits 1 runner check --kernels "$kernels" --format IQ2XXS

@@ -177,8 +177,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(tiny_weights_have_subnormal_scales),     cmocka_unit_test(halves_round_as_ieee_754_says),
       cmocka_unit_test(a_timing_cycles_through_cold_copies),    cmocka_unit_test(the_peer_runs_every_op),
   };
-  lg_rig_request request = {
-      .folders = (const char *const *)argv + 1, .folder_count = (size_t)argc - 1, .device = "sim"};
+  lg_rig_request request = {.folders = {(const char **)argv + 1, (size_t)argc - 1}, .device = "sim"};
   bool started = lg_rig_open(&rig, request, &problem) && lg_rig_start(&rig, (lg_need_list){0}, &problem);
   int status = started ? cmocka_run_group_tests(tests, NULL, NULL) : puts(problem.text) >= 0;
   lg_rig_close(&rig);

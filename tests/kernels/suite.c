@@ -1,6 +1,6 @@
 #include "suite.h"
 
-#include "commands/flags.h"
+#include "commands/call.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +13,8 @@ static const struct {
 
 bool suite_takes(suite *s, lg_recipe *recipe, const char *format, const char *second) {
   const lg_rig *rig = &s->rig;
-  if ((s->ops && !(s->ops >> recipe->op & 1)) || (rig->request.formats && !lg_format_by_name(rig->chosen, format)))
+  if ((s->ops && !(s->ops >> recipe->op & 1)) ||
+      (rig->request.formats.count && !lg_format_by_name(rig->chosen, format)))
     return false;
   recipe->format = lg_format_by_name(rig->known, format);
   recipe->second = second ? lg_format_by_name(rig->known, second) : NULL;
@@ -64,40 +65,40 @@ bool suite_schedule(lg_context *context, const lg_recipe *recipe, lg_schedule *s
   return lg_succeeded(lg_planner_schedule(lg_context_planner(context), &op, schedule), problem);
 }
 
-static bool run_groups(lg_flags *flags, lg_problem *problem) {
-  suite s = {.complete = lg_flag_text(flags, "complete"), .verbose = lg_flag_text(flags, "verbose")};
-  const char *only = lg_flag_list(flags, "only");
-  int64_t seed = 0, work = 0;
-  bool ok = lg_flag_ops(flags, &s.ops, problem) && lg_flag_count(flags, "seed", 1, &seed, problem) &&
-            lg_flag_count(flags, "draws", 2, &s.draws, problem) && lg_flag_count(flags, "work", 1, &work, problem) &&
-            lg_rig_open(&s.rig, lg_flags_request(flags), problem) && lg_rig_start(&s.rig, (lg_need_list){0}, problem);
-  s.seed = (uint64_t)seed;
-  s.work = (double)work;
-  for (size_t i = 0; ok && i < sizeof groups / sizeof *groups; i++)
-    if (!only || strstr(only, groups[i].name))
-      groups[i].run(&s);
-  if (ok) {
-    printf("%zu passed, %zu failed, %zu skipped\n", s.passed, s.failed, s.skipped);
-    lg_problem_set(problem, s.passed + s.failed ? "kernels failed" : "no test ran");
-  }
-  lg_rig_close(&s.rig);
-  return ok && s.passed && !s.failed;
+static bool run_groups(suite *s, const lg_names *only, lg_problem *problem) {
+  for (size_t i = 0; i < sizeof groups / sizeof *groups; i++)
+    if (!only->count || lg_names_find(only, groups[i].name) >= 0)
+      groups[i].run(s);
+  printf("%zu passed, %zu failed, %zu skipped\n", s->passed, s->failed, s->skipped);
+  return (s->passed && !s->failed) || lg_problem_set(problem, s->failed ? "kernels failed" : "no test ran");
 }
 
 int main(int argc, char **argv) {
-  static const lg_option_spec own[] = {
-      {"only", "G,..", "groups: shapes, offsets, tables, attention, lengths, property", 0},
-      {"format", "F,..", "only these formats", 0},
-      {"op", "O,..", "only these ops", 0},
-      {"seed", "N", "default 1", 0},
-      {"draws", "N", "property test: random trials for each way through each plan; default 2", 0},
-      {"work", "N", "property test: let trials be N times as large; default 1", 0},
-      {"ggml", "LIB", "take the weights' values from this library, not from get_rows", 0},
-      {"complete", NULL, "fail where the folder lacks a plan that a test needs", 0},
-      {"verbose", NULL, "also name what passes or is skipped", 'v'},
+  lg_call call = {0};
+  suite s = {0};
+  lg_names only = {0};
+  long long seed = 1, draws = 2, work = 1;
+  const lg_option options[] = {
+      {"only", "G,..", "groups: shapes, offsets, tables, attention, lengths, property", .list = &only},
+      {"format", "F,..", "only these formats", .each = &call.request.formats},
+      {"op", "O,..", "only these ops", .list = &call.op_names},
+      {"seed", "N", "default 1", .number = &seed},
+      {"draws", "N", "property test: random trials for each way through each plan; default 2", .number = &draws},
+      {"work", "N", "property test: let trials be N times as large; default 1", .number = &work},
+      {"ggml", "LIB", "take the weights' values from this library, not from get_rows", .text = &call.request.ggml},
+      {"complete", NULL, "fail where the folder lacks a plan that a test needs", .flag = &s.complete},
+      {"verbose", NULL, "also name what passes or is skipped", 'v', .flag = &s.verbose},
       {0}};
-  static const lg_harness_command command = {
-      .synopsis = "[options]", .purpose = "Tests the kernels of a folder.", .own = own, .work = run_groups};
-  argv[0] = "";
-  return lg_flags_main(&command, argc, argv, NULL);
+  int status;
+  if (!lg_call_parse(&call, (lg_usage){"[OPTIONS]", "Tests the kernels of a folder.", .options = options}, argc, argv,
+                     &status))
+    return status;
+  s.ops = call.ops;
+  s.seed = (uint64_t)seed;
+  s.draws = draws;
+  s.work = (double)work;
+  bool ok = lg_rig_open(&s.rig, call.request, &call.problem) &&
+            lg_rig_start(&s.rig, (lg_need_list){0}, &call.problem) && run_groups(&s, &only, &call.problem);
+  lg_rig_close(&s.rig);
+  return lg_call_end(&call, ok);
 }

@@ -4,25 +4,18 @@
 
 #include "harness/error.h"
 #include "harness/format.h"
-
-typedef struct {
-  const char *name;  // long, without dashes
-  const char *value; // its placeholder in --help; NULL for a flag
-  const char *help;
-  char letter; // 0 if it has no short form
-} lg_option_spec;
+#include "harness/options.h"
 
 // A source of kernels that builds them on demand. What its calls return stays valid until the command returns.
 typedef struct {
   void *context;
 
-  // Options of its own, such as --no-cache, ending with a NULL name; or NULL. All are set before any other call.
-  const lg_option_spec *options;
-  bool (*set_option)(void *context, const char *name, const char *value, lg_problem *problem);
+  const lg_option *options; // of its own, such as --no-cache
 
-  // Called once. `list` is the text of --format, or NULL. `known` gets every built-in format, with the list's
-  // templates added or put in their place, and `chosen` those that the list names (all if it is NULL).
-  bool (*formats)(void *context, const char *list, lg_format_list *known, lg_format_list *chosen, lg_problem *problem);
+  // Called once. `list` is each --format. `known` gets every built-in format, with the list's
+  // templates added or put in their place, and `chosen` those that the list names (all if it is empty).
+  bool (*formats)(void *context, const lg_names *list, lg_format_list *known, lg_format_list *chosen,
+                  lg_problem *problem);
 
   // Gives a kernel folder with these plans, leaving out any op that cannot exist for its format. A need's format is
   // one of `known` or `chosen`: match it by name. `target` is --target as given, else the GPU's architecture,

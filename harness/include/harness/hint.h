@@ -2,9 +2,9 @@
 #ifndef LG_HARNESS_HINT_H
 #define LG_HARNESS_HINT_H
 
-#include "harness/error.h"
+#include "harness/keep.h"
 
-// Appends "; did you mean 'x'?" to the message, or else the list of names. Returns false.
-bool lg_problem_hint(lg_problem *problem, const char *misspelt, const char *const *names, size_t count);
+// "did you mean 'x'?" if a name is near, else the list of them all.
+const char *lg_names_hint(const lg_names *names, const char *misspelt);
 
 #endif

@@ -1,0 +1,54 @@
+#include "commands/call.h"
+
+#include "harness/hint.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+static bool read_ops(lg_call *call) {
+  lg_names names = {0};
+  for (int op = 0; op < LG_OP_COUNT; op++)
+    lg_names_add(&names, lg_op_name((lg_op_kind)op));
+  for (size_t i = 0; i < call->op_names.count; i++) {
+    const char *name = call->op_names.items[i];
+    int op = lg_names_find(&names, name);
+    if (op < 0 && strcasecmp(name, "all") != 0)
+      return LG_CALL_MISUSED(call, "unknown op '%s'; %s", name, lg_names_hint(&names, name));
+    call->ops |= op < 0 ? (1U << LG_OP_COUNT) - 1 : 1U << op;
+  }
+  return true;
+}
+
+bool lg_call_parse(lg_call *call, lg_usage usage, int argc, char **argv, int *status) {
+  lg_rig_request *request = &call->request;
+  bool needs_folder = !request->provider && !call->finds_kernels;
+  const lg_option folder_options[] = {
+      {"kernels", "DIR", "a kernel folder that `lanegen build` wrote", .each = &request->folders}, {0}};
+  usage.options = (const lg_option[]){
+      {.more = usage.options},
+      {"device", "sim|hrx|cuda", "default: LANEGEN_HRX_LIBRARY if set, else a fitting GPU, else the simulator",
+       .text = &request->device},
+      {"target", "T", "the GPU architecture; default: the device's, else gfx1151", .text = &request->target},
+      {.more = request->provider ? request->provider->options
+               : needs_folder    ? folder_options
+                                 : NULL},
+      {0}};
+  if (needs_folder)
+    usage.synopsis = lg_string("%s --kernels DIR", usage.synopsis);
+  if (!lg_options_parse(&usage, argc, argv, &call->operands, status))
+    return false;
+  bool ok = read_ops(call) &&
+            (!needs_folder || request->folders.count || LG_CALL_MISUSED(call, "--kernels DIR is missing")) &&
+            (!request->target || !strchr(request->target, ',') || strchr(request->target, '/') ||
+             LG_CALL_MISUSED(call, "--target takes one name here, not '%s'", request->target));
+  *status = lg_call_end(call, ok);
+  return ok;
+}
+
+int lg_call_end(const lg_call *call, bool ok) {
+  if (!ok && call->problem.text[0])
+    fprintf(stderr, "%s: %s\n", program_invocation_short_name, call->problem.text);
+  return ok ? LG_EXIT_OK : call->misused ? LG_EXIT_USAGE : LG_EXIT_FAILURE;
+}
