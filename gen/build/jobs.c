@@ -78,10 +78,7 @@ static void warn_of_unread_tuning(const lg_session *session, const lg_job *job, 
   const lg_names read = knobs_read(output, 1);
   for (size_t i = 0; i < json_array_size(tuned); i++) {
     const char *name = json_string_value(json_array_get(tuned, i));
-    bool is_read = !name;
-    for (size_t j = 0; !is_read && j < read.count; j++)
-      is_read = strcmp(read.items[j], name) == 0;
-    if (!is_read)
+    if (name && lg_names_find(&read, name) < 0)
       lg_notice("warning: %s: %s/%s has no knob '%s'; %s", lg_path_shown(session->settings.tuning), job->target->name,
                 lg_job_stem(job), name, lg_names_hint(&read, name));
   }
@@ -101,11 +98,17 @@ static bool check_knobs(lg_session *session, const lg_job_output *outputs, size_
 }
 
 const lg_job_output *lg_job_run(lg_session *session, lg_job *job) {
-  const lg_job_output *output = lg_jobs_run(session, (lg_job_list){job, 1}, NULL);
-  const char *reason = output ? lg_json_text(output->summary, "absent") : "";
-  if (reason[0])
+  const lg_job_output *output =
+      lg_session_check_tuning(session, job, 1) ? lg_jobs_run(session, (lg_job_list){job, 1}, NULL) : NULL;
+  if (!output)
+    return NULL;
+  const char *reason = lg_json_text(output->summary, "absent");
+  if (reason[0]) {
     lg_failure("there is no %s: %s", lg_job_stem(job), reason);
-  return output && !reason[0] && check_knobs(session, output, 1) ? output : NULL;
+    return NULL;
+  }
+  warn_of_unread_tuning(session, job, output);
+  return check_knobs(session, output, 1) ? output : NULL;
 }
 
 static int by_title(const void *first, const void *second) {
@@ -147,7 +150,7 @@ const lg_format_info **lg_job_list_formats(lg_job_list jobs, size_t *format_coun
 bool lg_jobs_build(lg_session *session, lg_job_list jobs, lg_built_jobs *built) {
   size_t format_count = 0;
   const lg_format_info **formats = lg_job_list_formats(jobs, &format_count);
-  if (!lg_formats_check_clashes(formats, format_count))
+  if (!lg_formats_check_clashes(formats, format_count) || !lg_session_check_tuning(session, jobs.items, jobs.count))
     return false;
   if (jobs.count)
     qsort(jobs.items, jobs.count, sizeof *jobs.items, by_title);

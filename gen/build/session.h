@@ -17,6 +17,7 @@ typedef struct lg_session {
 
   const lg_format_info **formats; // those that have been described
   size_t format_count;
+  bool tuning_is_checked;
 } lg_session;
 
 // In these lists an item may hold several names with commas between.
@@ -34,6 +35,11 @@ bool lg_session_targets(lg_session *session, const lg_names *names, const lg_tar
 
 // No names means all.
 bool lg_session_ops(lg_session *session, const lg_names *names, lg_names *ops);
+
+// target -> format -> op -> knob -> value, in lower case; an empty level is a list. The path is absolute.
+json_t *lg_session_read_tuning(lg_session *session, const char *path);
+// Names what the tuning file speaks of and neither lanegen nor these jobs have.
+bool lg_session_check_tuning(lg_session *session, const lg_job *jobs, size_t job_count);
 
 bool lg_names_a_file(const char *name);
 lg_names lg_list_items(const lg_names *list);

@@ -9,13 +9,13 @@
 enum { LONGEST_NAME = 63 };
 
 bool lg_names_a_file(const char *name) {
-  return strchr(name, '/') || lg_ends_with(name, ".lua");
+  return strchr(name, '/') || lg_ends_with(lg_lower_case(name), ".lua");
 }
 
 lg_names lg_list_items(const lg_names *list) {
   lg_names items = {0};
   for (size_t i = 0; list && i < list->count; i++)
-    if (lg_ends_with(list->items[i], ".lua") && access(list->items[i], F_OK) == 0)
+    if (lg_names_a_file(list->items[i]) && access(list->items[i], F_OK) == 0)
       lg_names_add(&items, list->items[i]); // its commas are part of the path
     else
       lg_names_split(&items, list->items[i]);

@@ -10,6 +10,9 @@ json_t **lg_catalog_describe(lg_session *session, const char *member, const lg_n
 bool lg_catalog_check_name(const char *path, const char *name, const char *punctuation);
 bool lg_catalog_add_file(lg_names *paths, const char *name);
 
+// Each name that can be asked for, and its file. The user's templates come first, and so win.
+bool lg_catalog_list_formats(const lg_session *session, lg_names *names, lg_names *paths);
+
 // Marks each of the names that `item` means.
 bool lg_catalog_select(lg_session *session, const char *kind, const lg_names *names, const char *item, bool *selected);
 

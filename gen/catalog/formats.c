@@ -55,8 +55,7 @@ static bool describe_formats(lg_session *session, const lg_names *paths) {
   return true;
 }
 
-// Each name that can be asked for, and its file. The user's templates come first, and so win.
-static bool list_formats(const lg_session *session, lg_names *names, lg_names *paths) {
+bool lg_catalog_list_formats(const lg_session *session, lg_names *names, lg_names *paths) {
   for (size_t i = 0; i < session->format_count; i++)
     if (!session->formats[i]->built_in) {
       lg_names_add(names, session->formats[i]->name);
@@ -94,7 +93,7 @@ static bool choose_formats(lg_session *session, const lg_names *list, const lg_f
   for (size_t i = 0; i < items.count; i++)
     if (lg_names_a_file(items.items[i]) && !lg_catalog_add_file(&chosen, items.items[i]))
       return false;
-  if (!describe_formats(session, &chosen) || !list_formats(session, &names, &paths))
+  if (!describe_formats(session, &chosen) || !lg_catalog_list_formats(session, &names, &paths))
     return false;
   bool *selected = lg_keep(names.count, sizeof(bool));
   for (size_t i = 0; i < items.count; i++)

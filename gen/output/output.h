@@ -20,6 +20,7 @@ bool lg_kernels_write(const char *folder, const lg_built_jobs *built, lg_file_li
 bool lg_kernels_fill(const char *draft, void *built_jobs); // that and a manifest, for lg_folder_publish
 
 bool lg_stubs_check_name(const char *name);
+bool lg_stubs_are_ours(const char *path); // by the file's first line
 bool lg_stubs_write(const char *folder, const char *name, lg_file_list files);
 
 // Comes last, and lists the files that the folder holds.
@@ -34,7 +35,7 @@ bool lg_folder_publish(const char *folder, bool (*fill)(const char *draft, void 
 // A folder that goes when the program ends; NULL on failure.
 const char *lg_scratch_folder(void);
 
-// In Make's syntax. `files` is a set of paths.
+// In Make's syntax. `files` is a set of absolute paths. Those that Make cannot spell get links in PATH.links.
 bool lg_depfile_write(const char *path, const char *target, json_t *files);
 
 #endif

@@ -80,6 +80,16 @@ static bool keep_header_time(const char *name, void *context) {
   return true;
 }
 
+// With `-o src`, kernels.c may be the name of the user's own work.
+static bool spares_foreign_source(const char *name, void *context) {
+  const publication *p = context;
+  const char *path = lg_string("%s/%s", p->folder, name);
+  bool is_source = !strchr(name, '/') && (lg_ends_with(name, ".c") || lg_ends_with(name, ".h"));
+  if (!is_source || is_old_file(name, p->old_files) || access(path, F_OK) != 0 || lg_stubs_are_ours(path))
+    return true;
+  return lg_failure("it has a %s that lanegen did not write; choose another folder, or another --name", name);
+}
+
 static bool commit(publication *p, bool whole) {
   sigset_t all, before;
   sigfillset(&all);
@@ -105,7 +115,8 @@ static bool publish_locked(publication *p, bool (*fill)(const char *draft, void 
   lg_tree_remove(outside);
   bool whole = can_exchange(p);
   p->draft = whole ? outside : inside;
-  if (lg_folder_make(p->draft) && fill(p->draft, context) && lg_tree_visit(p->draft, keep_header_time, p))
+  if (lg_folder_make(p->draft) && fill(p->draft, context) && lg_tree_visit(p->draft, spares_foreign_source, p) &&
+      lg_tree_visit(p->draft, keep_header_time, p))
     return commit(p, whole);
   const char *cause = lg_string("%s", lg_failure_text());
   lg_tree_remove(p->draft);

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 enum { MOST_LEVELS = 16, MOST_ENTRIES = 65536, MOST_WIDTH = 32, LONGEST_WORD = 64 };
 
@@ -59,13 +60,13 @@ static bool parse_levels(parser *p) {
 
 static bool parse_comment(parser *p) {
   next_word(p);
-  if (strcmp(p->word, "levels:") == 0)
+  if (strcasecmp(p->word, "levels:") == 0)
     return parse_levels(p);
-  if (strcmp(p->word, "entries:") == 0)
+  if (strcasecmp(p->word, "entries:") == 0)
     return parse_count(p, "entries", MOST_ENTRIES, &p->entries);
-  if (strcmp(p->word, "width:") == 0)
+  if (strcasecmp(p->word, "width:") == 0)
     return parse_count(p, "width", MOST_WIDTH, &p->width);
-  if (strcmp(p->word, "codebook:") == 0 && next_word(p))
+  if (strcasecmp(p->word, "codebook:") == 0 && next_word(p))
     json_object_set_new(p->book, "name", json_string(p->word));
   return true;
 }
@@ -118,10 +119,9 @@ json_t *lg_codebook_parse(const char *path, const char *text, size_t size) {
   int line = 0;
   while (ok && p.at < end) {
     line++;
-    const char *newline = memchr(p.at, '\n', (size_t)(end - p.at));
-    p.line_end = newline ? newline : end;
-    ok = parse_line(&p);
-    p.at = newline ? newline + 1 : end;
+    p.line_end = lg_next_line(p.at, end);
+    ok = memchr(p.at, 0, (size_t)(p.line_end - p.at)) ? lg_failure("this is not text in UTF-8") : parse_line(&p);
+    p.at = p.line_end;
   }
   ok = ok && check_heading(&p);
   if (ok && (long long)json_array_size(p.values) != p.entries * p.width)

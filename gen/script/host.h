@@ -19,6 +19,8 @@ typedef struct lg_place {
 // Compiles a file, with the value on top of the stack as its _ENV, and puts the function in that value's place.
 void lg_source_load(lua_State *L, lg_inputs *inputs, const char *path);
 
+void lg_source_rewrite(lg_text *code, const char *text, const char *end, bool is_template); // of valid Lua
+
 // The innermost Lua frame, or the innermost outside lua/. They allocate nothing.
 lg_place lg_place_of_caller(lua_State *L);
 lg_place lg_place_to_blame(lua_State *L);

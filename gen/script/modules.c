@@ -28,36 +28,33 @@ static const char *hint_from_folder(const char *path, const char *suffix) {
   return lg_names_hint(&stems, lg_string("%.*s", (int)(strlen(name) - strlen(suffix)), name));
 }
 
+// Built-in modules, by the first word of their names.
+static const struct home {
+  const char *prefix, *folder, *subfolder;
+  bool is_public; // templates may require it, and it runs with their globals
+} homes[] = {{"lanegen.", "lua", "/lanegen", false},
+             {"kernels.", "templates", "/kernels", false},
+             {"targets.", "targets", "", false},
+             {"helpers.", "templates", "/helpers", true}};
+
+static const struct home *home_of(const char *name) {
+  for (size_t i = 0; i < LG_COUNT_OF(homes); i++)
+    if (strncmp(name, homes[i].prefix, strlen(homes[i].prefix)) == 0)
+      return &homes[i];
+  return NULL;
+}
+
 // Gives the module's path and pushes its _ENV.
-static const char *find_module(lua_State *L, const char *name) {
-  static const struct {
-    const char *prefix, *folder;
-    bool shares_environment;
-  } homes[] = {{"lanegen/", "lua", false},
-               {"kernels/", "templates", false},
-               {"formats/", "templates", true},
-               {"helpers/", "templates", true}};
+static const char *find_module(lua_State *L, const char *name, const struct home *home, lg_place caller) {
   if (!name[0] || name[0] == '.' || strstr(name, "..") || strchr(name, '/'))
     luaL_error(L, "'%s' is not a module's name: write words joined by dots", name);
-  const char *file = lg_string("%s.lua", luaL_gsub(L, name, ".", "/")), *path = NULL;
+  const char *file = lg_string("%s.lua", luaL_gsub(L, name + (home ? strlen(home->prefix) : 0), ".", "/"));
   lua_pop(L, 1);
-
-  bool shares_environment = true;
-  for (size_t i = 0; i < LG_COUNT_OF(homes); i++)
-    if (strncmp(file, homes[i].prefix, strlen(homes[i].prefix)) == 0) {
-      path = lg_string("%s/%s", lg_built_in_folder(homes[i].folder), file);
-      shares_environment = homes[i].shares_environment;
-    }
-  if (lg_path_below(file, "targets")) {
-    path = lg_string("%s/%s", lg_built_in_folder("targets"), lg_path_below(file, "targets"));
-    shares_environment = false;
-  }
-  lg_place caller = lg_place_of_caller(L);
-  if (shares_environment && caller.source)
+  if ((!home || home->is_public) && caller.source)
     lua_rawgeti(L, LUA_REGISTRYINDEX, caller.source->environment);
   else
     lua_pushglobaltable(L);
-  return path ? path : beside(L, caller, file);
+  return home ? lg_string("%s%s/%s", lg_built_in_folder(home->folder), home->subfolder, file) : beside(L, caller, file);
 }
 
 // Pushes the table of the modules that were loaded with the _ENV at `environment`.
@@ -74,27 +71,20 @@ static void push_loaded(lua_State *L, int environment) {
   lua_remove(L, -2);
 }
 
-static bool is_internal(const char *name) {
-  static const char *const prefixes[] = {"lanegen.", "kernels.", "targets."};
-  for (size_t i = 0; i < LG_COUNT_OF(prefixes); i++)
-    if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
-      return true;
-  return false;
-}
-
 static int require(lua_State *L) {
   enum { NAME = 1, ENVIRONMENT, LOADED };
   const char *name = luaL_checkstring(L, NAME);
   lua_settop(L, NAME);
-  const lg_source *caller = lg_place_of_caller(L).source;
-  if (caller && caller->is_template && is_internal(name))
-    return luaL_error(L, "'%s' is internal: a template may require helpers, formats and files beside it", name);
+  const struct home *home = home_of(name);
+  lg_place caller = lg_place_of_caller(L);
+  if (home && !home->is_public && caller.source && caller.source->is_template)
+    return luaL_error(L, "'%s' is internal: a template may require helpers and files beside it", name);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
   if (lua_getfield(L, -1, name) != LUA_TNIL)
     return 1;
   lua_settop(L, NAME);
 
-  const char *path = find_module(L, name);
+  const char *path = find_module(L, name, home, caller);
   push_loaded(L, ENVIRONMENT);
   int type = lua_getfield(L, LOADED, path);
   if (type == LUA_TLIGHTUSERDATA)
@@ -121,14 +111,11 @@ static int require(lua_State *L) {
 static int host_run(lua_State *L) {
   const char *path = lg_string("%s", luaL_checkstring(L, 1));
   luaL_argcheck(L, path[0] == '/', 1, "the path must be absolute");
+  luaL_checktype(L, 2, LUA_TTABLE);
   lua_settop(L, 2);
-  if (lua_isnil(L, 2))
-    lua_pushglobaltable(L);
-  luaL_checktype(L, -1, LUA_TTABLE);
-  int below = lua_gettop(L) - 1;
   lg_source_load(L, inputs_of(L), path);
-  lua_call(L, 0, LUA_MULTRET);
-  return lua_gettop(L) - below;
+  lua_call(L, 0, 1);
+  return 1;
 }
 
 static int return_json(lua_State *L, json_t *value) {
@@ -143,7 +130,7 @@ static int return_json(lua_State *L, json_t *value) {
 
 static int host_codebook(lua_State *L) {
   const char *name = luaL_checkstring(L, 1);
-  bool built_in = !lg_ends_with(name, ".txt");
+  bool built_in = !lg_ends_with(lg_lower_case(name), ".txt");
   const char *path = name;
   if (built_in)
     path = lg_string("%s/codebooks/%s.txt", lg_built_in_folder("templates"), lg_lower_case(name));

@@ -7,12 +7,25 @@
 #include <stdlib.h>
 #include <string.h>
 
+// A worker's output waits in memory, which the limit on a template's memory does not see.
+enum { MOST_PRINTED = 1 << 20 };
+
+static void print_text(const char *text) {
+  static size_t left = MOST_PRINTED;
+  size_t size = strnlen(text, left);
+  fwrite(text, 1, size, stderr);
+  left -= size;
+  if (size && !left)
+    fputs("\n(print stops at its limit of 1 MiB)\n", stderr);
+}
+
 static int print_to_stderr(lua_State *L) {
   for (int i = 1, count = lua_gettop(L); i <= count; i++) {
-    fprintf(stderr, "%s%s", i > 1 ? "\t" : "", luaL_tolstring(L, i, NULL));
+    print_text(i > 1 ? "\t" : "");
+    print_text(luaL_tolstring(L, i, NULL));
     lua_pop(L, 1);
   }
-  fputc('\n', stderr);
+  print_text("\n");
   return 0;
 }
 

@@ -1,7 +1,6 @@
 // Loads Lua files and turns their errors into messages.
 #include "script/host.h"
 
-#include <ctype.h>
 #include <lauxlib.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,85 +11,13 @@ enum { MOST_SOURCES = 4096, LONGEST_QUOTE = 160 };
 static lg_source sources[MOST_SOURCES];
 static int source_count;
 
-// The end of the long bracket that opens at `at`, or NULL if none opens there.
-static const char *skip_long_bracket(const char *at, const char *end) {
-  if (at[0] != '[')
-    return NULL;
-  size_t level = strspn(at + 1, "=");
-  if (at[1 + level] != '[')
-    return NULL;
-  for (at += level + 2; at < end; at++)
-    if (at[0] == ']' && strspn(at + 1, "=") == level && at[1 + level] == ']')
-      return at + level + 2;
-  return end;
-}
-
-static bool is_word_letter(char letter) {
-  return isalnum((unsigned char)letter) || letter == '_';
-}
-
-static const char *skip_token(const char *at, const char *end) {
-  bool comment = at[0] == '-' && at[1] == '-';
-  const char *after = skip_long_bracket(comment ? at + 2 : at, end);
-  if (after)
-    return after;
-  if (comment)
-    return at + strcspn(at, "\r\n");
-  if (*at == '"' || *at == '\'') {
-    char quote = *at++;
-    while (at < end && *at != quote)
-      at += *at == '\\' ? 2 : 1;
-    return at < end ? at + 1 : end;
-  }
-  after = at + (strchr("=~", at[0]) && at[1] == '=' ? 2 : 1);
-  while (is_word_letter(*at) && is_word_letter(*after))
-    after++;
-  return after;
-}
-
-static const struct {
-  const char *token, *becomes;
-  bool only_in_templates;
-} rewrites[] = {
-    // A tail call, as in `return lg.group {...}`, would drop the very frame that an error must name.
-    // Lua makes none in the scope of a to-be-closed variable, so each `return` gets one.
-    {"return", "local no_tail_call <close> return", false},
-    // What Lua is about to test passes a guard of lua/lanegen/conditions.lua. No operator but a comparison, `and` or
-    // `or` binds more loosely than `|`, and only `^` binds more tightly than `not`.
-    {"==", "|_ENV['=='] == _ENV['==']|", true},
-    {"~=", "|_ENV['=='] ~= _ENV['==']|", true},
-    {"then", "|_ENV['if'] then", true},
-    {"and", "|_ENV['if'] and", true},
-    {"or", "|_ENV['or'] or", true},
-    {"not", "not _ENV['if']^", true},
-};
-
-static bool is_token(const char *at, const char *end, const char *token) {
-  return at < end && (size_t)(skip_token(at, end) - at) == strlen(token) && memcmp(at, token, strlen(token)) == 0;
-}
-
-static void append_rewritten(lg_text *code, const char *at, const char *end, bool is_template) {
-  while (at < end) {
-    const char *after = skip_token(at, end), *becomes = NULL;
-    size_t size = (size_t)(after - at);
-    for (size_t i = 0; i < LG_COUNT_OF(rewrites); i++)
-      if (strlen(rewrites[i].token) == size && memcmp(at, rewrites[i].token, size) == 0 &&
-          (is_template || !rewrites[i].only_in_templates))
-        becomes = rewrites[i].becomes;
-    if (becomes && at[1] == '=' && is_token(after + strspn(after, " \t\r\n"), end, "nil"))
-      becomes = NULL; // whether there is a value at all is known
-    lg_text_append(code, becomes ? becomes : at, becomes ? strlen(becomes) : size);
-    at = after;
-  }
-}
-
 static int compile(lua_State *L, const lg_source *source, const char *text, size_t size) {
   const char *name = lg_string("=" CHUNK_PREFIX "%d>", (int)(source - sources));
   int status = luaL_loadbufferx(L, text, size, name, "t"); // a syntax error speaks of the text as written
   if (status != LUA_OK || source->in_language)
     return status;
   lg_text code = {0};
-  append_rewritten(&code, text, text + size, source->is_template);
+  lg_source_rewrite(&code, text, text + size, source->is_template);
   lua_pop(L, 1);
   status = luaL_loadbufferx(L, code.data, code.size, name, "t");
   lg_text_free(&code);
@@ -168,12 +95,10 @@ static lg_place leading_place(const char *message) {
 }
 
 static const char *quotation(lg_place place) {
-  const char *line = place.source->text;
-  for (int number = 1; line && number < place.line; number++) {
-    line = strchr(line, '\n');
-    line = line ? line + 1 : NULL;
-  }
-  if (!line || place.line < 1)
+  const char *line = place.source->text, *end = line + strlen(line);
+  for (int number = 1; line < end && number < place.line; number++)
+    line = lg_next_line(line, end);
+  if (place.line < 1)
     return "";
   line += strspn(line, " \t");
   size_t size = strcspn(line, "\r\n");

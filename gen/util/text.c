@@ -30,6 +30,13 @@ size_t lg_byte_order_mark(const char *text, size_t size) {
   return size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
 }
 
+const char *lg_next_line(const char *at, const char *end) {
+  while (at < end && *at != '\n' && *at != '\r')
+    at++;
+  at += at < end && *at == '\r';
+  return at + (at < end && *at == '\n');
+}
+
 // Makes room for `size` more bytes and a terminator, and returns where they go.
 static char *extend(lg_text *text, size_t size) {
   if (text->size + size >= text->capacity) {

@@ -23,7 +23,8 @@ void lg_notice(const char *format, ...) LG_PRINTF_LIKE(1); // a line on stderr, 
 const char *lg_lower_case(const char *text);
 bool lg_ends_with(const char *text, const char *suffix);
 const char *lg_valid_utf8(const char *text); // as JSON needs: if it is not, each byte past ASCII becomes '?'
-size_t lg_byte_order_mark(const char *text, size_t size); // its size: 3 or 0
+size_t lg_byte_order_mark(const char *text, size_t size);  // its size: 3 or 0
+const char *lg_next_line(const char *at, const char *end); // after the first LF, CR or CRLF; else `end`
 
 // Growing bytes. Starts as {0}; after any append or read, data[size] is 0.
 typedef struct lg_text {

@@ -1,6 +1,7 @@
 -- Codebooks as templates see them: book[index] is the list of an entry's values, or its only one.
 local check = require "lanegen.check"
 local core = require "lanegen.core"
+local guards = require "lanegen.guards"
 local host = require "lanegen.host"
 local list = require "lanegen.list"
 
@@ -35,6 +36,14 @@ local function header_values(name, width)
   return values
 end
 
+---@param name any
+---@param key string
+---@return string?
+local function table_name(name, key)
+  check.that(name == nil or type(name) == "string", "'%s' must be the name of a table, not a %s", key, type(name))
+  return name
+end
+
 ---@param source any
 ---@param options any
 ---@return lg.CodebookData
@@ -42,15 +51,15 @@ local function load(source, options)
   if type(source) == "string" then
     check.options(options or {}, "lg.codebook's second argument", { table = false })
     local data = host.codebook(source) --[[@as lg.CodebookData]]
-    data.table = options and options.table
+    data.table = table_name(options and options.table, "table")
     return data
   end
   check.options(source, "lg.codebook", { values = false, header = false, width = false, table = false })
   check.that((source.values == nil) ~= (source.header == nil), "lg.codebook needs either 'values' or 'header'")
   local width = check.integer(source.width or 1, "a codebook's width", 1, 32)
+  local name = table_name(source.header, "header") or table_name(source.table, "table")
   local values = source.values or header_values(source.header, width)
   check.that(type(values) == "table", "a codebook's values are a list of numbers")
-  local name = source.header or source.table
   return { name = name or "the codebook", table = name, width = width, entries = #values // width, values = values }
 end
 
@@ -94,6 +103,7 @@ function codebook.new(source, options)
       return data.entries
     end,
     __index = function(_, index)
+      guards.claim_key()
       return list.each(entry, index)
     end,
   })

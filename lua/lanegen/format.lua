@@ -2,6 +2,7 @@
 local check = require "lanegen.check"
 local codebook = require "lanegen.codebook"
 local core = require "lanegen.core"
+local guards = require "lanegen.guards"
 local host = require "lanegen.host"
 local layout = require "lanegen.layout"
 local list = require "lanegen.list"
@@ -54,6 +55,7 @@ end
 ---@param spec { at: lg.Operand, codes: any, scale: lg.Operand, bias?: lg.Operand }
 ---@return lg.Group
 function format.group(spec)
+  guards.check_keys()
   check.options(spec, "lg.group", { at = true, codes = true, scale = true, bias = false })
   local codes = list.each(number, list.of(spec.codes), "a code")
   check.that(#codes >= 1 and #codes <= format.window, "a group has 1 to %d codes, not %d", format.window, #codes)
@@ -74,6 +76,7 @@ end
 function Format:groups(index, block)
   local fields = layout.view(self.layout, { bit = 8 * block * self.block_bytes })
   local groups = self.lane(fields, core.value(index), layout.view(self.header, { bit = 0, is_header = true }))
+  guards.check_keys()
   groups = list.of(groups or false)
   for _, group in ipairs(groups) do
     check.that(getmetatable(group) == Group,
@@ -150,6 +153,7 @@ function format.new(spec)
   check.that(type(spec.name) == "string" and spec.name:match "^%a[%w_]*$" and #spec.name <= 32,
     "a format's name is a letter and up to 31 more letters, digits and underscores")
   check.that(type(spec.lane) == "function", "'lane' must be a function")
+  check.that(spec.kv_cache == nil or type(spec.kv_cache) == "boolean", "'kv_cache' must be true or false")
   local self = setmetatable({
     name = spec.name:lower(),
     ggml_type = check.integer(spec.ggml_type, "'ggml_type'", 0, 0x7fffffff),

@@ -2,9 +2,9 @@
 -- (layout.lua). docs/template-language.md describes them.
 local check = require "lanegen.check"
 local codebook = require "lanegen.codebook"
-local conditions = require "lanegen.conditions"
 local core = require "lanegen.core"
 local format = require "lanegen.format"
+local guards = require "lanegen.guards"
 local layout = require "lanegen.layout"
 local list = require "lanegen.list"
 
@@ -50,7 +50,7 @@ local language = {}
 ---@return table
 function language.environment()
   local globals = { lg = lg }
-  for name, guard in pairs(conditions.guards) do
+  for name, guard in pairs(guards.globals) do
     globals[name] = guard
   end
   return setmetatable(globals, {

@@ -1,6 +1,7 @@
 -- A block's fields, and the reads that a lane function makes of them.
 local check = require "lanegen.check"
 local core = require "lanegen.core"
+local guards = require "lanegen.guards"
 local list = require "lanegen.list"
 require "lanegen.value" -- gives traced values their methods
 
@@ -106,6 +107,7 @@ local function array(field, kind, source)
         return methods[key]
           or check.fail("'%s' is an array: it has [index], slice and packed, not '%s'", field.name, key)
       end
+      guards.claim_key()
       return list.each(read, key)
     end,
   })

@@ -26,7 +26,8 @@ local expression = require "lanegen.expression"
 ---@field softcap lg.Expression
 ---@field epilogue lg.Expression
 ---@field constant_weights lg.Expression
----@field settings table<string, integer> knobs' values
+---@field settings table<string, lg.Setting>
+---@field bad_setting? string what is wrong with one of them
 ---@field knobs table[] the knobs that were read
 ---@field objects { name: string, kernels: table[] }[]
 ---@field script lg.Script
@@ -82,14 +83,16 @@ end
 ---@return integer
 function Choice:knob(name, default, choices)
   local full_name = self.name .. "." .. name
-  local setting = self.plan.settings[full_name] or default
-  local allowed = setting == default
+  local setting, value = self.plan.settings[full_name], default
   for _, choice in ipairs(choices) do
-    allowed = allowed or setting == choice
+    value = setting and setting.value == choice and choice or value
   end
-  check.that(allowed, "knob %s takes %s, not %s", full_name, table.concat(choices, ", "), tostring(setting))
-  find_or_add(self.plan.knobs, full_name, { value = setting, choices = choices })
-  return setting
+  if setting and setting.value ~= value then
+    self.plan.bad_setting = ("%s: %s takes %s, not %d"):format(setting.origin, full_name, table.concat(choices, ", "),
+      setting.value)
+  end
+  find_or_add(self.plan.knobs, full_name, { value = value, choices = choices })
+  return value
 end
 
 ---Reserves a 256-aligned part of the workspace. All parts are reserved before the first dispatch.
@@ -199,7 +202,7 @@ local plan = {}
 ---@param target lg.Target
 ---@param format lg.Format
 ---@param second? lg.Format
----@param settings table<string, integer>
+---@param settings table<string, lg.Setting>
 ---@return lg.Plan
 function plan.new(op, target, format, second, settings)
   local formats = second and second.name ~= format.name and format.name .. "+" .. second.name or format.name

@@ -1,7 +1,7 @@
 -- Traced values: Lua's operators on them record operations instead of computing.
 local check = require "lanegen.check"
-local conditions = require "lanegen.conditions"
 local core = require "lanegen.core"
+local guards = require "lanegen.guards"
 local list = require "lanegen.list"
 
 local apply = core.apply
@@ -120,8 +120,8 @@ local operators = {
 for name, symbol in ("add + sub - mul * mod % band & bor | bxor ~ shl << shr >>"):gmatch "(%S+) (%S+)" do
   operators["__" .. name] = function(x, y)
     if type(x) == "table" or type(y) == "table" then
-      if conditions.is_guard(y) then
-        return conditions.pass(x, y)
+      if guards.is(y) then
+        return guards.pass(x, y)
       end
       return list.each(apply, symbol, x, y)
     end

@@ -4,5 +4,6 @@ lanegen_add_test(cmake_sub_project LABELS unsanitized COMMAND ${users} test_add_
                  test_fetch_content_with_ninja test_the_runner_builds_with_no_other_library)
 if(LANEGEN_INSTALL)
   lanegen_add_test(cmake_installed LABELS unsanitized COMMAND ${users} test_find_package_with_ninja
-                   test_find_package_with_make test_a_model_in_a_cxx_project test_mistakes_stop_cmake test_the_packages)
+                   test_find_package_with_make test_paths_that_no_depfile_can_spell
+                   test_a_model_in_a_cxx_project test_mistakes_stop_cmake test_the_packages)
 endif()

@@ -99,6 +99,25 @@ test_find_package_with_make() {
   follows_edits "Unix Makefiles"
 }
 
+test_paths_that_no_depfile_can_spell() {
+  install_and_move
+  start_project
+  local generator folder="my app/l'été #1 \$x & \"y\" 5%"
+  mkdir "$folder"
+  sed 's/lg.codebook(.*/lg.codebook "levels.txt"/' "$LG_SOURCE_DIR/templates/formats/iq4_nl.lua" >"$folder/mine.lua"
+  edit "my app/CMakeLists.txt" 's/FORMATS iq4_nl/FORMATS "${folder}\/mine.lua"/'
+  for generator in Ninja "Unix Makefiles"; do
+    rm -rf "my build"
+    cp "$LG_SOURCE_DIR/templates/codebooks/iq4_nl.txt" "$folder/levels.txt"
+    configure -G "$generator" "-DCMAKE_PREFIX_PATH=$prefix" "-Dfolder=$PWD/$folder"
+    exits 0 build
+    builds_nothing
+    later_edit "$folder/levels.txt" 's/ -104 / -100 /'
+    exits 0 build
+    weights=${weights/-208/-200} runs "my build/app" "$prefix"
+  done
+}
+
 test_a_model_in_a_cxx_project() {
   LANEGEN_CACHE_DIR=$LG_BINARY_DIR/test-cache # other tests build the same model
   install_and_move

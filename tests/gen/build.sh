@@ -94,6 +94,15 @@ test_a_new_build_replaces_the_old_and_keeps_other_files() {
   exits 1 lanegen build "${small[@]}" -o site
   says "did not write"
   equal "$(ls -A site)" manifest.json
+
+  mkdir src
+  echo 'int mine;' >src/kernels.c
+  exits 1 lanegen build "${small[@]}" -o src
+  says "kernels.c that lanegen did not write"
+  equal "$(ls -A src) $(<src/kernels.c)" "kernels.c int mine;"
+
+  rm out/manifest.json # stubs are known without it
+  exits 0 lanegen build "${small[@]}" -o out
 }
 
 test_an_unchanged_header_keeps_its_time() {
@@ -106,7 +115,7 @@ test_an_unchanged_header_keeps_its_time() {
 test_a_full_disk() {
   mkdir disk
   exits 0 lanegen build --format q4_0 --op get_rows -o disk/out
-  exits 0 lanegen build "${small[@]}" -o filler
+  exits 0 lanegen build "${small[@]}" -o filler # so that nothing has to be compiled below
   local before
   before=$(fingerprint disk)
   exits 1 bash -c 'ulimit -f 1; exec "$LANEGEN" build "$@" -o disk/out' - "${small[@]}"

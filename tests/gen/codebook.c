@@ -26,6 +26,7 @@ static void files_as_editors_save_them(void **state) {
   (void)state;
   assert_values("\xef\xbb\xbf# levels: 1 2\r\n# caf\xc3\xa9\r\n#entries:\t2\r\n# width: 1\r\n\r\n1 # last\r\n\t0",
                 "[2, 1]");
+  assert_values("# Levels: 1 2\r# Entries: 2\r# Width: 1\r1\r0\r", "[2, 1]");
 }
 
 // iq2xxs_grid in ggml starts 0x0808080808080808, 0x080808080808082b and ends 0x2b2b2b1908081908.
@@ -49,6 +50,7 @@ static void mistakes_name_their_line(void **state) {
   static const char *const cases[][2] = {
       {"", "book.txt:1: a '# levels:' line must come before the entries"},
       {"# levels: 1\n# entries: 1\n0\n", "book.txt:3: a '# width:' line must come before the entries"},
+      {"# levels: 1\r\r# entries: 1\r\n\n0", "book.txt:5: a '# width:' line must come before the entries"},
       {HEADING "01\n", "book.txt:4: the file ends after 1 of its 2 entries"},
       {HEADING "01 01\n01\n", "book.txt:5: there are more than the 2 entries stated"},
       {HEADING "01 012\n", "book.txt:4: the entry '012' does not have the 2 digits of the width"},
@@ -62,6 +64,8 @@ static void mistakes_name_their_line(void **state) {
     assert_null(lg_codebook_parse("book.txt", cases[i][0], strlen(cases[i][0])));
     assert_string_equal(lg_failure_text(), cases[i][1]);
   }
+  assert_null(lg_codebook_parse("utf16.txt", "\xff\xfe#\0 \0", 6));
+  assert_string_equal(lg_failure_text(), "utf16.txt:1: this is not text in UTF-8");
 }
 
 int main(void) {

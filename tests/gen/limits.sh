@@ -19,12 +19,18 @@ test_a_pattern_that_never_returns() {
 test_a_lane_function_that_never_ends() {
   stopped 'return lg.format { name = "wild", ggml_type = 200, weights = 32, bytes = 34, lanes = 1,'\
 ' layout = { { "d", f16 }, { "qs", i8, 32 } }, lane = function(b) for i = 1, 1e18 do local _ = b.d * i end end }' ""
+  [[ $said == *"time limit"* ]] || says "values were traced" # whichever limit this machine meets first
 }
 
 test_a_table_that_holds_itself() {
-  echo 'local t = {} for i = 1, 100 do t[i] = t end return { version = 1, t = t }' >wild.lua
-  exits 1 timeout 100 "$LANEGEN" tune --format q8_0 --record --knob decode1.rows=1 -o wild.lua
+  echo 'local t = {} for i = 1, 100 do t[i] = t end return { { name = "wild", limits = t } }' >wild.lua
+  exits 1 timeout 100 "$LANEGEN" build --target wild.lua -o out
   says wild.lua limit
+}
+
+test_a_loop_that_prints() {
+  stopped 'local s = ("x"):rep(1 << 16) for _ = 1, 1 << 10 do print(s) end error "done"' "limit of 1 MiB"
+  ((${#said} < 2 << 20)) || fail "it printed ${#said} bytes"
 }
 
 test_many_small_values() {

@@ -24,8 +24,17 @@ test_mistakes_name_and_quote_their_line() {
   refused 'return lg.format {}'
   refused 'local function f() return f() end f()' "stack overflow"
   refused 'lg.codebook "iq2xxs"' "did you mean 'iq2_xxs'?"
-  refused 'require "formats.q80"' "did you mean 'q8_0'?"
+  refused 'require "helpers.paking"' "did you mean 'packing'?"
   refused 'require "../x"' "not a module's name"
+}
+
+test_lines_are_counted_however_they_end() {
+  local end
+  for end in '\r' '\r\n'; do
+    printf -- "-- a mistake$end${end}error 'here'$end-- after$end" >bad.lua
+    exits 1 lanegen list --format bad.lua
+    says "bad.lua:3: here" "3 | error 'here'"
+  done
 }
 
 test_a_long_path_is_not_cut() {
@@ -75,9 +84,9 @@ test_files_as_people_save_them() {
   local folder="données \"d'été\", 模型 \$x"
   own_format plain.lua mine 200
   mkdir "$folder"
-  { printf '\xef\xbb\xbf-- café\n'; cat plain.lua; } | sed 's/$/\r/' >"$folder/mon format.lua"
+  { printf '\xef\xbb\xbf-- café\n'; cat plain.lua; } | sed 's/$/\r/' >"$folder/mon format.LUA"
   exits 0 lanegen build --format plain.lua --op get_rows -o plain
-  exits 0 lanegen build --format "$folder/mon format.lua" --op GET_ROWS --target GFX1151 -o "$folder/out"
+  exits 0 lanegen build --format "$folder/mon format.LUA" --op GET_ROWS --target GFX1151 -o "$folder/out"
   equal "$(fingerprint plain)" "$(fingerprint "$folder/out")"
 }
 

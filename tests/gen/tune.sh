@@ -66,14 +66,42 @@ test_names_in_the_file_ignore_case() {
 refuses() {
   echo "return { version = 1, gfx1151 = $1 }" >tuned.lua
   exits 1 lanegen build "${small[@]}" --tuning tuned.lua -o out
-  says "tuned.lua:1: $2"
+  says "tuned.lua: $2"
 }
 
 test_a_misshapen_file_is_refused() {
   refuses 3 "gfx1151 must be a table, not a number"
   refuses '{ q8_0 = {}, Q8_0 = {} }' "gfx1151 has 'q8_0' twice"
-  refuses '{ q8_0 = { mulmat = {} } }' "gfx1151.q8_0 has no key 'mulmat'"
-  refuses '{ q8_0 = { get_rows = { 1 } } }' "gfx1151.q8_0.get_rows has an entry with no name"
+  refuses '{ q4_0 = { mulmat = {} } }' "gfx1151/q4_0: unknown op 'mulmat'; did you mean 'mul_mat'?"
+  refuses '{ q8_0 = { get_rows = { 1 } } }' "gfx1151/q8_0/get_rows has an entry with no name"
+  refuses '{ q4_0 = { mul_mat = { ["decode1.rows"] = "2" } } }' "gfx1151/q4_0/mul_mat/decode1.rows must be a whole number"
+}
+
+test_misspelt_targets_and_formats_in_the_file_are_named() {
+  own_format mine.lua mine 200
+  echo 'return { version = 1, gfx1511 = {}, sm_90 = { q80 = {}, q4_0 = {}, mine = {} } }' >tuned.lua
+  exits 0 lanegen build --format mine.lua --op get_rows --tuning tuned.lua -o out
+  says "tuned.lua: this command knows no target 'gfx1511'; did you mean 'gfx11" \
+    "tuned.lua: sm_90: this command knows no format 'q80'; did you mean 'q8_0'?"
+  equal "$(grep -c warning <<<"$said")" 2
+
+  local file
+  for file in "$LG_SOURCE_DIR"/targets/tuned/*.lua; do
+    exits 0 lanegen show "${small[@]}" --tuning "$file" --plan
+    does_not_say warning
+  done
+}
+
+test_a_bad_value_is_blamed_on_what_gave_it() {
+  local show=(show --format q8_0 --op mul_mat --plan)
+  exits 1 lanegen "${show[@]}" --knob decode1.rows=3
+  says "lanegen: --knob: decode1.rows takes 1, 2, 4" "not 3"
+  does_not_say .lua
+  echo 'return { version = 1, gfx1151 = { q8_0 = { mul_mat = { ["decode1.rows"] = 3 } } } }' >tuned.lua
+  exits 1 lanegen "${show[@]}" --tuning tuned.lua
+  says "tuned.lua: gfx1151/q8_0/mul_mat: decode1.rows takes 1, 2, 4"
+  does_not_say templates/
+  exits 0 lanegen "${show[@]}" --tuning tuned.lua --knob decode1.rows=1
 }
 
 test_mistakes_leave_the_file_alone() {

@@ -69,7 +69,7 @@ test_unknown_names() {
   scale_refused 'require "lanegen.core"' "'lanegen.core' is internal"
   scale_refused 'require "kernels.weights"' "'kernels.weights' is internal"
   refused 's/scale = scale/scale = scale, offset = 1/' 8 "lg.group has no key 'offset'"
-  refused 's/scale = scale/scale = ({ 1, 2 })[i]/' 8 "lg.group needs 'scale'"
+  refused 's/, scale = scale//' 8 "lg.group needs 'scale'"
 }
 
 test_reads_and_indices_out_of_range() {
@@ -107,6 +107,15 @@ test_lua_cannot_test_traced_values() {
     "a lane function may keep no state"
 }
 
+# Lua would give nil, which passes for a bias that was left out.
+test_a_plain_table_has_no_traced_keys() {
+  local message="a plain Lua table cannot be indexed by a traced value"
+  refused 's/scale = scale/scale = scale, bias = ({ [0] = 1, 2 })[i]/' 8 "$message"
+  scale_refused 'block.d; local bias = ({ 1, 2 })[block.qs[i] & 1]' "$message"
+  scale_refused '({ 1, 2 })[codes] or block.qs[0]' "$message"
+  scale_refused 'book[({ 1, 2 })[i]]' "$message"
+}
+
 test_lua_tests_its_own_values_as_ever() {
   sound_template >mine.lua
   exits 0 build plain
@@ -114,6 +123,9 @@ test_lua_tests_its_own_values_as_ever() {
 assert(1 | 2 == 3 and 3 == 1 | 2 and "a" .. "b" == "ab" and 1.5 ~= 2 and not nil == true and not not 0)
 assert(not (1 < 2 == false) and (nil or 4) == 4 and (false and 1) == false and not -2 ^ 2 == false)
 assert(#"== and" == 6 and [[not]] == "n" .. "ot") -- or ==
+local t = { [1] = 2, ["]"] = 1, [ [[x]] ] = 3 }
+t[t[1]], t[3] = 5, t[t["]"]]
+assert(t[2] == 5 and t[3] == 2 and t.x == 3 and t[table.unpack { 1, 2 }] == 2)
 LUA
   edit mine.lua '7c require "facts"; local scale = block.d ~= nil and #codes == 32 and #book == 4 and block.d or 1'
   exits 0 build tested
@@ -129,6 +141,8 @@ test_wrong_layouts() {
   refused 's/lanes = 2/lanes = 1/' 2 "equal shares of at most 32"
   refused 's/"mine"/"my format"/' 2 "a format's name"
   refused 's/ggml_type = 300, //' 2 "lg.format needs 'ggml_type'"
+  refused 's/lanes = 2/lanes = 2, kv_cache = "yes"/' 2 "'kv_cache' must be true or false"
+  refused 's/{ values/{ table = {}, values/' 1 "'table' must be the name of a table"
   refused 's/{ values/{ width = 3, values/' 1 "a codebook of 4 numbers cannot have entries of 3"
   refused 's/-3, -1/-3, "x"/' 1 "item 2 of the codebook is a string"
   refused 's/-3, -1, 1, 3//' 1 "a codebook has 1 to 2097152 numbers, not 0"

@@ -1,0 +1,80 @@
+// Rewrites Lua source, token by token and line for line, so that mistakes are seen and can be placed.
+#include "script/host.h"
+
+#include <ctype.h>
+#include <string.h>
+
+// The end of the long bracket that opens at `at`, or NULL if none opens there.
+static const char *skip_long_bracket(const char *at, const char *end) {
+  if (at[0] != '[')
+    return NULL;
+  size_t level = strspn(at + 1, "=");
+  if (at[1 + level] != '[')
+    return NULL;
+  for (at += level + 2; at < end; at++)
+    if (at[0] == ']' && strspn(at + 1, "=") == level && at[1 + level] == ']')
+      return at + level + 2;
+  return end;
+}
+
+static bool is_word_letter(char letter) {
+  return isalnum((unsigned char)letter) || letter == '_';
+}
+
+static const char *skip_token(const char *at, const char *end) {
+  bool comment = at[0] == '-' && at[1] == '-';
+  const char *after = skip_long_bracket(comment ? at + 2 : at, end);
+  if (after)
+    return after;
+  if (comment)
+    return at + strcspn(at, "\r\n");
+  if (*at == '"' || *at == '\'') {
+    char quote = *at++;
+    while (at < end && *at != quote)
+      at += *at == '\\' ? 2 : 1;
+    return at < end ? at + 1 : end;
+  }
+  after = at + (strchr("=~", at[0]) && at[1] == '=' ? 2 : 1);
+  while (is_word_letter(*at) && is_word_letter(*after))
+    after++;
+  return after;
+}
+
+static const struct {
+  const char *token, *becomes;
+  bool only_in_templates;
+} rewrites[] = {
+    // A tail call, as in `return lg.group {...}`, would drop the very frame that an error must name.
+    // Lua makes none in the scope of a to-be-closed variable, so each `return` gets one.
+    {"return", "local no_tail_call <close> return", false},
+    // What Lua is about to test passes a guard of lua/lanegen/guards.lua. No operator but a comparison, `and` or
+    // `or` binds more loosely than `|`, and only `^` binds more tightly than `not`.
+    {"==", "|_ENV['=='] == _ENV['==']|", true},
+    {"~=", "|_ENV['=='] ~= _ENV['==']|", true},
+    {"then", "|_ENV['if'] then", true},
+    {"and", "|_ENV['if'] and", true},
+    {"or", "|_ENV['or'] or", true},
+    {"not", "not _ENV['if']^", true},
+    // So does each key.
+    {"[", "[_ENV['[]'](", true},
+    {"]", ")]", true},
+};
+
+static bool is_token(const char *at, const char *end, const char *token) {
+  return at < end && (size_t)(skip_token(at, end) - at) == strlen(token) && memcmp(at, token, strlen(token)) == 0;
+}
+
+void lg_source_rewrite(lg_text *code, const char *at, const char *end, bool is_template) {
+  while (at < end) {
+    const char *after = skip_token(at, end), *becomes = NULL;
+    size_t size = (size_t)(after - at);
+    for (size_t i = 0; i < LG_COUNT_OF(rewrites); i++)
+      if (strlen(rewrites[i].token) == size && memcmp(at, rewrites[i].token, size) == 0 &&
+          (is_template || !rewrites[i].only_in_templates))
+        becomes = rewrites[i].becomes;
+    if (becomes && at[1] == '=' && is_token(after + strspn(after, " \t\r\n"), end, "nil"))
+      becomes = NULL; // whether there is a value at all is known
+    lg_text_append(code, becomes ? becomes : at, becomes ? strlen(becomes) : size);
+    at = after;
+  }
+}

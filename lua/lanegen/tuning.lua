@@ -1,0 +1,85 @@
+-- Knobs' values: from the target's own tuning, then from the user's file, then from the command line.
+local check = require "lanegen.check"
+local host = require "lanegen.host"
+
+local tuning = {}
+
+local VERSION = 1
+local LEVELS = 4 -- target, format, op and knob
+
+---@param entry any
+---@param source string
+---@param keys string[] that lead to it
+---@return any entry with its names in lower case
+local function checked(entry, source, keys)
+  local place = ("%s: %s"):format(source, #keys > 0 and table.concat(keys, "/") or "the file")
+  if #keys == LEVELS then
+    check.that(math.type(entry) == "integer", "%s must be a whole number, not %s", place,
+      math.type(entry) and entry or "a " .. type(entry))
+    return entry
+  end
+  check.that(type(entry) == "table", "%s must be a table, not a %s", place, type(entry))
+  local entries = {}
+  for name, inner in pairs(entry) do
+    check.that(type(name) == "string", "%s has an entry with no name", place)
+    check.that(entries[name:lower()] == nil, "%s has '%s' twice", place, name:lower())
+    if #keys > 0 or name ~= "version" then
+      table.insert(keys, name)
+      entries[name:lower()] = checked(inner, source, keys)
+      table.remove(keys)
+    end
+  end
+  return entries
+end
+
+---@param contents any
+---@param source string
+---@return table targets
+local function parse(contents, source)
+  check.that(type(contents) == "table" and contents.version == VERSION,
+    "%s is not a tuning file of version %d", source, VERSION)
+  return checked(contents, source, {})
+end
+
+---@param path string
+---@return table targets
+function tuning.read(path)
+  return parse(host.run(path, {}), path)
+end
+
+---@class lg.Setting
+---@field value integer
+---@field origin string the option, or the file and the place in it
+
+---@param job lg.Job
+---@param format string its name
+---@return table<string, lg.Setting> settings
+---@return string[] tuned the knobs that the user's file sets
+function tuning.settings(job, format)
+  local settings, keys = {}, { job.target:lower(), format, job.op }
+  local function take(knobs, origin)
+    for name, value in pairs(knobs) do
+      settings[name] = { value = value, origin = origin }
+    end
+  end
+  local function take_file(entries, source)
+    for _, key in ipairs(keys) do
+      entries = entries[key] or {}
+    end
+    take(entries, ("%s: %s"):format(source, table.concat(keys, "/")))
+    return check.sorted_keys(entries)
+  end
+
+  local module = "targets.tuned." .. job.target
+  local exists, built_in = pcall(require, module)
+  if exists then
+    take_file(parse(built_in, module), module)
+  elseif not tostring(built_in):find("there is no module", 1, true) then
+    error(built_in, 0)
+  end
+  local tuned = job.tuning and take_file(tuning.read(job.tuning), job.tuning) or {}
+  take(job.knobs or {}, "--knob")
+  return settings, tuned
+end
+
+return tuning
