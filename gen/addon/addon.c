@@ -1,6 +1,6 @@
 #include "addon/addon.h"
-
 #include "addon/sources.h"
+#include "build/probe.h"
 
 #include <lanegen_internal.h>
 #include <string.h>
@@ -36,27 +36,14 @@ static bool belongs(addon *a, const lg_job *job) {
 }
 
 // ggml-hrx keeps weights on the GPU only if some matcher takes their product with 512 tokens.
-static void probe(addon *a, lg_planner *planner, const lg_job *job) {
-  bool experts = strcmp(job->op, "mul_mat_id") == 0;
-  if (!experts && strcmp(job->op, "mul_mat") != 0)
-    return;
-  const lg_format_info *format = job->format;
-  int64_t k = (int64_t)PROBE_BLOCKS * format->block_weights;
-  lg_tensor weights = {format->ggml_type, {k, PROBE_ROWS, 1, 1}, .nb = {(uint64_t)format->block_bytes}};
-  lg_tensor input = {LG_TYPE_F32, {k, experts ? 1 : PROBE_TOKENS, experts ? PROBE_TOKENS : 1, 1}, .nb = {4}};
-  lg_tensor output = {LG_TYPE_F32, {PROBE_ROWS, input.ne[1], input.ne[2], 1}, .nb = {4}};
-  lg_tensor ids = {LG_TYPE_I32, {1, PROBE_TOKENS, 1, 1}, .nb = {4}};
-  weights.nb[1] = (uint64_t)format->header_bytes + PROBE_BLOCKS * weights.nb[0];
-  lg_tensor *tensors[] = {&weights, &input, &output, &ids};
-  for (size_t i = 0; i < LG_COUNT_OF(tensors); i++)
-    for (int d = tensors[i] == &weights ? 2 : 1; d < 4; d++)
-      tensors[i]->nb[d] = tensors[i]->nb[d - 1] * (uint64_t)tensors[i]->ne[d - 1];
-  lg_op op = {experts ? LG_OP_MUL_MAT_ID : LG_OP_MUL_MAT, .src = {&weights, &input, experts ? &ids : NULL},
-              .dst = &output};
+static void check_prefill(addon *a, const lg_probe *probe) {
+  const lg_job *job = probe->job;
+  const lg_shape shape = {PROBE_ROWS, (int64_t)PROBE_BLOCKS * job->format->block_weights, PROBE_TOKENS};
   lg_schedule schedule;
-  if (lg_planner_schedule(planner, &op, &schedule) != LG_OK)
+  bool is_product = strcmp(job->op, "mul_mat") == 0 || strcmp(job->op, "mul_mat_id") == 0;
+  if (is_product && !lg_probe_schedule(probe, shape, &schedule))
     notice_once(a, lg_string("%s has no %s for the %d-token probe on %s, so its weights may stay on the CPU: %s",
-                             format->name, job->op, PROBE_TOKENS, job->target->name, lg_status_message()));
+                             job->format->name, job->op, PROBE_TOKENS, job->target->name, lg_failure_text()));
 }
 
 // The hook cuts a stem at its first dot. lanegen-kernels.cpp spells stems the same way.
@@ -83,25 +70,22 @@ static bool add_kernel(addon *a, const char *target, const lg_kernel *kernel) {
          lg_file_write(lg_string("%s.%s.hsaco", stem, target), code->data, code->size);
 }
 
-static bool add_job(addon *a, const lg_job *job) {
+static bool add_job(addon *a, const lg_job *job, const lg_job_output *output) {
   const char *target = job->target->name;
   if (lg_names_find(&a->targets, target) < 0)
     lg_names_add(&a->targets, target);
-  const lg_file *plan = lg_library_find(&a->library, target, lg_job_stem(job), ".plan");
-  a->plans.items = lg_keep_room(a->plans.items, a->plans.count, sizeof *plan);
-  a->plans.items[a->plans.count++] = *plan;
-
-  const lg_library just_this = {LG_LIBRARY_VERSION, 1, plan, NULL};
-  lg_planner *planner = NULL;
-  if (lg_planner_create(&just_this, target, &planner) != LG_OK)
-    return lg_failure("%s", lg_status_message());
-  probe(a, planner, job);
+  lg_probe probe;
+  if (!lg_probe_open(&probe, job, output))
+    return false;
+  a->plans.items = lg_keep_room(a->plans.items, a->plans.count, sizeof probe.plan);
+  a->plans.items[a->plans.count++] = probe.plan;
+  check_prefill(a, &probe);
   bool ok = true;
   const lg_kernel *kernel = NULL;
   for (size_t i = 0; ok && (i == 0 || kernel); i++)
-    ok = lg_planner_kernel(planner, plan, i, &kernel) == LG_OK ? !kernel || add_kernel(a, target, kernel)
-                                                               : lg_failure("%s", lg_status_message());
-  lg_planner_destroy(planner);
+    ok = lg_planner_kernel(probe.planner, &probe.plan, i, &kernel) == LG_OK ? !kernel || add_kernel(a, target, kernel)
+                                                                            : lg_failure("%s", lg_status_message());
+  lg_probe_close(&probe);
   return ok;
 }
 
@@ -126,7 +110,7 @@ bool lg_addon_write(const char *kernel_folder, const lg_built_jobs *built, lg_fi
              .objects = json_object()};
   bool ok = lg_folder_make(lg_string("%s/kernels", a.folder));
   for (size_t i = 0; ok && i < built->count; i++)
-    ok = !belongs(&a, &built->jobs[i]) || add_job(&a, &built->jobs[i]);
+    ok = !belongs(&a, &built->jobs[i]) || add_job(&a, &built->jobs[i], &built->outputs[i]);
   json_decref(a.objects);
   if (ok && !a.plans.count)
     return lg_failure("hrx-addon: nothing is left to put in it");

@@ -8,12 +8,13 @@
 bool lg_op_is_attention(const char *op) {
   return strcmp(op, "flash_attn_ext") == 0;
 }
-bool lg_op_is_swiglu(const char *op) {
-  return strcmp(op, "mul_mat_swiglu") == 0;
+
+bool lg_op_takes_two_formats(const char *op) {
+  return lg_op_is_attention(op) || strcmp(op, "mul_mat_swiglu") == 0;
 }
 
 void lg_job_list_add(lg_job_list *list, lg_job job) {
-  if (!job.second && (lg_op_is_attention(job.op) || lg_op_is_swiglu(job.op)))
+  if (!job.second && lg_op_takes_two_formats(job.op))
     job.second = job.format;
   for (size_t i = 0; i < list->count; i++) {
     const lg_job *old = &list->items[i];

@@ -62,7 +62,7 @@ bool lg_settings_check_header(const lg_session *session, const lg_format_info *c
 
 bool lg_parse_format_pair(lg_session *session, const char *text, lg_job *job) {
   // A path may have a plus of its own.
-  const char *plus = strstr(text, ".lua+");
+  const char *plus = strcasestr(text, ".lua+");
   if (plus)
     plus += strlen(".lua");
   else if (access(text, F_OK) != 0 || !lg_names_a_file(text))
@@ -83,7 +83,7 @@ bool lg_parse_one_job(lg_session *session, const char *target, const char *forma
   job->target = targets[0];
   job->op = ops.items[0];
   job->knobs = session->knobs;
-  bool takes_two = lg_op_is_swiglu(job->op) || lg_op_is_attention(job->op);
+  bool takes_two = lg_op_takes_two_formats(job->op);
   session->misused = target_count != 1 || ops.count != 1 || (job->second && !takes_two);
   if (session->misused)
     return target_count != 1 || ops.count != 1 ? lg_failure("name one target and one op")

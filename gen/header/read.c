@@ -2,8 +2,6 @@
 #include "header/cursors.h"
 #include "header/header.h"
 
-#include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { LARGEST_HEADER = 64 << 20, LONGEST_MACRO_CHAIN = 16 };
@@ -65,12 +63,9 @@ typedef struct file_gatherer {
 static void gather_file(CXFile file, CXSourceLocation *stack, unsigned depth, CXClientData data) {
   (void)stack;
   const file_gatherer *into = data;
-  const char *path = lg_clang_text(clang_getFileName(file));
-  char folder[PATH_MAX];
-  if ((depth && clang_Location_isInSystemHeader(clang_getLocationForOffset(into->unit, file, 0))) ||
-      !realpath(lg_path_folder(path), folder))
+  const char *path = lg_path_absolute(lg_clang_text(clang_getFileName(file)));
+  if (!path || (depth && clang_Location_isInSystemHeader(clang_getLocationForOffset(into->unit, file, 0))))
     return;
-  path = lg_string("%s/%s", folder, lg_path_name(path));
   for (size_t i = 0; i < into->files->count; i++)
     if (strcmp(into->files->items[i], path) == 0)
       return;

@@ -30,7 +30,7 @@ static const char *link_to(const char *file, const char *links) {
     return NULL;
   if (symlink(file, link) == 0 || errno == EEXIST)
     return link;
-  lg_failure("cannot make the link %s: %m", link);
+  lg_cannot("make the link", link, errno);
   return NULL;
 }
 

@@ -1,5 +1,6 @@
 #include "util/util.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -23,6 +24,12 @@ bool lg_failure_context(const char *format, ...) {
   vsnprintf(context, sizeof context, format, arguments);
   va_end(arguments);
   return lg_failure("%s: %s", context, message);
+}
+
+bool lg_cannot(const char *verb, const char *path, int cause) {
+  lg_failure("cannot %s %s: %s", verb, path, strerror(cause));
+  errno = cause;
+  return false;
 }
 
 const char *lg_failure_text(void) {

@@ -27,14 +27,14 @@ const char *lg_path_absolute(const char *path) {
   char folder[PATH_MAX];
   if (realpath(lg_path_folder(path), folder))
     return lg_string("%s/%s", folder[1] ? folder : "", lg_path_name(path));
-  lg_failure("cannot find %s: %s", path, strerror(errno));
+  lg_cannot("find", path, errno);
   return NULL;
 }
 
 const char *lg_path_readable(const char *path) {
   if (access(path, R_OK) == 0)
     return lg_path_absolute(path);
-  lg_failure("cannot read %s: %s", path, strerror(errno));
+  lg_cannot("read", path, errno);
   return NULL;
 }
 

@@ -38,7 +38,7 @@ bool lg_process_filter(const char *const *arguments, const lg_text *input, lg_te
        run_on_streams(arguments, streams, &status) && lg_descriptor_read(streams[1], output) &&
        lg_descriptor_read(streams[2], log);
   if (!ok)
-    lg_failure("cannot start %s: %s", arguments[0], strerror(errno));
+    lg_cannot("start", arguments[0], errno);
   else if (status != 0)
     ok = lg_failure("%s %s%s%.4000s", arguments[0], lg_process_ending(status), log->size ? ":\n" : "", log->data);
   for (int i = 0; i < STREAMS; i++)

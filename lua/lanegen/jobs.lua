@@ -11,8 +11,6 @@ local jobs = { ops = { "get_rows", "mul_mat", "mul_mat_id", "mul_mat_swiglu", "f
 
 jobs.tuning = tuning.read
 
-local takes_second = { mul_mat_swiglu = true, flash_attn_ext = true }
-
 ---@param path string
 ---@return lg.Format
 local function load_format(path)
@@ -55,7 +53,7 @@ end
 ---@field target_file string
 ---@field target string
 ---@field format string a template's path
----@field second? string
+---@field second? string likewise, for an op of two formats
 ---@field op string
 ---@field knobs? table<string, integer>
 ---@field tuning? string
@@ -69,9 +67,9 @@ function jobs.plan(job)
     target = candidate.name == job.target and candidate or target
   end
   local first = load_format(job.format)
-  local second = takes_second[job.op] and (job.second and job.second ~= job.format and load_format(job.second) or first)
+  local second = job.second and (job.second == job.format and first or load_format(job.second))
   local settings, tuned = tuning.settings(job, first.name)
-  local planned = plan.new(job.op, target, first, second or nil, settings)
+  local planned = plan.new(job.op, target, first, second, settings)
   local refusal = require("kernels." .. job.op)(planned)
   -- Raised out here, where no kernel template's line takes the blame.
   check.that(not planned.bad_setting, "%s", planned.bad_setting)

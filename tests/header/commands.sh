@@ -30,6 +30,8 @@ test_check_lists_what_only_one_side_has() {
   copy_header
   exits 0 lanegen import common.h --check --format q4_1,iq4_nl,q8_0
   says "agree with the header (2): iq4_nl, q4_1" "only in the templates (1): q8_0" "only in the header (1): block_Odd"
+  exits 2 lanegen import common.h --check --format q41
+  says "did you mean 'q4_1'?"
   edit tables.h s/kvalues_iq4nl/renamed/
   exits 0 lanegen import common.h --check --format iq4_nl
   says "iq4_nl: its codebook was not compared"

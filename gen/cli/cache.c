@@ -1,4 +1,3 @@
-// `lanegen cache`
 #include "cache/archive.h"
 #include "cache/settings.h"
 #include "cache/store.h"
