@@ -65,7 +65,7 @@ lg_cache_state lg_cache_read(const char *path, lg_text *contents, lg_cache_entry
 // There is no fsync: what a power loss leaves fails its checksum. Shards are never removed, so none vanishes here.
 bool lg_cache_write(const lg_cache_entry *entry) {
   const char *path = entry_path(&entry->key);
-  return path && lg_folder_make(lg_path_folder(path)) && lg_file_replace(path, entry->stored, entry->stored_size);
+  return path && lg_folder_make(lg_path_folder(path)) && lg_file_install(path, entry->stored, entry->stored_size);
 }
 
 // A young draft may belong to a writer that is still at work.

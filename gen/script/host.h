@@ -16,6 +16,9 @@ typedef struct lg_place {
   int line;
 } lg_place;
 
+// Unlike luaL_error, it does not put the caller's line in front, which may lie in lua/.
+int lg_raise(lua_State *L, const char *message);
+
 // Compiles a file, with the value on top of the stack as its _ENV, and puts the function in that value's place.
 void lg_source_load(lua_State *L, lg_inputs *inputs, const char *path);
 

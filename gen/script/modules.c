@@ -115,14 +115,13 @@ static int host_run(lua_State *L) {
   lua_settop(L, 2);
   lg_source_load(L, inputs_of(L), path);
   lua_call(L, 0, 1);
-  return 1;
+  lua_pushstring(L, lg_path_shown(path));
+  return 2;
 }
 
 static int return_json(lua_State *L, json_t *value) {
-  if (!value) {
-    lua_pushstring(L, lg_failure_text());
-    return lua_error(L);
-  }
+  if (!value)
+    return lg_raise(L, lg_failure_text());
   lg_script_push_json(L, value);
   json_decref(value);
   return 1;

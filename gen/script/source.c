@@ -24,6 +24,11 @@ static int compile(lua_State *L, const lg_source *source, const char *text, size
   return status;
 }
 
+int lg_raise(lua_State *L, const char *message) {
+  lua_pushstring(L, message);
+  return lua_error(L);
+}
+
 void lg_source_load(lua_State *L, lg_inputs *inputs, const char *path) {
   if (source_count == MOST_SOURCES)
     luaL_error(L, "more than %d files were loaded", MOST_SOURCES);
@@ -35,9 +40,9 @@ void lg_source_load(lua_State *L, lg_inputs *inputs, const char *path) {
     memcpy(text, file.data + mark, size);
   lg_text_free(&file);
   if (!found)
-    luaL_error(L, "%s", lg_failure_text());
+    lg_raise(L, lg_failure_text());
   if (strlen(text) != size || text[0] == LUA_SIGNATURE[0])
-    luaL_error(L, "%s:1: this is not Lua source in UTF-8", lg_path_shown(path));
+    lg_raise(L, lg_string("%s:1: this is not Lua source in UTF-8", lg_path_shown(path)));
 
   lua_pushliteral(L, "if");
   bool has_guards = lua_rawget(L, -2) != LUA_TNIL;

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -78,7 +80,7 @@ bool lg_file_write(const char *path, const void *bytes, size_t size) {
   return write_as(path, path, bytes, size);
 }
 
-bool lg_file_replace(const char *path, const void *bytes, size_t size) {
+bool lg_file_install(const char *path, const void *bytes, size_t size) {
   // Process ids repeat between containers that share a folder.
   unsigned long long unique = 0;
   if (getentropy(&unique, sizeof unique) != 0)
@@ -90,4 +92,14 @@ bool lg_file_replace(const char *path, const void *bytes, size_t size) {
   unlink(draft);
   errno = cause;
   return false;
+}
+
+bool lg_file_replace(const char *path, const void *bytes, size_t size) {
+  struct stat status;
+  char real[PATH_MAX];
+  if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+    return lg_failure("cannot write %s: it is not a regular file", path);
+  if (lstat(path, &status) != 0 || !S_ISLNK(status.st_mode))
+    return lg_file_install(path, bytes, size);
+  return realpath(path, real) ? lg_file_install(real, bytes, size) : lg_cannot("follow the link", path, errno);
 }

@@ -44,7 +44,9 @@ FILE *lg_stream_open(const char *path);               // for writing
 bool lg_stream_close(FILE *stream, const char *path); // fails if any write did
 // Creates or truncates. For a file that others may be reading, use lg_file_replace.
 bool lg_file_write(const char *path, const void *bytes, size_t size);
-// Writes beside `path`, then renames: a reader sees the old file or the new one.
+// Writes beside `path`, then renames over whatever is there: a reader sees the old file or the new one.
+bool lg_file_install(const char *path, const void *bytes, size_t size);
+// The same for a path that the user gave: a link is followed, and a device or a pipe is refused.
 bool lg_file_replace(const char *path, const void *bytes, size_t size);
 bool lg_folder_make(const char *path); // with its parents
 bool lg_folder_list(const char *path, const char *suffix, lg_names *sorted_names);

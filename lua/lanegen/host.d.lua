@@ -2,8 +2,8 @@
 -- What the sandbox offers in place of files, written in C (gen/script).
 local host = {}
 
----Runs a template file with the given globals.
----@type fun(path: string, env: table): any
+---Runs a template file with the given globals. Gives its result, and its path as messages show it.
+---@type fun(path: string, env: table): any, string
 host.run = nil
 ---@type fun(name: string): { name: string, width: integer, entries: integer, values: number[] }
 host.codebook = nil

@@ -15,10 +15,23 @@ jobs.tuning = tuning.read
 ---@return lg.Format
 local function load_format(path)
   format.set_strict(true)
-  local loaded = host.run(path, language.environment())
+  local loaded, shown_path = host.run(path, language.environment())
   format.set_strict(false)
-  check.that(format.is(loaded), "%s:1: a template must end with 'return lg.format { ... }'", path)
+  check.that(format.is(loaded), "%s:1: a template must end with 'return lg.format { ... }'", shown_path)
   return loaded
+end
+
+---@param path string
+---@return lg.Target[]
+local function load_targets(path)
+  local targets, shown_path = host.run(path, _ENV)
+  check.that(type(targets) == "table", "%s: a target file must return a list of targets", shown_path)
+  for i, target in ipairs(targets) do
+    for key in ("name vendor triple cpu passes wave compute_units"):gmatch "%S+" do
+      check.that(type(target) == "table" and target[key], "%s: target %d has no '%s'", shown_path, i, key)
+    end
+  end
+  return targets
 end
 
 ---@param source table
@@ -43,7 +56,7 @@ end
 ---@return table[]
 function jobs.targets(path)
   local described = {}
-  for i, target in ipairs(host.run(path, _ENV)) do
+  for i, target in ipairs(load_targets(path)) do
     described[i] = pick(target, "name vendor triple cpu features passes wave compute_units limits")
   end
   return described
@@ -63,7 +76,7 @@ end
 ---@return string? reason why this op cannot exist for this format
 function jobs.plan(job)
   local target
-  for _, candidate in ipairs(host.run(job.target_file, _ENV)) do
+  for _, candidate in ipairs(load_targets(job.target_file)) do
     target = candidate.name == job.target and candidate or target
   end
   local first = load_format(job.format)

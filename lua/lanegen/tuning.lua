@@ -35,16 +35,18 @@ end
 ---@param contents any
 ---@param source string
 ---@return table targets
+---@return string source
 local function parse(contents, source)
   check.that(type(contents) == "table" and contents.version == VERSION,
     "%s is not a tuning file of version %d", source, VERSION)
-  return checked(contents, source, {})
+  return checked(contents, source, {}), source
 end
 
 ---@param path string
 ---@return table targets
+---@return string source
 function tuning.read(path)
-  return parse(host.run(path, {}), path)
+  return parse(host.run(path, {}))
 end
 
 ---@class lg.Setting
@@ -73,11 +75,11 @@ function tuning.settings(job, format)
   local module = "targets.tuned." .. job.target
   local exists, built_in = pcall(require, module)
   if exists then
-    take_file(parse(built_in, module), module)
+    take_file(parse(built_in, module))
   elseif not tostring(built_in):find("there is no module", 1, true) then
     error(built_in, 0)
   end
-  local tuned = job.tuning and take_file(tuning.read(job.tuning), job.tuning) or {}
+  local tuned = job.tuning and take_file(tuning.read(job.tuning)) or {}
   take(job.knobs or {}, "--knob")
   return settings, tuned
 end

@@ -177,6 +177,14 @@ test_commands() {
   says missing "No such file"
   exits 1 lanegen cache export missing/archive
   says missing/archive
+  mkfifo pipe
+  exits 1 lanegen cache export pipe
+  says "pipe: it is not a regular file"
+  test -p pipe
+  touch archive
+  ln -s archive link
+  exits 0 lanegen cache export link
+  test -L link -a -s archive
   exits 2 lanegen cache export
   exits 2 lanegen cache verfy
   says "did you mean 'verify'?"

@@ -34,6 +34,15 @@ return { setmetatable({ name = "$1", cpu = "$1" }, { __index = require("targets.
 LUA
 }
 
+test_a_file_that_describes_no_target() {
+  touch empty.lua
+  exits 1 lanegen build --target empty.lua -o out
+  says "lanegen: empty.lua: a target file must return a list of targets"
+  echo 'return { { name = "mine" } }' >bare.lua
+  exits 1 lanegen build --target bare.lua -o out
+  says "lanegen: bare.lua: target 1 has no 'vendor'"
+}
+
 test_a_kernel_that_llvm_cannot_compile() {
   own_target gfx1030 # it has no matrix instructions: LLVM aborts
   exits 1 lanegen build --target gfx1030.lua --format q8_0 --op mul_mat -o out

@@ -23,7 +23,8 @@ test_a_lane_function_that_never_ends() {
 }
 
 test_a_table_that_holds_itself() {
-  echo 'local t = {} for i = 1, 100 do t[i] = t end return { { name = "wild", limits = t } }' >wild.lua
+  echo 'local t = {} for i = 1, 100 do t[i] = t end
+    return { setmetatable({ limits = t }, { __index = require("targets.rdna3")[1] }) }' >wild.lua
   exits 1 timeout 100 "$LANEGEN" build --target wild.lua -o out
   says wild.lua limit
 }

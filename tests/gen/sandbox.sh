@@ -15,7 +15,7 @@ test_nothing_outside_is_reachable() {
   done
   printf '\033LuaT' >bad.lua
   exits 1 lanegen list --format bad.lua
-  says "not Lua source"
+  equal "$said" "lanegen: bad.lua:1: this is not Lua source in UTF-8"
 }
 
 test_mistakes_name_and_quote_their_line() {

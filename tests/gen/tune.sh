@@ -66,7 +66,7 @@ test_names_in_the_file_ignore_case() {
 refuses() {
   echo "return { version = 1, gfx1151 = $1 }" >tuned.lua
   exits 1 lanegen build "${small[@]}" --tuning tuned.lua -o out
-  says "tuned.lua: $2"
+  says "lanegen: tuned.lua: $2"
 }
 
 test_a_misshapen_file_is_refused() {
