@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-static const char graph_key = 0, value_type[] = "lanegen.value";
+static const char graph_key = 0, value_type[] = "traced"; // as in Lua's own "attempt to call a traced value"
 
 static void raise_error(void *host, const char *message) {
   lua_pushstring(host, message);

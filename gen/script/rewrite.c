@@ -40,6 +40,12 @@ static const char *skip_token(const char *at, const char *end) {
   return after;
 }
 
+const char *lg_script_skip_comments(const char *text, const char *end) {
+  while (text < end && (isspace((unsigned char)*text) || strncmp(text, "--", 2) == 0))
+    text = skip_token(text, end);
+  return text;
+}
+
 static const struct {
   const char *token, *becomes;
   bool only_in_templates;

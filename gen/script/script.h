@@ -15,6 +15,9 @@ bool lg_script_call(lua_State *L, int arguments, int results);
 // Pushes a member of a module.
 bool lg_script_push(lua_State *L, const char *module, const char *member);
 
+// Where Lua source has its first token, after any comments.
+const char *lg_script_skip_comments(const char *text, const char *end);
+
 void lg_script_push_json(lua_State *L, const json_t *value);
 // Functions and the like are left out. An empty table is a list.
 json_t *lg_script_to_json(lua_State *L, int index);

@@ -78,7 +78,7 @@ static const char *objection(const lg_job_output *output) {
   json_object_foreach(json_object_get(output->summary, "objects"), object, kernels) {
     json_object_foreach(kernels, name, usage) {
       if (lg_kernel_spills(usage))
-        return "it spills registers";
+        return lg_json_integer(usage, "spills") ? "it spills registers" : "it keeps an array outside its registers";
     }
   }
   return lg_json_text(output->summary, "absent")[0] ? lg_json_text(output->summary, "absent") : NULL;

@@ -59,8 +59,12 @@ static bool rank(descent *d, lg_candidate *candidates, size_t count) {
                         .shape_count = d->search->shape_count,
                         .compute_units = job->target->compute_units};
   lg_problem problem;
-  if (!lg_rank(&ranking, candidates, count, &problem))
+  if (!lg_rank(&ranking, candidates, count, &problem)) {
+    for (size_t i = 0; i < count; i++)
+      if (!candidates[i].problem.text[0])
+        candidates[i].problem = problem;
     return lg_failure("%s", problem.text);
+  }
   d->unit = ranking.unit;
   return true;
 }

@@ -65,7 +65,7 @@ function format.group(spec)
     at = at,
     codes = codes,
     scale = number(spec.scale, "'scale'"):float(),
-    bias = spec.bias and number(spec.bias, "'bias'"):float(),
+    bias = spec.bias and number(spec.bias, "'bias'"):float() or nil,
     where = check.strict and host.where(),
   }, Group)
 end
@@ -113,7 +113,8 @@ local function trace_lanes(self)
   end
   for _, lane in ipairs { 0, self.lanes - 1 } do
     check.that(fingerprint(self:groups(lane, 0)) == fingerprint(lanes[lane]),
-      "lane %d gives another result when it is called again: a lane function may keep no state", lane)
+      "lane %d gives another result when it is called again: a lane function may keep no state, and make no codebook",
+      lane)
   end
   return lanes
 end

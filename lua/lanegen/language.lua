@@ -22,7 +22,12 @@ end
 ---@param bits any
 ---@return any
 function lg.even_parity(bits)
-  return bits | (list.each(core.apply, "popcount", bits) & 1) << 7
+  return list.each(function(seven)
+    local low, high = core.range(seven)
+    check.that(not check.strict or low >= 0 and high < 128, "lg.even_parity takes seven bits, and this can be %d",
+      low < 0 and low or high)
+    return seven | (core.apply("popcount", seven) & 1) << 7
+  end, bits)
 end
 
 ---Negates code `i` where bit `i % 8` of byte `i // 8` of `signs` is set.

@@ -98,7 +98,7 @@ local function array(field, kind, source)
     return array(field, { name = "packed", bits = check.integer(bits, "an item's size in bits", 1, 32) }, source)
   end
   return setmetatable({}, {
-    __name = "array field",
+    __name = "whole array",
     __len = function()
       return items
     end,

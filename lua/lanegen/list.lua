@@ -31,6 +31,7 @@ end
 ---@param make fun(index: integer): any
 ---@return lg.List
 function list.map(count, make)
+  check.that(type(make) == "function", "a list is made by a function, not by a %s", type(make))
   local result = {}
   for i = 0, check.integer(count, "a list's length", 0, 65536) - 1 do
     local item = make(i)

@@ -110,6 +110,9 @@ local operators = {
   __idiv = function(x, y)
     return list.each(divide_ints, x, y)
   end,
+  __pow = function()
+    check.fail "in Lua '^' is a power, which traced values lack; exclusive or is '~'"
+  end,
   __unm = function(x)
     return list.each(apply, "negation", x)
   end,

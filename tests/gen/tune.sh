@@ -44,6 +44,14 @@ test_each_format_adds_to_the_file() {
   equal "$(grep -c decode1.rows tuned.lua)" 4
 }
 
+test_a_file_written_by_hand_is_updated_in_place() {
+  printf -- '--[[ Mine,\nreturn ]]\n\n-- and more.\n' >heading
+  { cat heading && echo 'return { version = 1, GFX1151 = { Q8_0 = { mul_mat = { ["Decode1.Rows"] = 2 } } } }'; } >tuned.lua
+  exits 0 lanegen tune --format q8_0 --record --knob decode1.rows=1 -o tuned.lua
+  head -n 4 tuned.lua | cmp - heading
+  equal "$(tail -n +5 tuned.lua | tr -d '[]" \n')" 'return{version=1,gfx1151={q8_0={mul_mat={decode1.rows=1,},},},}'
+}
+
 test_a_misspelt_knob_in_the_file_is_named() {
   echo 'return { version = 1, gfx1151 = { q8_0 = { mul_mat = { ["decode1.rwos"] = 1, ["decode1.rows"] = 1 } } } }' >tuned.lua
   for _ in cold warm; do

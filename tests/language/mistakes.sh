@@ -44,6 +44,10 @@ test_wrong_types() {
   scale_refused 'book[block.d]' "a codebook is indexed by an int, not by a float"
   scale_refused 'lg.select(i, 1, 2)' "must be a bool"
   scale_refused 'i:lt(1) + 1' "cannot mix bool and int"
+  scale_refused 'block.qs[0] ^ 1' "exclusive or is '~'"
+  scale_refused 'block.d()' "attempt to call a traced value"
+  scale_refused 'lg.map(2, 3)' "a list is made by a function"
+  scale_refused 'lg.even_parity(block.qs[0])' "takes seven bits, and this can be 255"
   scale_refused 'block.d * nil' "expected a number or a traced value, got nil"
   scale_refused 'block.qs + i' "expected a number or a traced value"
   scale_refused 'i + (1 << 40)' "does not fit in 32 bits"
@@ -128,6 +132,7 @@ t[t[1]], t[3] = 5, t[t["]"]]
 assert(t[2] == 5 and t[3] == 2 and t.x == 3 and t[table.unpack { 1, 2 }] == 2)
 LUA
   edit mine.lua '7c require "facts"; local scale = block.d ~= nil and #codes == 32 and #book == 4 and block.d or 1'
+  edit mine.lua 's/scale = scale/&, bias = #codes == 16 and scale/'
   exits 0 build tested
   cmp {plain,tested}/gfx1151/mine.get_rows*.hsaco
 }
