@@ -45,6 +45,6 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   # What dpkg-shlibdeps misses: LLVM in its own folder, the linker, and the standard headers that libclang reads.
-  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libllvm22, lld-22, libclang-common-22-dev")
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libllvm22, lld-22, libclang-common-22-dev, libc6-dev")
   include(CPack)
 endif()

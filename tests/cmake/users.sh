@@ -146,7 +146,7 @@ test_mistakes_stop_cmake() {
 test_the_packages() {
   exits 0 cpack --config "$LG_BINARY_DIR/CPackConfig.cmake" -B "$PWD/packages"
   exits 0 dpkg-deb --field packages/lanegen_*.deb Depends
-  says libllvm22 libclang1-22 lld-22 liblua5.4 libjansson
+  says libllvm22 libclang1-22 lld-22 liblua5.4 libjansson libc6-dev
   dpkg-deb --extract packages/lanegen_*.deb deb
   mkdir tarball
   tar -xf packages/lanegen-*.tar.gz -C tarball --strip-components 1
