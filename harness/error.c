@@ -1,7 +1,7 @@
 #include "harness/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,8 +18,8 @@ bool lg_problem_set(lg_problem *problem, const char *format, ...) {
 
 static void *or_exit(void *memory, size_t count, size_t size) {
   if (!memory) {
-    fprintf(stderr, "lanegen: out of memory for %zu items of %zu bytes\n", count, size);
-    exit(LG_EXIT_FAILURE);
+    fprintf(stderr, "%s: out of memory for %zu items of %zu bytes\n", program_invocation_short_name, count, size);
+    _Exit(LG_EXIT_FAILURE); // a worker process must not run its parent's exit handlers
   }
   return memory;
 }

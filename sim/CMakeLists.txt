@@ -7,9 +7,9 @@ endforeach()
 find_library(LANEGEN_LLVM_LIBRARY LLVM-22 HINTS "${llvm_libdir}" REQUIRED)
 
 set(interpreter
-    isa/access.c isa/control.c isa/cross_lane.c isa/decode.c isa/global.c isa/lds.c isa/matrix.c isa/scalar.c
-    isa/syntax.c isa/vector_decode.c isa/vector_ops.c isa/vector_run.c
-    machine/dispatch.c machine/start.c machine/waits.c)
+    isa/access.c isa/control.c isa/cross_lane.c isa/decode.c isa/disassemble.c isa/global.c isa/lds.c isa/matrix.c
+    isa/scalar.c isa/syntax.c isa/vector_decode.c isa/vector_ops.c isa/vector_run.c
+    machine/dispatch.c machine/fences.c machine/start.c machine/waits.c)
 add_library(lanegen_sim SHARED ${interpreter}
             hrx/buffer.c hrx/device.c hrx/executable.c hrx/status.c hrx/stream.c machine/memory.c
             object/code_object.c object/metadata.c object/msgpack.c object/processors.c)

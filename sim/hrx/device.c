@@ -68,7 +68,8 @@ hrx_status_t hrx_gpu_device_get(int index, hrx_device_t *device) {
   target = target && *target ? target : "gfx1151";
   const lg_processor *processor = lg_find_processor(target);
   if (!processor)
-    return lg_hrx_error(HRX_STATUS_UNAVAILABLE, "the simulator cannot be a %s (LANEGEN_SIM_TARGET)", target);
+    return lg_hrx_error(HRX_STATUS_UNAVAILABLE, "only AMD's gfx11, gfx12, gfx942 and gfx950 are simulated, not %s",
+                        target);
   pthread_mutex_lock(&lg_simulator_lock);
   *device = find_or_add_device(processor, strstr(target, "-generic") ? processor->name : target);
   pthread_mutex_unlock(&lg_simulator_lock);

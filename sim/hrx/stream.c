@@ -144,10 +144,8 @@ static hrx_status_t run_dispatch(const command *dispatch) {
   lg_sim_dispatch counts = {0};
   for (size_t i = 0; i < dispatch->buffer_count && i < LG_SIM_MAX_BINDINGS; i++) {
     const lg_binding *binding = &dispatch->launch.bindings[i];
-    counts.bindings[counts.binding_count++] = (lg_sim_binding){.buffer = dispatch->buffers[i],
-                                                               .buffer_bytes = binding->memory->size,
-                                                               .offset = binding->offset,
-                                                               .length = binding->length};
+    counts.bindings[counts.binding_count++] =
+        (lg_sim_binding){.buffer = dispatch->buffers[i], .offset = binding->offset, .length = binding->length};
   }
   char fault[LG_FAULT_SIZE];
   if (!lg_run_dispatch(&dispatch->launch, &counts, fault))

@@ -1,21 +1,19 @@
 // What the simulator offers beyond libhrx's interface: one entry point, for its counts.
-//
-// The environment configures it:
-//   LANEGEN_SIM_TARGET  The architecture of device 0, such as gfx1201 or gfx942:sramecc+:xnack-; gfx1151 if unset.
-//                       Read by each hrx_gpu_device_get, so one process may open several architectures in turn.
-//   LANEGEN_SIM_SEED    Shuffles the order of workgroups and of waves; 0 if unset. Read by each dispatch.
-//   LANEGEN_SIM_STEPS   The instructions after which a wave counts as looping forever. Read by each dispatch.
 #ifndef LANEGEN_SIM_H
 #define LANEGEN_SIM_H
 
 #include <stddef.h>
 #include <stdint.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 enum { LG_SIM_MAX_BINDINGS = 16, LG_SIM_MAX_DISPATCHES = 64, LG_SIM_NAME_SIZE = 128 };
 
 typedef struct {
   const void *buffer; // the hrx_buffer_t, for comparison only
-  uint64_t buffer_bytes, offset, length;
+  uint64_t offset, length;
   // 64-byte lines that a workgroup touches through this binding, summed over the workgroups.
   uint64_t lines_read, lines_written;
 } lg_sim_binding;
@@ -24,8 +22,8 @@ typedef struct {
 typedef struct {
   char kernel[LG_SIM_NAME_SIZE];
   uint32_t wave_size, workgroup_size;
-  uint32_t vgprs, sgprs; // vgprs includes accumulation registers
-  uint32_t spills;       // vector and scalar registers that the compiler spilled
+  uint32_t vgprs;  // with the accumulation registers
+  uint32_t spills; // vector and scalar registers that the compiler spilled
   uint32_t scratch_bytes, lds_allocated_bytes;
   uint32_t binding_count;
   uint64_t workgroups, waves;
@@ -45,7 +43,6 @@ typedef struct {
   uint64_t lds_bytes;                               // read and written by active lanes
   uint64_t lds_cycles;                              // bank conflicts included
   uint64_t lds_conflict_cycles;                     // the part of lds_cycles that conflicts add
-  uint64_t longest_wave;                            // instructions of the wave that ran the most
 
   lg_sim_binding bindings[LG_SIM_MAX_BINDINGS];
 } lg_sim_dispatch;
@@ -58,5 +55,9 @@ size_t lg_sim_take_counts(lg_sim_dispatch *dispatches, size_t capacity);
 // For dlsym.
 typedef size_t (*lg_sim_take_counts_fn)(lg_sim_dispatch *dispatches, size_t capacity);
 #define LG_SIM_TAKE_COUNTS "lg_sim_take_counts"
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

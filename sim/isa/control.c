@@ -89,7 +89,7 @@ static void occupy_queue(lg_wave *wave, const lg_instruction *instruction) {
 }
 
 static bool decode_branch(lg_decoder *decoder) {
-  static const struct {
+  static const struct branch {
     const char *name;
     lg_run_function *run;
     uint16_t tested;
@@ -102,20 +102,17 @@ static bool decode_branch(lg_decoder *decoder) {
       {"s_cbranch_execz", branch_if_zero, LG_EXEC},
       {"s_cbranch_execnz", branch_if_set, LG_EXEC},
   };
+  const struct branch *branch = LG_FIND(branches, decoder->syntax.name);
+  if (!branch)
+    return false;
   lg_instruction *instruction = decoder->instruction;
-  for (size_t i = 0; i < LG_COUNT(branches); i++) {
-    if (strcmp(decoder->syntax.name, branches[i].name) != 0)
-      continue;
-    bool tests_scc = branches[i].tested == LG_SCC;
-    lg_token tested = {
-        .kind = LG_TOKEN_SGPR, .index = branches[i].tested, .count = tests_scc ? 1 : decoder->wave->halves};
-    if (tested.index)
-      instruction->simple.sources[0] = lg_decode_source(decoder, &tested, tests_scc ? 'i' : 'm');
-    instruction->simple.immediate = instruction->next_pc + 4 * (uint32_t)(int16_t)decoder->first_word;
-    instruction->run = branches[i].run;
-    return true;
-  }
-  return false;
+  bool tests_scc = branch->tested == LG_SCC;
+  lg_token tested = {.kind = LG_TOKEN_SGPR, .index = branch->tested, .count = tests_scc ? 1 : decoder->wave->halves};
+  if (tested.index)
+    instruction->simple.sources[0] = lg_decode_source(decoder, &tested, tests_scc ? 'i' : 'm');
+  instruction->simple.immediate = instruction->next_pc + 4 * (uint32_t)(int16_t)decoder->first_word;
+  instruction->run = branch->run;
+  return true;
 }
 
 static bool decode_pc_exchange(lg_decoder *decoder) {
@@ -134,7 +131,7 @@ static bool decode_pc_exchange(lg_decoder *decoder) {
 
 static bool decode_wait(lg_decoder *decoder) {
   // The waits that hold their counts in the bytes of their immediate: the queue of the low byte, and of the high one.
-  static const struct {
+  static const struct packed_wait {
     const char *name;
     lg_queue_id low, high;
   } waits[] = {
@@ -155,14 +152,12 @@ static bool decode_wait(lg_decoder *decoder) {
     allowed[LG_LDS_QUEUE] = allowed[LG_SCALAR_QUEUE] = (uint8_t)lg_take_number(syntax, "lgkmcnt", NO_LIMIT);
     lg_take_modifier(syntax, "expcnt");
   } else {
-    size_t i = 0;
-    while (i < LG_COUNT(waits) && strcmp(syntax->name, waits[i].name) != 0)
-      i++;
-    if (i == LG_COUNT(waits))
+    const struct packed_wait *wait = LG_FIND(waits, syntax->name);
+    if (!wait)
       return false;
     lg_require_form(decoder, syntax->token_count == 1 || lg_token_at(decoder, 0)->index == LG_DISCARD);
-    allowed[waits[i].low] = decoder->first_word & 63;
-    allowed[waits[i].high] = (decoder->first_word >> 8) & 63;
+    allowed[wait->low] = decoder->first_word & 63;
+    allowed[wait->high] = (decoder->first_word >> 8) & 63;
   }
   memcpy(decoder->instruction->simple.allowed, allowed, LG_QUEUES);
   decoder->instruction->run = wait_for_counters;
@@ -170,7 +165,7 @@ static bool decode_wait(lg_decoder *decoder) {
 }
 
 static bool decode_plain(lg_decoder *decoder) {
-  static const struct {
+  static const struct action {
     const char *name;
     lg_run_function *run;
   } plain[] = {
@@ -208,18 +203,17 @@ static bool decode_plain(lg_decoder *decoder) {
     decoder->instruction->run = do_nothing;
     return true;
   }
-  for (size_t i = 0; i < LG_COUNT(plain); i++)
-    if (strcmp(syntax->name, plain[i].name) == 0) {
-      // Only the workgroup's own barrier, number -1, is simulated.
-      if (plain[i].run == signal_barrier || plain[i].run == wait_at_barrier)
-        lg_require_form(decoder, (int16_t)lg_token_at(decoder, 0)->integer == -1);
-      if (plain[i].run == occupy_queue)
-        decoder->instruction->queue = strstr(syntax->name, "_inv") ? LG_LOAD_QUEUE : LG_STORE_QUEUE;
-      syntax->modifier_count = 0;
-      decoder->instruction->run = plain[i].run;
-      return true;
-    }
-  return false;
+  const struct action *action = LG_FIND(plain, syntax->name);
+  if (!action)
+    return false;
+  // Only the workgroup's own barrier, number -1, is simulated.
+  if (action->run == signal_barrier || action->run == wait_at_barrier)
+    lg_require_form(decoder, (int16_t)lg_token_at(decoder, 0)->integer == -1);
+  if (action->run == occupy_queue)
+    decoder->instruction->queue = strstr(syntax->name, "_inv") ? LG_LOAD_QUEUE : LG_STORE_QUEUE;
+  syntax->modifier_count = 0;
+  decoder->instruction->run = action->run;
+  return true;
 }
 
 bool lg_decode_control(lg_decoder *decoder) {

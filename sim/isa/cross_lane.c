@@ -218,7 +218,7 @@ static void swizzle(lg_wave *wave, const lg_instruction *instruction) {
 
 bool lg_decode_cross_lane(lg_decoder *decoder) {
   // The operands: v for a vector register, s for a scalar value.
-  static const struct {
+  static const struct move {
     const char *name, *operands;
     lg_run_function *run;
     uint32_t immediate;
@@ -238,16 +238,14 @@ bool lg_decode_cross_lane(lg_decoder *decoder) {
       {"ds_swizzle_b32", "vv", swizzle, 0},
   };
   lg_syntax *syntax = &decoder->syntax;
-  size_t found = 0;
-  while (found < LG_COUNT(moves) && strcmp(syntax->name, moves[found].name) != 0)
-    found++;
-  if (found == LG_COUNT(moves))
+  const struct move *move = LG_FIND(moves, syntax->name);
+  if (!move)
     return false;
 
   lg_instruction *instruction = decoder->instruction;
   lg_simple_form *form = &instruction->simple;
-  const char *operands = moves[found].operands;
-  instruction->run = moves[found].run;
+  const char *operands = move->operands;
+  instruction->run = move->run;
   for (unsigned i = 1; operands[i]; i++) {
     form->sources[i - 1] = lg_decode_source(decoder, lg_token_at(decoder, i), 'i');
     lg_require_form(decoder, (form->sources[i - 1].kind == LG_VECTOR) == (operands[i] == 'v'));
@@ -264,7 +262,7 @@ bool lg_decode_cross_lane(lg_decoder *decoder) {
   instruction->unit = LG_VECTOR_UNIT;
   form->target = lg_decode_target(decoder, lg_token_at(decoder, 0), 'i');
   lg_require_form(decoder, (form->target.kind == LG_VECTOR) == (operands[0] == 'v'));
-  form->immediate = moves[found].immediate | (lg_take_bits(syntax, "op_sel", 0) & 3) |
+  form->immediate = move->immediate | (lg_take_bits(syntax, "op_sel", 0) & 3) |
                     (lg_take_modifier(syntax, "fi") ? READS_INACTIVE : 0) |
                     (lg_take_modifier(syntax, "bound_ctrl") ? READS_ZERO : 0);
   return true;

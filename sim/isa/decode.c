@@ -3,9 +3,6 @@
 
 #include "isa/numbers.h"
 
-#include <llvm-c/Disassembler.h>
-#include <llvm-c/Target.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 // Instructions are stored in the order in which they first ran, which is about the order in which they run again.
@@ -24,37 +21,16 @@ void lg_free_program(lg_program *program) {
   free((void *)program->instructions);
 }
 
-// Making a disassembler takes longer than a small dispatch, so the last one is kept.
-static LLVMDisasmContextRef disassembler_for(const lg_machine *machine) {
-  static LLVMDisasmContextRef disassembler;
-  static const lg_processor *processor;
-  static unsigned lanes;
-  if (disassembler && processor == machine->program->processor && lanes == machine->lanes)
-    return disassembler;
-  if (disassembler) {
-    LLVMDisasmDispose(disassembler);
-  } else {
-    LLVMInitializeAMDGPUTargetInfo();
-    LLVMInitializeAMDGPUTargetMC();
-    LLVMInitializeAMDGPUDisassembler();
-  }
-  processor = machine->program->processor;
-  lanes = machine->lanes;
-  const char *rdna = lanes == 64 ? "+real-true16,+wavefrontsize64" : "+real-true16";
-  disassembler = LLVMCreateDisasmCPUFeatures("amdgcn-amd-amdhsa", processor->name,
-                                             processor->family == LG_CDNA ? "" : rdna, NULL, 0, NULL, NULL);
-  return disassembler;
+const void *lg_find_row(const void *rows, size_t count, size_t row_size, const char *name) {
+  for (const char *row = rows; count; count--, row += row_size)
+    if (strcmp(*(const char *const *)row, name) == 0)
+      return row;
+  return NULL;
 }
 
-unsigned lg_disassemble(const lg_machine *machine, uint32_t pc, char text[LG_TEXT_SIZE]) {
-  const lg_code_object *object = machine->program->object;
-  LLVMDisasmContextRef disassembler = disassembler_for(machine);
-  char raw[LG_TEXT_SIZE];
-  size_t size = 0;
-  if (disassembler && pc < object->code_end)
-    size = LLVMDisasmInstruction(disassembler, object->image + pc, object->code_end - pc, pc, raw, sizeof raw);
-  (void)snprintf(text, LG_TEXT_SIZE, "%s", size ? raw + strspn(raw, " \t") : "(no instruction)");
-  return (unsigned)size;
+const lg_alu_op *lg_find_alu_op(const lg_alu_op *ops, size_t count, const char *name) {
+  const lg_alu_op *op = lg_find_row(ops, count, sizeof *ops, name);
+  return op && op->stands_for ? lg_find_alu_op(ops, count, op->stands_for) : op;
 }
 
 void lg_require_form(const lg_decoder *decoder, bool known) {

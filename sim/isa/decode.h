@@ -43,6 +43,19 @@ uint16_t lg_decode_vgprs(lg_decoder *decoder, const lg_token *token, unsigned co
 // The registers that a memory instruction writes later.
 uint16_t lg_decode_loaded(lg_decoder *decoder, const lg_token *token, unsigned count, lg_placement placement);
 
-#define LG_COUNT(array) (sizeof(array) / sizeof *(array))
+// The row with this name, or NULL, of a table whose rows start with their names.
+const void *lg_find_row(const void *rows, size_t count, size_t row_size, const char *name);
+#define LG_FIND(table, name) lg_find_row(table, LG_COUNT(table), sizeof *(table), name)
+
+// A line of vector_ops.def or scalar_ops.def.
+typedef struct {
+  const char *name, *signature;
+  const char *stands_for; // of an alias, which has nothing else
+  lg_lane_function *compute_lanes;
+  lg_scalar_function *compute_scalar;
+  bool saturates; // whether it heeds LG_SATURATE
+} lg_alu_op;
+
+const lg_alu_op *lg_find_alu_op(const lg_alu_op *ops, size_t count, const char *name);
 
 #endif

@@ -1,6 +1,7 @@
 // Global memory through vector and scalar instructions, and scratch.
 #include "isa/access.h"
 #include "isa/numbers.h"
+#include "machine/fences.h"
 #include "machine/waits.h"
 
 #include <inttypes.h>

@@ -4,6 +4,8 @@
 
 #include "machine/wave.h"
 
+#define LG_COUNT(array) (sizeof(array) / sizeof *(array))
+
 enum { LG_TEXT_SIZE = 256, LG_MAX_USES = 10, LG_NO_LANE = 0xff };
 
 // A lane mask is a scalar register, or a constant, read as one bit a lane.

@@ -11,33 +11,27 @@
 
 #define LG_INLINE static inline __attribute__((always_inline))
 
+typedef union {
+  uint32_t bits;
+  float value;
+} lg_float_view;
+
+typedef union {
+  uint64_t bits;
+  double value;
+} lg_double_view;
+
 LG_INLINE float lg_as_float(uint32_t bits) {
-  return (union {
-           uint32_t bits;
-           float value;
-         }){bits}
-      .value;
+  return (lg_float_view){.bits = bits}.value;
 }
 LG_INLINE uint32_t lg_float_bits(float value) {
-  return (union {
-           float value;
-           uint32_t bits;
-         }){value}
-      .bits;
+  return (lg_float_view){.value = value}.bits;
 }
 LG_INLINE double lg_as_double(uint64_t bits) {
-  return (union {
-           uint64_t bits;
-           double value;
-         }){bits}
-      .value;
+  return (lg_double_view){.bits = bits}.value;
 }
 LG_INLINE uint64_t lg_double_bits(double value) {
-  return (union {
-           double value;
-           uint64_t bits;
-         }){value}
-      .bits;
+  return (lg_double_view){.value = value}.bits;
 }
 
 // The conversions from 16 bits ignore the top half.

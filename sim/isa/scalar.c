@@ -40,28 +40,11 @@ static int64_t signed_field(int64_t shifted, uint32_t control) {
 #undef OP
 #undef ALIAS
 
-typedef struct {
-  const char *name;
-  const char *signature; // or, without a function, the name that this one stands for
-  lg_scalar_function *compute;
-} scalar_op;
-
-#define ALIAS(other, name) {#other, #name, NULL},
-#define OP(name, signature, value, condition) {#name, signature, name},
-static const scalar_op ops[] = {
+#define ALIAS(other, name) {#other, .stands_for = #name},
+#define OP(name, signature, value, condition) {#name, signature, .compute_scalar = (name)},
+static const lg_alu_op ops[] = {
 #include "isa/scalar_ops.def"
 };
-
-static const scalar_op *find_op(const char *name) {
-  for (size_t i = 0; i < LG_COUNT(ops); i++)
-    if (ops[i].name[2] == name[2] && strcmp(ops[i].name, name) == 0) {
-      if (ops[i].compute)
-        return &ops[i];
-      name = ops[i].signature;
-      i = SIZE_MAX;
-    }
-  return NULL;
-}
 
 static uint64_t compute(lg_wave *wave, const lg_simple_form *form) {
   return form->compute(lg_read_scalar(wave, &form->sources[0]), lg_read_scalar(wave, &form->sources[1]),
@@ -96,7 +79,7 @@ bool lg_decode_scalar(lg_decoder *decoder) {
   bool saves_exec = lg_cut(name, "_saveexec");
   bool writes_exec = saves_exec || lg_cut(name, "_wrexec");
   lg_cut(name, "_num");
-  const scalar_op *op = find_op(name);
+  const lg_alu_op *op = lg_find_alu_op(ops, LG_COUNT(ops), name);
   if (!op)
     return false;
 
@@ -115,7 +98,7 @@ bool lg_decode_scalar(lg_decoder *decoder) {
     lg_require_form(decoder, source->kind != LG_VECTOR);
   }
   lg_require_form(decoder, place == decoder->syntax.token_count && form->target.kind != LG_VECTOR);
-  form->compute = op->compute;
+  form->compute = op->compute_scalar;
   form->immediate = saves_exec;
   instruction->unit = LG_SCALAR_UNIT;
   instruction->run = writes_exec ? run_exec_update : run_scalar;

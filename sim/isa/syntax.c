@@ -28,7 +28,7 @@ static bool parse_named_register(const char *word, lg_token *token) {
                {"exec", LG_EXEC, 2}, {"exec_lo", LG_EXEC, 1}, {"exec_hi", LG_EXEC + 1, 1},
                {"m0", LG_M0, 1},     {"src_scc", LG_SCC, 1},  {"null", LG_DISCARD, 1}};
   size_t length = strcspn(word, "|)");
-  for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+  for (size_t i = 0; i < LG_COUNT(names); i++)
     if (word[0] == names[i].name[0] && length == strlen(names[i].name) && strncmp(word, names[i].name, length) == 0) {
       token->kind = LG_TOKEN_SGPR;
       token->index = names[i].index;
@@ -103,7 +103,7 @@ bool lg_parse_syntax(char *text, lg_syntax *syntax) {
   const char *name = strtok_r(text, " ", &rest);
   syntax->token_count = syntax->modifier_count = 0;
   (void)snprintf(syntax->name, sizeof syntax->name, "%s", name ? name : "");
-  for (size_t i = 0; i < sizeof encodings / sizeof *encodings; i++)
+  for (size_t i = 0; i < LG_COUNT(encodings); i++)
     lg_cut(syntax->name, encodings[i]);
   for (char *word; (word = strtok_r(NULL, " ", &rest));) {
     if (syntax->token_count == LG_MAX_TOKENS || syntax->modifier_count == LG_MAX_MODIFIERS)

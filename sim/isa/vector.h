@@ -2,16 +2,9 @@
 #ifndef LG_SIM_VECTOR_H
 #define LG_SIM_VECTOR_H
 
-#include "isa/instruction.h"
+#include "isa/decode.h"
 
-typedef struct {
-  const char *name;
-  const char *signature; // or, without a function, the name that this one stands for
-  lg_lane_function *compute;
-  bool saturates; // whether it heeds LG_SATURATE
-} lg_vector_op;
-
-const lg_vector_op *lg_find_vector_op(const char *name);
+const lg_alu_op *lg_find_vector_op(const char *name);
 
 // The first is for operations on 32-bit registers with no mask result, lane move or result modifier.
 lg_run_function lg_run_plain_vector, lg_run_vector;

@@ -22,11 +22,11 @@ static lg_operand decode_source(lg_decoder *decoder, const lg_token *token, char
   return operand;
 }
 
-static lg_operation *add_operation(lg_decoder *decoder, const lg_vector_op *op) {
+static lg_operation *add_operation(lg_decoder *decoder, const lg_alu_op *op) {
   lg_vector_form *form = &decoder->instruction->vector;
   lg_require_form(decoder, form->operation_count < 2);
   lg_operation *operation = &form->operations[form->operation_count++];
-  *operation = (lg_operation){.compute = op->compute, .scale = 1, .field = UINT32_MAX};
+  *operation = (lg_operation){.compute = op->compute_lanes, .scale = 1, .field = UINT32_MAX};
   for (int i = 0; i < 3; i++)
     operation->sources[i].keep = UINT32_MAX;
   return operation;
@@ -45,7 +45,7 @@ static void place_result(lg_operation *operation, unsigned shift, unsigned width
   operation->kept = keeps_rest ? ~operation->field : 0;
 }
 
-static void decode_result_modifiers(lg_decoder *decoder, const lg_vector_op *op, lg_operation *first, unsigned count) {
+static void decode_result_modifiers(lg_decoder *decoder, const lg_alu_op *op, lg_operation *first, unsigned count) {
   lg_syntax *syntax = &decoder->syntax;
   bool clamps = lg_take_modifier(syntax, "clamp") != NULL;
   float scale = (float)lg_take_number(syntax, "mul", 1) / (float)lg_take_number(syntax, "div", 1);
@@ -133,7 +133,7 @@ static unsigned decode_results(lg_decoder *decoder, lg_operation *operation, con
   return place;
 }
 
-static void decode_single(lg_decoder *decoder, const lg_vector_op *op) {
+static void decode_single(lg_decoder *decoder, const lg_alu_op *op) {
   lg_syntax *syntax = &decoder->syntax;
   lg_operation *operation = add_operation(decoder, op);
   const char *types = strchr(op->signature, '=') + 1;
@@ -182,7 +182,7 @@ static lg_token word_of(const lg_token *token, unsigned word) {
   return part;
 }
 
-static void decode_packed(lg_decoder *decoder, const lg_vector_op *op) {
+static void decode_packed(lg_decoder *decoder, const lg_alu_op *op) {
   lg_syntax *syntax = &decoder->syntax;
   const char *types = op->signature + strlen("h=");
   bool is_wide = !is_16_bit(op->signature[0]);
@@ -208,7 +208,7 @@ static void decode_packed(lg_decoder *decoder, const lg_vector_op *op) {
   decode_result_modifiers(decoder, op, decoder->instruction->vector.operations, 2);
 }
 
-static void decode_swap(lg_decoder *decoder, const lg_vector_op *move) {
+static void decode_swap(lg_decoder *decoder, const lg_alu_op *move) {
   for (unsigned i = 0; i < 2; i++) {
     lg_operation *operation = add_operation(decoder, move);
     const lg_token *target = lg_token_at(decoder, i);
@@ -247,7 +247,7 @@ bool lg_decode_vector(lg_decoder *decoder) {
   lg_cut(name, "_num");
   if (strstr(name, "16"))
     lg_cut(name, "_legacy");
-  const lg_vector_op *op = lg_find_vector_op(is_swap ? "v_mov_b32" : name);
+  const lg_alu_op *op = lg_find_vector_op(is_swap ? "v_mov_b32" : name);
   if (!op)
     return false;
   form->writes_exec = writes_exec;

@@ -202,19 +202,13 @@ static float fix_quotient(float quotient, float denominator, float numerator) {
 #undef ALIAS
 #undef DEFINE
 
-#define ALIAS(other, name) {#other, #name, NULL, false},
-#define DEFINE(name, signature, value, carry, saturates) {#name, signature, name, saturates},
-static const lg_vector_op ops[] = {
+#define ALIAS(other, name) {#other, .stands_for = #name},
+#define DEFINE(name, signature, value, carry, clamps)                                                                  \
+  {#name, signature, .compute_lanes = (name), .saturates = (clamps)},
+static const lg_alu_op ops[] = {
 #include "isa/vector_ops.def"
 };
 
-const lg_vector_op *lg_find_vector_op(const char *name) {
-  for (size_t i = 0; i < sizeof ops / sizeof *ops; i++)
-    if (ops[i].name[2] == name[2] && strcmp(ops[i].name, name) == 0) {
-      if (ops[i].compute)
-        return &ops[i];
-      name = ops[i].signature;
-      i = SIZE_MAX;
-    }
-  return NULL;
+const lg_alu_op *lg_find_vector_op(const char *name) {
+  return lg_find_alu_op(ops, LG_COUNT(ops), name);
 }

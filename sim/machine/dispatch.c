@@ -1,5 +1,6 @@
 // The scheduler: workgroups one at a time, and each wave from barrier to barrier.
 #include "isa/instruction.h"
+#include "machine/fences.h"
 #include "machine/waits.h"
 
 #include <fenv.h>
@@ -88,14 +89,11 @@ static bool run_phase(lg_machine *machine, uint64_t *random) {
 static void run_workgroup(lg_machine *machine, uint64_t *random) {
   memset(machine->lds, LG_POISON_BYTE, machine->lds_bytes);
   machine->clock.group = last_turn + 1;
-  machine->unfenced_count = 0;
+  lg_forget_unfenced_stores(machine);
   for (unsigned i = 0; i < machine->wave_count; i++)
     lg_start_wave(machine, i);
   while (run_phase(machine, random))
     lg_note_unfenced_stores(machine);
-  for (unsigned i = 0; i < machine->wave_count; i++)
-    if (machine->waves[i].steps > machine->counts->longest_wave)
-      machine->counts->longest_wave = machine->waves[i].steps;
 }
 
 static void run_grid(lg_machine *machine) {
@@ -147,7 +145,7 @@ static void release(lg_machine *machine) {
   free(machine->lds);
   free(machine->lds_lines);
   free(machine->lds_word_visits);
-  free(machine->unfenced);
+  lg_free_unfenced_stores(machine);
 }
 
 // Sizes the machine from the kernel's descriptor. Returns why the kernel cannot run, or NULL.
@@ -174,7 +172,6 @@ static void describe(const lg_machine *machine, lg_sim_dispatch *counts) {
   counts->wave_size = machine->lanes;
   counts->workgroup_size = launch->workgroup_size[0] * launch->workgroup_size[1] * launch->workgroup_size[2];
   counts->vgprs = kernel->vgprs;
-  counts->sgprs = kernel->sgprs;
   counts->spills = kernel->spills;
   counts->scratch_bytes = kernel->scratch_bytes;
   counts->lds_allocated_bytes = kernel->lds_bytes;

@@ -2,8 +2,6 @@
 
 #include "isa/instruction.h"
 
-#include <stdlib.h>
-
 static const lg_instruction *entry(const lg_queue *queue, uint32_t number) {
   return queue->entries[number % LG_QUEUE_SIZE];
 }
@@ -75,37 +73,4 @@ void lg_check_lds_stores_waited(const lg_wave *wave) {
     if (entry(queue, i)->stores)
       lg_fault(wave, LG_WHOLE_WAVE, "the store to workgroup memory at 0x%x was not waited for before the barrier",
                entry(queue, i)->pc);
-}
-
-void lg_note_unfenced_stores(lg_machine *machine) {
-  // A workgroup on one compute unit has one cache, which keeps its accesses in order. CDNA has no other mode.
-  enum { SPANS_TWO_COMPUTE_UNITS = 1 << 29 };
-  machine->unfenced_count = 0;
-  if (!(machine->program->kernel->descriptor.rsrc1 & SPANS_TWO_COMPUTE_UNITS))
-    return;
-  for (const lg_wave *wave = machine->waves; wave != machine->waves + machine->wave_count; wave++) {
-    const lg_queue *queue = &wave->queues[LG_STORE_QUEUE];
-    for (uint32_t i = queue->finished; i != queue->issued; i++) {
-      if (!machine->unfenced)
-        machine->unfenced = malloc(sizeof *machine->unfenced * LG_QUEUE_SIZE * machine->wave_count);
-      if (!machine->unfenced)
-        lg_fault(wave, LG_WHOLE_WAVE, "out of memory");
-      if (wave->stores[i % LG_QUEUE_SIZE].lanes)
-        machine->unfenced[machine->unfenced_count++] =
-            (lg_unfenced_store){wave->index, wave->stores[i % LG_QUEUE_SIZE]};
-    }
-  }
-}
-
-void lg_check_fenced(const lg_wave *wave, unsigned lane, const uint8_t *at, unsigned size) {
-  const lg_machine *machine = wave->machine;
-  for (unsigned i = 0; i < machine->unfenced_count; i++) {
-    const lg_unfenced_store *unfenced = &machine->unfenced[i];
-    LG_EACH_LANE(other, unfenced->wave == wave->index ? 0 : unfenced->store.lanes) {
-      uintptr_t stored = (uintptr_t)unfenced->store.at[other];
-      if (stored < (uintptr_t)at + size && (uintptr_t)at < stored + unfenced->store.size)
-        lg_fault(wave, (int)lane, "a race: wave %u stored these bytes, and the barrier did not fence global memory",
-                 unfenced->wave);
-    }
-  }
 }

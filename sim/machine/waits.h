@@ -23,10 +23,4 @@ void lg_check_waited(const lg_wave *wave, const lg_instruction *instruction);
 // Faults if the wave has a store to workgroup memory in flight.
 void lg_check_lds_stores_waited(const lg_wave *wave);
 
-// With all waves at a barrier, notes the global stores that it does not publish because nothing waited for them.
-void lg_note_unfenced_stores(lg_machine *machine);
-
-// Faults if another wave has such a store to these bytes.
-void lg_check_fenced(const lg_wave *wave, unsigned lane, const uint8_t *at, unsigned size);
-
 #endif

@@ -73,11 +73,6 @@ typedef struct {
   uint64_t lines_read, lines_written;
 } lg_region;
 
-typedef struct {
-  unsigned wave;
-  lg_store store;
-} lg_unfenced_store;
-
 typedef struct lg_machine {
   const lg_launch *launch;
   lg_program *program;
@@ -98,8 +93,7 @@ typedef struct lg_machine {
   lg_line *lds_lines;
   uint32_t *lds_word_visits, lds_visit; // to count each word once in a cycle
 
-  lg_unfenced_store *unfenced; // the global stores that were in flight at the last barrier
-  unsigned unfenced_count;
+  struct lg_unfenced_stores *unfenced; // the global stores that were in flight at the last barrier
 
   char *fault;
   jmp_buf stop;

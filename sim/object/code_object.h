@@ -27,7 +27,7 @@ typedef struct {
   lg_argument *arguments; // without the hidden ones
   uint32_t argument_count, binding_count, constant_bytes;
   uint32_t kernarg_bytes, hidden_offset; // equal if there are no hidden arguments
-  uint32_t lds_bytes, scratch_bytes, vgprs, sgprs, spills;
+  uint32_t lds_bytes, scratch_bytes, vgprs, spills;
   uint32_t max_workgroup_size, workgroup_size[3]; // zeros if the kernel declares no size
   lg_descriptor descriptor;
   uint32_t entry; // in the image

@@ -93,11 +93,11 @@ static bool check_kernel(lg_code_object *object, const lg_kernel *kernel, uint32
 
 // clang-format off
 enum { SYMBOL, KERNARG_SIZE, KERNARG_ALIGN, LDS, SCRATCH, MAX_SIZE, VGPRS, ARGUMENTS,
-       NAME, FIXED_SIZE, SGPRS, VGPR_SPILLS, SGPR_SPILLS, KERNEL_KEYS, FIRST_OPTIONAL_KEY = NAME };
+       NAME, FIXED_SIZE, VGPR_SPILLS, SGPR_SPILLS, KERNEL_KEYS, FIRST_OPTIONAL_KEY = NAME };
 static const char *const kernel_keys[] = {
     ".symbol", ".kernarg_segment_size", ".kernarg_segment_align", ".group_segment_fixed_size",
     ".private_segment_fixed_size", ".max_flat_workgroup_size", ".vgpr_count", ".args",
-    ".name", ".reqd_workgroup_size", ".sgpr_count", ".vgpr_spill_count", ".sgpr_spill_count"};
+    ".name", ".reqd_workgroup_size", ".vgpr_spill_count", ".sgpr_spill_count"};
 // clang-format on
 
 static bool read_kernel(lg_code_object *object, lg_msgpack *in, lg_kernel *kernel) {
@@ -140,7 +140,6 @@ static bool read_kernel(lg_code_object *object, lg_msgpack *in, lg_kernel *kerne
   kernel->scratch_bytes = numbers[SCRATCH];
   kernel->max_workgroup_size = numbers[MAX_SIZE];
   kernel->vgprs = numbers[VGPRS];
-  kernel->sgprs = numbers[SGPRS];
   kernel->spills = numbers[VGPR_SPILLS] + numbers[SGPR_SPILLS];
   return check_kernel(object, kernel, numbers[KERNARG_ALIGN], arguments_end);
 }

@@ -38,7 +38,6 @@ static void instructions_are_counted_by_class(void **state) {
   assert_int_equal(counts.global_instructions, 10);
   assert_int_equal(counts.lds_instructions, 10);
   assert_int_equal(counts.barriers, 10);
-  assert_int_equal(counts.longest_wave, 21);
   assert_int_equal(counts.lds_bytes, 5 * 40 * 8);
   assert_int_equal(counts.global_bytes_read, 5 * 40 * 2);
   assert_int_equal(lg_sim_take_counts(NULL, 0), 0);

@@ -74,6 +74,8 @@ static const struct {
     {ALL, ADDRESSES "global_store_dword v11, v0, s[6:7]\nwait_stores\nbarrier\nglobal_load_dword v1, v13, s[6:7]", {0}},
     {ALL, ADDRESSES "global_store_dword v11, v0, s[6:7]\nwait_stores\nglobal_load_dword v1, v13, s[6:7]", {"a race", "another wave"}},
     {RDNA, ADDRESSES "global_store_dword v11, v0, s[6:7]\nbarrier\nglobal_load_dword v1, v13, s[6:7]", {"a race", "did not fence global memory"}},
+    {RDNA, "v_lshlrev_b32 v1, 9, s2\n" SKIP_UNLESS_FIRST_WAVE "global_store_dwordx4 v1, v[4:7], s[6:7]\n1: barrier\nglobal_load_ubyte v2, v1, s[6:7] offset:15", {"did not fence global memory"}},
+    {RDNA, "v_lshlrev_b32 v1, 9, s2\n" SKIP_UNLESS_FIRST_WAVE "global_store_byte v1, v0, s[6:7] offset:15\n1: barrier\nglobal_load_dwordx4 v[4:7], v1, s[6:7]", {"did not fence global memory"}},
     {CDNA, ADDRESSES "global_store_dword v11, v0, s[6:7]\nbarrier\nglobal_load_dword v1, v13, s[6:7]", {0}},
     {ALL, ADDRESSES "global_store_dword v11, v0, s[6:7]\nbarrier\nglobal_load_dword v1, v11, s[6:7]", {0}},
     {ALL, ADDRESSES "global_store_dword v10, v11, s[6:7]", {"a race", "written by another workgroup"}},

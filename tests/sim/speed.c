@@ -24,13 +24,39 @@ static void runs_five_million_instructions_a_second(void **state) {
   clock_t start = clock();
   assert_null(run_kernel(&module, &run));
   double seconds = (double)(clock() - start) / CLOCKS_PER_SEC;
-  double rate = (double)(run.counts.waves * run.counts.longest_wave) / seconds;
+  const lg_sim_dispatch *counts = &run.counts;
+  uint64_t instructions = counts->vector_instructions + counts->scalar_instructions + counts->global_instructions +
+                          counts->lds_instructions;
+  double rate = (double)instructions / seconds;
   print_message("%.1f million wave instructions a second\n", rate / 1e6);
   assert_true(rate >= 5e6);
   close_module(&module);
 }
 
+// As the second pass of a SwiGLU pair does, each lane reads back its own stores, which crossed a barrier in flight.
+static double seconds_to_read_back(const char *before_barrier) {
+  char text[512];
+  (void)snprintf(text, sizeof text,
+                 "v_lshl_add_u32 v1, s2, 16, v10\nv_mov_b32 v2, v1\n"
+                 ".rept 60\nglobal_store_dword v1, v0, s[6:7]\nv_add_nc_u32 v1, 1024, v1\n.endr\n%s\nbarrier\n"
+                 ".rept 60\nglobal_load_dword v3, v2, s[6:7]\nv_add_nc_u32 v2, 1024, v2\n.endr",
+                 before_barrier);
+  test_module module = assemble(&targets[0], &(const char *){text}, 1);
+  test_run run = {.workgroups = 32, .workgroup_size = 256, .output_size = 32 << 16};
+  clock_t start = clock();
+  assert_null(run_kernel(&module, &run));
+  double seconds = (double)(clock() - start) / CLOCKS_PER_SEC;
+  close_module(&module);
+  return seconds;
+}
+
+static void unfenced_stores_are_searched_quickly(void **state) {
+  (void)state;
+  assert_true(seconds_to_read_back("") < 40 * seconds_to_read_back("wait_stores"));
+}
+
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(runs_five_million_instructions_a_second)};
+  const struct CMUnitTest tests[] = {cmocka_unit_test(runs_five_million_instructions_a_second),
+                                     cmocka_unit_test(unfenced_stores_are_searched_quickly)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
