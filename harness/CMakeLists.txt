@@ -1,12 +1,12 @@
 add_library(lanegen_harness STATIC
-  error.c format.c hint.c keep.c model.c options.c program.c
-  gguf/open.c gguf/part.c gguf/write.c
+  error.c format.c hint.c keep.c model.c ops.c options.c program.c
+  gguf/open.c gguf/part.c gguf/types.c gguf/write.c
   rig/device.c rig/rig.c
   trial/case.c trial/compare.c trial/decode.c trial/input.c trial/palette.c trial/recipe.c trial/reference.c
   trial/trial.c
   bench/bench.c bench/count.c bench/cuda.c bench/peer.c bench/replay.c bench/time.c
-  commands/bench.c commands/check.c commands/check_cases.c commands/check_format.c commands/check_model.c
-  commands/call.c commands/rank.c commands/report.c commands/run.c commands/sweep.c)
+  commands/bench.c commands/call.c commands/check.c commands/check_cases.c commands/check_format.c
+  commands/check_model.c commands/contest.c commands/report.c commands/run.c commands/sweep.c commands/tune.c)
 target_include_directories(lanegen_harness PUBLIC include)
 target_compile_definitions(lanegen_harness PRIVATE _GNU_SOURCE)
 target_link_libraries(lanegen_harness PUBLIC lanegen_runtime_internal PRIVATE m ${CMAKE_DL_LIBS})

@@ -18,7 +18,7 @@ int main(int argc, char **argv) {
   static const lg_command commands[] = {{"run", "run one case and write its result", run},
                                         {"check", "run kernels against expected values", check},
                                         {"bench", "time an op on a GPU, or count its work on the simulator", bench},
-                                        {"tune", "rank a folder of candidates", lg_command_rank},
+                                        {"tune", "rank a folder of candidates", lg_command_tune},
                                         {0}};
   static const lg_program program = {"lanegen-run", LG_VERSION, "Runs the kernels that `lanegen build` wrote.",
                                      .commands = commands};

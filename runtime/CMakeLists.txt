@@ -1,7 +1,7 @@
 find_package(Threads REQUIRED)
 
 add_library(lanegen_runtime STATIC
-  context.c library.c status.c words.c
+  context.c index.c library.c status.c words.c
   plan/evaluate.c plan/op.c plan/parse.c plan/planner.c
   device/cuda.c device/device.c device/hrx.c device/raw_kernel.c)
 add_library(Lanegen::runtime ALIAS lanegen_runtime)

@@ -1,5 +1,6 @@
 // A library's kernels on a device: loads each when it is first needed, and launches ops.
 #include "device/device.h"
+#include "library.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -77,7 +78,7 @@ static lg_status load_object(lg_context *context, object *loading) {
     const lg_file *file = lg_library_find(context->library, target, loading->stem, *extension);
     if (!file)
       continue;
-    LG_RT_TRY(lg_library_read(context->library, file, &loading->code));
+    LG_RT_TRY(lg_rt_library_read(context->library, file, &loading->code));
     status = device->backend->load(device, loading->code, file->size, &loading->module);
     if (status == LG_OK)
       return LG_OK;

@@ -42,6 +42,10 @@ bool lg_rt_next_line(lg_rt_words *words) {
     lg_rt_words_fail(words, stop ? "this is not text" : "the file is cut short");
     return false;
   }
+  if (stop > start && stop[-1] == '\r') {
+    lg_rt_words_fail(words, "the line ends in CR LF: the file must be copied as binary data, not as text");
+    return false;
+  }
   *stop = 0;
   words->word = start;
   words->next_line = stop + 1;

@@ -13,6 +13,7 @@ set(interpreter
 add_library(lanegen_sim SHARED ${interpreter}
             hrx/buffer.c hrx/device.c hrx/executable.c hrx/status.c hrx/stream.c machine/memory.c
             object/code_object.c object/metadata.c object/msgpack.c object/processors.c)
+add_library(Lanegen::simulator ALIAS lanegen_sim)
 target_include_directories(lanegen_sim PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE .)
 target_include_directories(lanegen_sim SYSTEM PRIVATE "${llvm_includedir}")
 target_link_libraries(lanegen_sim PRIVATE "${LANEGEN_LLVM_LIBRARY}" Threads::Threads m)

@@ -1,62 +1,39 @@
 // Multiplies real weights in eight formats by real activations, through the compiled stubs, and compares with ggml.
 #include "demo_kernels.h"
-#include "harness/gguf.h"
-#include "lanegen_internal.h"
-#include "lanegen_sim.h"
+#include "slices.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
+#include <lanegen_sim.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_TOKENS = 8 };
-static const double max_error = 5e-4; // the bound of ggml's test-backend-ops
+enum { MAX_TOKENS = 8, BLOCK_WEIGHTS = 256 }; // all eight formats have such blocks
+static const double max_error = 5e-4;         // the bound of ggml's test-backend-ops
 
 typedef struct {
-  const char *path;
-  lg_gguf *file;
+  slices file;
   lg_device *device;
   lg_context *context;
   lg_sim_take_counts_fn take_counts; // NULL on a GPU
 } demo;
 
-static _Noreturn void stop(const char *message) {
-  fprintf(stderr, "lanegen-demo: %s\n", message);
-  exit(LG_EXIT_FAILURE);
+static _Noreturn void stop(const char *subject, const char *message) {
+  fprintf(stderr, "lanegen-demo: %s: %s\n", subject, message);
+  exit(1);
 }
 
 static void must(lg_status status) {
   if (status != LG_OK)
-    stop(lg_status_message());
+    stop("the runtime", lg_status_message());
 }
 
-// The file is read with the formats' sizes as the plans state them.
-static lg_format_list formats_of(const lg_library *library, lg_format_facts *formats) {
-  size_t count = 0;
-  for (const lg_file *file = library->files; file < library->files + library->file_count; file++) {
-    if (file->op != LG_OP_MUL_MAT)
-      continue;
-    lg_plan_info plan;
-    must(lg_plan_describe(library, file, &plan));
-    formats[count] = (lg_format_facts){.type = plan.format.type,
-                                       .block_weights = plan.format.block_weights,
-                                       .block_bytes = plan.format.block_bytes,
-                                       .header_bytes = plan.format.header_bytes};
-    snprintf(formats[count++].name, sizeof formats->name, "%s", plan.format.name);
-  }
-  return (lg_format_list){formats, count};
-}
-
-// The first `bytes` of a tensor. The caller frees them.
-static void *read_tensor(const demo *d, const char *name, uint64_t bytes) {
-  lg_problem problem;
-  const lg_gguf_tensor *tensor = lg_gguf_find(d->file, name);
-  void *data = lg_must_allocate(bytes, 1);
-  if (!tensor || tensor->bytes < bytes)
-    lg_problem_set(&problem, "%s: the tensor '%s' is missing or too short", d->path, name);
-  else if (lg_gguf_read(d->file, tensor, 0, bytes, data, &problem))
-    return data;
-  stop(problem.text);
+static const void *data_of(const demo *d, const char *name, uint64_t least_size) {
+  const slice *tensor = slices_find(&d->file, name);
+  if (!tensor || tensor->size < least_size)
+    stop(name, "the tensor is missing or too short");
+  return tensor->data;
 }
 
 static lg_tensor new_matrix(const demo *d, int32_t type, int64_t columns, int64_t rows, uint64_t block_bytes,
@@ -72,9 +49,7 @@ static lg_tensor new_floats(const demo *d, int64_t columns, int64_t rows) {
 }
 
 static void upload(const demo *d, const char *name, const lg_tensor *tensor) {
-  void *data = read_tensor(d, name, tensor->buffer.size);
-  must(lg_buffer_write(d->device, tensor->buffer, 0, data, tensor->buffer.size));
-  free(data);
+  must(lg_buffer_write(d->device, tensor->buffer, 0, data_of(d, name, tensor->buffer.size), tensor->buffer.size));
 }
 
 // The sum of squared errors, over the sum of squares of ggml's values.
@@ -82,7 +57,10 @@ static double error_of(const demo *d, const lg_tensor *result, const char *forma
   char name[128];
   snprintf(name, sizeof name, "%s.expected", format);
   size_t count = result->buffer.size / sizeof(float);
-  float *expected = read_tensor(d, name, result->buffer.size), *got = lg_must_allocate(count, sizeof *got);
+  const float *expected = data_of(d, name, result->buffer.size);
+  float *got = malloc(result->buffer.size);
+  if (!got)
+    stop(name, "out of memory");
   must(lg_buffer_read(d->device, result->buffer, 0, got, result->buffer.size));
   double error = 0, energy = 0;
   for (size_t i = 0; i < count; i++) {
@@ -90,7 +68,6 @@ static double error_of(const demo *d, const lg_tensor *result, const char *forma
     error += difference * difference;
     energy += (double)expected[i] * expected[i];
   }
-  free(expected);
   free(got);
   return error / energy;
 }
@@ -130,15 +107,16 @@ static bool multiply(const demo *d, const lg_tensor *weights, const char *format
   return error <= max_error;
 }
 
-static bool show_format(const demo *d, const lg_gguf_tensor *stored) {
-  const lg_format_facts *format = stored->format;
-  uint64_t row_bytes = lg_format_row_bytes(format, stored->ne[0]);
-  lg_tensor weights = new_matrix(d, stored->type, stored->ne[0], stored->ne[1], format->block_bytes, row_bytes);
+static bool show_format(const demo *d, const slice *stored) {
+  char format[sizeof stored->name];
+  snprintf(format, sizeof format, "%.*s", (int)strcspn(stored->name, "."), stored->name);
+  uint64_t row_bytes = stored->size / stored->ne[1], block_bytes = row_bytes * BLOCK_WEIGHTS / stored->ne[0];
+  lg_tensor weights = new_matrix(d, stored->type, stored->ne[0], stored->ne[1], block_bytes, row_bytes);
   upload(d, stored->name, &weights);
-  printf("%-9s %5.2f %4" PRId64 " x %-4" PRId64, format->name, 8.0 * (double)row_bytes / (double)stored->ne[0],
-         stored->ne[1], stored->ne[0]);
-  bool right = multiply(d, &weights, format->name, 1);
-  right &= multiply(d, &weights, format->name, MAX_TOKENS);
+  printf("%-9s %5.2f %4" PRId64 " x %-4" PRId64, format, 8.0 * (double)row_bytes / (double)stored->ne[0], stored->ne[1],
+         stored->ne[0]);
+  bool right = multiply(d, &weights, format, 1);
+  right &= multiply(d, &weights, format, MAX_TOKENS);
   printf("   %s\n", right ? "ok" : "WRONG");
   lg_buffer_free(d->device, weights.buffer);
   return right;
@@ -147,19 +125,16 @@ static bool show_format(const demo *d, const lg_gguf_tensor *stored) {
 int main(int argc, char **argv) {
   if (argc != 3) {
     fputs("usage: lanegen-demo SLICES.gguf LIBHRX\nLANEGEN_HRX_LIBRARY, if set, is used in place of LIBHRX.\n", stderr);
-    return LG_EXIT_USAGE;
+    return 2;
   }
-  const lg_library *library = demo_kernels_library();
-  lg_format_facts *formats = lg_must_allocate(library->file_count, sizeof *formats);
-  lg_problem problem;
-  demo d = {.path = argv[1], .file = lg_gguf_open(argv[1], formats_of(library, formats), &problem)};
-  if (!d.file)
-    stop(problem.text);
+  static demo d;
+  if (!slices_read(&d.file, argv[1]))
+    stop(argv[1], "it cannot be read, or is not like gpt2-slices.gguf");
 
   setenv("LANEGEN_HRX_LIBRARY", argv[2], 0);
   must(lg_device_open(LG_DEVICE_HRX, 0, &d.device));
-  must(lg_context_create(d.device, library, &d.context));
-  d.take_counts = (lg_sim_take_counts_fn)dlsym(lg_device_handles(d.device)->driver, LG_SIM_TAKE_COUNTS);
+  must(lg_context_create(d.device, demo_kernels_library(), &d.context));
+  d.take_counts = (lg_sim_take_counts_fn)dlsym(dlopen(getenv("LANEGEN_HRX_LIBRARY"), RTLD_NOW), LG_SIM_TAKE_COUNTS);
 
   const lg_device_info *info = lg_device_describe(d.device);
   printf("GPT-2's weights, quantized by ggml, times its own activations, on %s (%s)\n\n", info->name,
@@ -167,10 +142,9 @@ int main(int argc, char **argv) {
   printf("%-27s %25s %25s\n", "", "------- 1 token -------", "------- 8 tokens ------");
   printf("%-9s %5s %11s %11s %13s %11s %13s\n", "format", "bits", "weights", "error", "instructions", "error",
          "instructions");
-  size_t count, passed = 0, failed = 0;
-  const lg_gguf_tensor *tensors = lg_gguf_tensors(d.file, &count);
-  for (const lg_gguf_tensor *tensor = tensors; tensor < tensors + count; tensor++) {
-    if (!tensor->format || !strstr(tensor->name, ".weight"))
+  size_t passed = 0, failed = 0;
+  for (const slice *tensor = d.file.tensors; tensor < d.file.tensors + d.file.count; tensor++) {
+    if (!strstr(tensor->name, ".weight"))
       continue;
     if (show_format(&d, tensor))
       passed++;
@@ -184,7 +158,5 @@ int main(int argc, char **argv) {
 
   lg_context_destroy(d.context);
   lg_device_close(d.device);
-  lg_gguf_close(d.file);
-  free(formats);
-  return passed > 0 && failed == 0 ? LG_EXIT_OK : LG_EXIT_FAILURE;
+  return passed > 0 && failed == 0 ? 0 : 1;
 }

@@ -117,12 +117,8 @@ static void measure_cell(sweep *s, const lg_recipe *recipe) {
 
 static bool start(sweep *s, lg_recipes recipes, lg_problem *problem) {
   lg_need_list needs = {0};
-  for (const lg_recipe *recipe = recipes.items; recipe < recipes.items + recipes.count; recipe++) {
-    lg_need_add(&needs, lg_op_name(recipe->op), recipe->format, recipe->second);
-    lg_need_add(&needs, lg_op_name(LG_OP_GET_ROWS), recipe->format, NULL);
-    if (recipe->second)
-      lg_need_add(&needs, lg_op_name(LG_OP_GET_ROWS), recipe->second, NULL);
-  }
+  for (const lg_recipe *recipe = recipes.items; recipe < recipes.items + recipes.count; recipe++)
+    lg_recipe_add_needs(&needs, recipe->op, recipe->format, recipe->second);
   bool ok = lg_rig_start(&s->rig, needs, problem);
   free(needs.items);
   return ok;

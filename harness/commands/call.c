@@ -1,22 +1,18 @@
 #include "commands/call.h"
 
-#include "harness/hint.h"
-
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
 static bool read_ops(lg_call *call) {
-  lg_names names = {0};
-  for (int op = 0; op < LG_OP_COUNT; op++)
-    lg_names_add(&names, lg_op_name((lg_op_kind)op));
   for (size_t i = 0; i < call->op_names.count; i++) {
-    const char *name = call->op_names.items[i];
-    int op = lg_names_find(&names, name);
-    if (op < 0 && strcasecmp(name, "all") != 0)
-      return LG_CALL_MISUSED(call, "unknown op '%s'; %s", name, lg_names_hint(&names, name));
-    call->ops |= op < 0 ? (1U << LG_OP_COUNT) - 1 : 1U << op;
+    lg_op_kind op;
+    bool all = strcasecmp(call->op_names.items[i], "all") == 0;
+    call->misused = !all && !lg_op_named(call->op_names.items[i], &op, &call->problem);
+    if (call->misused)
+      return false;
+    call->ops |= all ? LG_ALL_OPS : LG_OP_BIT(op);
   }
   return true;
 }

@@ -9,7 +9,7 @@ typedef struct {
   bool finds_kernels;     // it has no need of --kernels
   lg_names operands;
   lg_names op_names; // for the command's --op
-  unsigned ops;      // those, a bit each
+  lg_op_set ops;     // those; 0 if it names none
   lg_problem problem;
   bool misused; // the problem lies in the command line
 } lg_call;

@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 bool lg_check_wants(const lg_check *check, lg_op_kind op, int32_t type) {
-  return (!check->ops || check->ops >> op & 1) && (!check->only_chosen || lg_format_by_type(check->rig.chosen, type));
+  return (!check->ops || check->ops & LG_OP_BIT(op)) &&
+         (!check->only_chosen || lg_format_by_type(check->rig.chosen, type));
 }
 
 void lg_check_record(lg_check *check, const char *what, bool ok, double nmse, const lg_problem *problem) {

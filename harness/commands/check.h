@@ -7,7 +7,7 @@
 
 typedef struct {
   lg_rig rig;
-  unsigned ops;     // a bit for each that --op names; 0 for all
+  lg_op_set ops;    // those that --op names; 0 for all
   bool only_chosen; // --format narrows the cases and the tensors
   lg_need_list needs;
   size_t passed, failed;

@@ -32,7 +32,7 @@ static const lg_recipe edges[] = {
 };
 
 static const lg_format_facts *second_of(lg_op_kind op, const lg_format_facts *format) {
-  return op == LG_OP_MUL_MAT_SWIGLU || op == LG_OP_FLASH_ATTN_EXT ? format : NULL;
+  return lg_op_has_second(op) ? format : NULL;
 }
 
 static bool wants(const lg_check *check, lg_op_kind op, const lg_format_facts *format) {
@@ -45,10 +45,9 @@ bool lg_check_format_needs(lg_check *check, lg_problem *problem) {
     bool is_float = format->block_weights == 1; // ggml has no dequantizer for those
     if (rig->ggml && check->only_chosen && !is_float && !lg_dequantizer_of(rig->ggml, format))
       return lg_problem_set(problem, "%s does not export dequantize_row_%s", rig->request.ggml, format->name);
-    lg_need_add(&check->needs, lg_op_name(LG_OP_GET_ROWS), format, NULL);
     for (int op = 0; op < LG_OP_COUNT; op++)
       if (wants(check, (lg_op_kind)op, format))
-        lg_need_add(&check->needs, lg_op_name((lg_op_kind)op), format, second_of((lg_op_kind)op, format));
+        lg_recipe_add_needs(&check->needs, (lg_op_kind)op, format, second_of((lg_op_kind)op, format));
   }
   return true;
 }
@@ -98,8 +97,7 @@ static void check_format(lg_check *check, const lg_format_facts *format) {
   if (lg_dequantizer_of(check->rig.ggml, format) && wants(check, LG_OP_GET_ROWS, format) &&
       lg_rig_kit_with(&check->rig, LG_OP_GET_ROWS, format, NULL)) {
     bool ok = get_rows_equals_ggml(&check->rig, format, &problem);
-    lg_problem_set(&what, "%s get_rows against ggml on random blocks", format->name);
-    lg_check_record(check, what.text, ok, 0, &problem);
+    lg_check_record(check, lg_string("%s get_rows against ggml on random blocks", format->name), ok, 0, &problem);
     if (!ok)
       return; // every other kernel would repeat the mistake
   }
@@ -120,15 +118,16 @@ static void check_format(lg_check *check, const lg_format_facts *format) {
 
 void lg_check_formats(lg_check *check) {
   const lg_rig *rig = &check->rig;
-  lg_problem unproved = {{0}};
+  lg_names unproved = {0};
   for (const lg_format_facts *format = rig->chosen.items; format < rig->chosen.items + rig->chosen.count; format++) {
     check_format(check, format);
     if (!lg_dequantizer_of(rig->ggml, format))
-      lg_problem_set(&unproved, "%s %s", unproved.text, format->name);
+      lg_names_add(&unproved, format->name);
   }
   if (!rig->ggml)
     printf("The kernels were checked only against each format's own GET_ROWS, and that against nothing.\n"
            "To prove that a template decodes as ggml does, add --ggml LIB.\n");
-  else if (unproved.text[0])
-    printf("ggml has no dequantizer for these, which were checked only against their own GET_ROWS:%s\n", unproved.text);
+  else if (unproved.count)
+    printf("ggml has no dequantizer for these, which were checked only against their own GET_ROWS: %s\n",
+           lg_names_join(&unproved, " "));
 }

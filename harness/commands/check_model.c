@@ -1,6 +1,5 @@
 // Runs the kernels on rows sampled from each weight tensor of a model.
 #include "commands/check.h"
-#include "gguf/part.h"
 #include "harness/model.h"
 #include "trial/recipe.h"
 #include "trial/reference.h"
@@ -18,11 +17,7 @@ typedef struct {
 } weight;
 
 static bool is_used_in(const lg_check *check, const weight *w, lg_op_kind op) {
-  const bool used[LG_OP_COUNT] = {[LG_OP_GET_ROWS] = w->uses.get_rows,
-                                  [LG_OP_MUL_MAT] = w->uses.mul_mat,
-                                  [LG_OP_MUL_MAT_ID] = w->uses.mul_mat_id,
-                                  [LG_OP_MUL_MAT_SWIGLU] = w->uses.up};
-  return used[op] && lg_check_wants(check, op, w->tensor->type);
+  return w->uses.ops & LG_OP_BIT(op) && lg_check_wants(check, op, w->tensor->type);
 }
 
 static int by_format_and_shape(const void *left, const void *right) {
@@ -43,9 +38,8 @@ static weight *find_weights(const lg_check *check, const lg_gguf *model, size_t 
   *count = 0;
   for (const lg_gguf_tensor *tensor = tensors; tensor < tensors + all; tensor++) {
     weight w = {tensor, lg_model_tensor_uses(model, tensor)};
-    bool wanted = !tensor->sized && !check->only_chosen;
-    bool is_integers = tensor->type >= LG_GGUF_I8 && tensor->type <= LG_GGUF_I64 && !tensor->format;
-    for (int op = 0; op < LG_OP_COUNT && !is_integers && (tensor->bytes || !tensor->sized); op++)
+    bool wanted = w.uses.lacks_format && !check->only_chosen;
+    for (int op = 0; op < LG_OP_COUNT && tensor->bytes; op++)
       wanted |= is_used_in(check, &w, (lg_op_kind)op);
     if (wanted)
       weights[(*count)++] = w;
@@ -58,23 +52,19 @@ void lg_check_model_needs(lg_check *check, const lg_gguf *model) {
   size_t count;
   weight *weights = find_weights(check, model, &count);
   for (const weight *w = weights; w < weights + count; w++)
-    for (int op = 0; w->tensor->format && op < LG_OP_COUNT; op++) {
-      if (!is_used_in(check, w, (lg_op_kind)op))
-        continue;
-      const lg_format_facts *second = op == LG_OP_MUL_MAT_SWIGLU ? w->uses.up->format : NULL;
-      lg_need_add(&check->needs, lg_op_name((lg_op_kind)op), w->tensor->format, second);
-      lg_need_add(&check->needs, lg_op_name(LG_OP_GET_ROWS), w->tensor->format, NULL);
-      lg_need_add(&check->needs, lg_op_name(LG_OP_GET_ROWS), second ? second : w->tensor->format, NULL);
-    }
+    for (int op = 0; w->tensor->format && op < LG_OP_COUNT; op++)
+      if (is_used_in(check, w, (lg_op_kind)op))
+        lg_recipe_add_needs(&check->needs, (lg_op_kind)op, w->tensor->format,
+                            lg_tensor_second(w->uses, (lg_op_kind)op));
   free(weights);
 }
 
 static lg_recipe recipe_for(const weight *w, lg_op_kind op, int64_t tokens) {
   const int64_t *ne = w->tensor->ne;
-  bool has_experts = w->uses.mul_mat_id;
+  bool has_experts = w->uses.ops & LG_OP_BIT(LG_OP_MUL_MAT_ID);
   return (lg_recipe){.op = op,
                      .format = w->tensor->format,
-                     .second = op == LG_OP_MUL_MAT_SWIGLU ? w->uses.up->format : NULL,
+                     .second = lg_tensor_second(w->uses, op),
                      .rows = ne[1],
                      .k = ne[0],
                      .tokens = tokens,
@@ -153,13 +143,11 @@ static void check_group(lg_check *check, const lg_gguf *model, const weight *gro
       lg_check_record(check, group[i].tensor->name, false, 0, &problem);
   }
   const lg_gguf_tensor *tensor = group->tensor;
-  lg_problem shape, name;
-  lg_problem_set(&name, "type %" PRId32, tensor->type);
-  lg_problem_set(&shape, "%" PRId64 " x %" PRId64, tensor->ne[0], tensor->ne[1]);
+  const char *format = tensor->format ? tensor->format->name : lg_string("type %" PRId32, tensor->type);
+  const char *shape = lg_string("%" PRId64 " x %" PRId64, tensor->ne[0], tensor->ne[1]);
   for (int d = 2; d < 4 && tensor->ne[d] * tensor->ne[3] > 1; d++)
-    lg_problem_set(&shape, "%s x %" PRId64, shape.text, tensor->ne[d]);
-  printf("%-10s %-24s %7zu %15" PRIu64 "  ", tensor->format ? tensor->format->name : name.text, shape.text, count,
-         count * tensor->bytes);
+    shape = lg_string("%s x %" PRId64, shape, tensor->ne[d]);
+  printf("%-10s %-24s %7zu %15" PRIu64 "  ", format, shape, count, count * tensor->bytes);
   if (check->failed > failed_before)
     printf("%zu failed\n", check->failed - failed_before);
   else

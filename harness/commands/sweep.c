@@ -31,7 +31,7 @@ const lg_option *lg_sweep_options(lg_sweep *sweep, lg_call *call) {
 
 lg_recipe lg_sweep_recipe(lg_op_kind op, const lg_format_facts *format, int64_t rows, int64_t k, int64_t tokens) {
   lg_recipe recipe = {.op = op, .format = format, .rows = rows, .k = k, .tokens = tokens};
-  if (op == LG_OP_MUL_MAT_SWIGLU || op == LG_OP_FLASH_ATTN_EXT)
+  if (lg_op_has_second(op))
     recipe.second = format;
   if (op == LG_OP_MUL_MAT_ID) {
     recipe.experts = EXPERTS;
@@ -103,17 +103,33 @@ static bool add_shapes(const lg_sweep *sweep, lg_call *call, lg_recipe recipe, l
   return true;
 }
 
+// An option that no op would heed is likely a forgotten --op.
+static bool all_are_heeded(const lg_sweep *sweep, lg_call *call, lg_op_set ops) {
+  const lg_op_set attention = LG_OP_BIT(LG_OP_FLASH_ATTN_EXT), pair = LG_OP_BIT(LG_OP_MUL_MAT_SWIGLU);
+  if (sweep->second && !(ops & (attention | pair)))
+    return LG_CALL_MISUSED(call, "--second is for --op mul_mat_swiglu or flash_attn_ext");
+  if ((sweep->experts || sweep->used) && !(ops & (LG_OP_BIT(LG_OP_MUL_MAT_ID) | pair)))
+    return LG_CALL_MISUSED(call, "--experts and --used are for --op mul_mat_id or mul_mat_swiglu");
+  bool has_heads = sweep->keys.count || sweep->head_size.count || sweep->value_size || sweep->heads || sweep->kv_heads;
+  return !has_heads || ops & attention ||
+         LG_CALL_MISUSED(call, "options about keys and heads are for --op flash_attn_ext");
+}
+
 bool lg_sweep_recipes(const lg_sweep *sweep, lg_call *call, const lg_rig *rig, lg_recipes *recipes) {
-  unsigned ops = call->ops ? call->ops : 1U << LG_OP_MUL_MAT;
-  const lg_format_facts *second = sweep->second ? lg_rig_format(rig, sweep->second, &call->problem) : NULL;
-  if (sweep->second && !second)
+  lg_op_set ops = call->ops ? call->ops : LG_OP_BIT(LG_OP_MUL_MAT);
+  if (!all_are_heeded(sweep, call, ops))
     return false;
+  const lg_format_facts *second = sweep->second ? lg_rig_format(rig, sweep->second, &call->problem) : NULL;
+  if (sweep->second && !second) {
+    call->misused = rig->request.provider; // a folder may lack a format that exists
+    return false;
+  }
   for (const lg_format_facts *format = rig->chosen.items; format < rig->chosen.items + rig->chosen.count; format++)
     for (int op = 0; op < LG_OP_COUNT; op++) {
       lg_recipe recipe = lg_sweep_recipe((lg_op_kind)op, format, 0, 0, 0);
       if (recipe.second && second)
         recipe.second = second;
-      if (ops >> op & 1 && !add_shapes(sweep, call, recipe, recipes))
+      if (ops & LG_OP_BIT(op) && !add_shapes(sweep, call, recipe, recipes))
         return false;
     }
   return true;

@@ -151,16 +151,6 @@ static bool take_entry(cursor *in, lg_gguf_entry *entry) {
   return type == STRING ? skip(in, length) : skip_array(in, 1);
 }
 
-const lg_format_facts *lg_gguf_plain_type(int32_t type) {
-  static const lg_format_facts types[] = {
-      {"f32", LG_GGUF_F32, 1, 4, 0, false},     {"f16", LG_GGUF_F16, 1, 2, 0, false},
-      {"q8_1", LG_GGUF_Q8_1, 32, 36, 0, false}, {"i8", LG_GGUF_I8, 1, 1, 0, false},
-      {"i16", LG_GGUF_I16, 1, 2, 0, false},     {"i32", LG_GGUF_I32, 1, 4, 0, false},
-      {"i64", LG_GGUF_I64, 1, 8, 0, false},     {"f64", LG_GGUF_F64, 1, 8, 0, false},
-  };
-  return lg_format_by_type((lg_format_list){types, sizeof types / sizeof *types}, type);
-}
-
 static bool size_tensor(const cursor *in, lg_gguf_tensor *tensor, lg_format_list formats) {
   int64_t elements = 1;
   for (int d = 0; d < 4; d++)

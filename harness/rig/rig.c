@@ -88,6 +88,15 @@ static bool choose_formats(lg_rig *rig, lg_problem *problem) {
   return true;
 }
 
+static bool has_target(const lg_kit *kit, const char *target, lg_problem *problem) {
+  lg_names targets = {0};
+  for (const lg_file *file = kit->library->files; file < kit->library->files + kit->library->file_count; file++)
+    if (lg_names_find(&targets, file->target) < 0)
+      lg_names_add(&targets, file->target);
+  return lg_names_find(&targets, target) >= 0 || lg_problem_set(problem, "%s has no kernels for the target '%s'; %s",
+                                                                kit->folder, target, lg_names_hint(&targets, target));
+}
+
 bool lg_rig_open(lg_rig *rig, lg_rig_request request, lg_problem *problem) {
   *rig = (lg_rig){.request = request};
   for (size_t i = 0; request.target && request.target[i] && i + 1 < sizeof rig->target; i++)
@@ -97,7 +106,8 @@ bool lg_rig_open(lg_rig *rig, lg_rig_request request, lg_problem *problem) {
   if (request.provider)
     return request.provider->formats(request.provider->context, &request.formats, &rig->known, &rig->chosen, problem);
   for (size_t i = 0; i < request.folders.count; i++)
-    if (!add_kit(rig, request.folders.items[i], problem) || !learn_formats(rig, rig->kits[i].library, problem))
+    if (!add_kit(rig, request.folders.items[i], problem) || !learn_formats(rig, rig->kits[i].library, problem) ||
+        (request.target && !has_target(&rig->kits[i], request.target, problem)))
       return false;
   return choose_formats(rig, problem);
 }
@@ -115,16 +125,6 @@ static bool get_kernels(lg_rig *rig, lg_need_list needs, lg_problem *problem) {
   return true;
 }
 
-// A library's files are sorted by target.
-static bool name_targets(const lg_kit *kit, lg_problem *problem) {
-  const lg_file *files = kit->library->files;
-  lg_problem_set(problem, "%s; %s was built for", problem->text, kit->folder);
-  for (size_t i = 0; i < kit->library->file_count; i++)
-    if (i == 0 || strcmp(files[i].target, files[i - 1].target) != 0)
-      lg_problem_set(problem, "%s %s", problem->text, files[i].target);
-  return false;
-}
-
 bool lg_rig_start(lg_rig *rig, lg_need_list needs, lg_problem *problem) {
   const lg_provider *provider = rig->request.provider;
   // A misspelt target is better reported by the provider, which knows the right names, than by a device.
@@ -136,7 +136,7 @@ bool lg_rig_start(lg_rig *rig, lg_need_list needs, lg_problem *problem) {
     lg_status status = rig->target[0] ? lg_context_create_for(rig->device, kit->library, rig->target, &kit->context)
                                       : lg_context_create(rig->device, kit->library, &kit->context);
     if (!lg_succeeded(status, problem))
-      return status == LG_WRONG_TARGET && name_targets(kit, problem);
+      return false;
     snprintf(rig->target, sizeof rig->target, "%s", lg_planner_target(lg_context_planner(kit->context)));
   }
   rig->context = rig->kits->context;

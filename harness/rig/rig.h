@@ -3,8 +3,8 @@
 #define LG_RIG_H
 
 #include "harness/commands.h"
+#include "harness/ops.h"
 
-#include "lanegen_internal.h"
 #include "lanegen_sim.h"
 
 typedef struct {

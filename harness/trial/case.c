@@ -1,6 +1,5 @@
 #include "trial/case.h"
 
-#include "gguf/part.h"
 #include "trial/reference.h"
 
 #include <inttypes.h>
@@ -23,15 +22,15 @@ bool lg_case_open(lg_case *test, const char *path, lg_format_list formats, lg_pr
   const char *name = lg_gguf_string(test->file, "case.op");
   if (!name)
     return lg_problem_set(problem, "%s: not a case: it has no string 'case.op'", path);
-  int op = lg_op_by_name(name);
-  if (op < 0)
-    return lg_problem_set(problem, "%s: 'case.op' is '%s', which is no op", path, name);
-  test->op = (lg_op_kind)op;
+  lg_op_kind op;
+  if (!lg_op_named(name, &op, problem))
+    return lg_problem_set(problem, "%s: 'case.op': %s", path, problem->text);
+  test->op = op;
   for (int i = 0; i < (op == LG_OP_GET_ROWS || op == LG_OP_MUL_MAT ? 2 : 3); i++)
     if (!source(test, i))
       return lg_problem_set(problem, "%s: %s needs the tensor 'src%d'", path, name, i);
   test->weights = source(test, op == LG_OP_FLASH_ATTN_EXT);
-  test->second = op == LG_OP_FLASH_ATTN_EXT || op == LG_OP_MUL_MAT_SWIGLU ? source(test, 2) : NULL;
+  test->second = lg_op_has_second(op) ? source(test, 2) : NULL;
   return true;
 }
 

@@ -2,7 +2,6 @@
 #ifndef LG_CASE_H
 #define LG_CASE_H
 
-#include "harness/gguf.h"
 #include "trial/trial.h"
 
 typedef struct {

@@ -1,7 +1,5 @@
-// Turns a format's bytes into the values that the reference works on.
-#include "trial/palette.h"
+#include "trial/decode.h"
 
-#include "gguf/part.h"
 #include "trial/ggml_abi.h"
 #include "trial/trial.h"
 

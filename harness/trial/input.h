@@ -2,6 +2,7 @@
 #ifndef LG_INPUT_H
 #define LG_INPUT_H
 
+#include "harness/gguf.h"
 #include "rig/rig.h"
 #include "trial/random.h"
 

@@ -3,7 +3,7 @@
 #ifndef LG_PALETTE_H
 #define LG_PALETTE_H
 
-#include "trial/input.h"
+#include "trial/decode.h"
 
 typedef enum {
   LG_WEIGHTS_ORDINARY, // near 1
@@ -14,17 +14,5 @@ typedef enum {
 // Fills the bytes and values that the input holds.
 bool lg_weights_draw(lg_rig *rig, lg_input *weights, lg_weight_band band, lg_random *random, lg_problem *problem);
 void lg_palettes_free(struct lg_palette *first);
-
-// Makes the values that the input holds from its bytes: by ggml's dequantizer if the rig has one, else by get_rows.
-bool lg_weights_decode(lg_rig *rig, lg_input *weights, lg_problem *problem);
-
-// What get_rows makes of the rows that the input holds, or NULL. The caller frees it.
-float *lg_weights_get_rows(lg_rig *rig, const lg_input *weights, lg_problem *problem);
-
-typedef void lg_dequantizer(const void *row, float *values, int64_t count);
-
-// The library stays loaded: ggml may register work for the end of the process.
-void *lg_dequantizers_open(const char *path, lg_problem *problem);
-lg_dequantizer *lg_dequantizer_of(void *ggml, const lg_format_facts *format); // NULL if it has none, or is NULL
 
 #endif

@@ -1,10 +1,17 @@
 #include "trial/recipe.h"
 
-#include "gguf/part.h"
 #include "trial/reference.h"
 
 #include <inttypes.h>
 #include <math.h>
+
+void lg_recipe_add_needs(lg_need_list *needs, lg_op_kind op, const lg_format_facts *format,
+                         const lg_format_facts *second) {
+  lg_need_add(needs, lg_op_name(op), format, second);
+  lg_need_add(needs, lg_op_name(LG_OP_GET_ROWS), format, NULL);
+  if (second)
+    lg_need_add(needs, lg_op_name(LG_OP_GET_ROWS), second, NULL);
+}
 
 static int64_t or_one(int64_t count) {
   return count ? count : 1;
@@ -43,7 +50,7 @@ static bool shape_sources(const lg_recipe *r, lg_trial *trial, lg_problem *probl
     weights[2] = or_one(r->experts);
     weights[3] = 1;
     shape_plain(&src[1], activations, r->k, r->row_per_expert ? used : 1, tokens, 1);
-    shape_plain(&src[is_pair ? 3 : 2], LG_TYPE_I32, used, tokens, 1, 1);
+    shape_plain(lg_trial_ids(trial), LG_TYPE_I32, used, tokens, 1, 1);
   } else {
     shape_plain(&src[1], activations, r->k, tokens, b * or_one(r->repeat[0]), c * or_one(r->repeat[1]));
   }
@@ -157,7 +164,7 @@ bool lg_recipe_fill(lg_rig *rig, const lg_recipe *recipe, lg_trial *trial, lg_pr
     return true;
   }
   draw_normal(&src[1], recipe->token_period, (float)magnitude, &random);
-  lg_input *ids = &src[recipe->op == LG_OP_MUL_MAT_SWIGLU ? 3 : 2];
+  lg_input *ids = lg_trial_ids(trial);
   if (ids->layout)
     draw_ids(ids, src[0].tensor.ne[2], recipe, &random);
   if (trial->addend.layout)

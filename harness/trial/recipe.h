@@ -32,6 +32,10 @@ typedef struct {
   int64_t weight_period, token_period; // 0: no row repeats
 } lg_recipe;
 
+// Adds the op's plan, and those of get_rows, from which the reference takes the weights' values.
+void lg_recipe_add_needs(lg_need_list *needs, lg_op_kind op, const lg_format_facts *format,
+                         const lg_format_facts *second);
+
 // The trial must be freed whatever the result.
 bool lg_recipe_draw(lg_rig *rig, const lg_recipe *recipe, lg_trial *trial, lg_problem *problem);
 

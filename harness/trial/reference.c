@@ -56,7 +56,7 @@ static const float *broadcast_row(const lg_input *input, int64_t i1, int64_t i2,
 static void product_row(lg_trial *trial, const int64_t at[4], double *expected, double *spread) {
   bool is_pair = trial->kind == LG_OP_MUL_MAT_SWIGLU;
   const int64_t *w = trial->src[0].tensor.ne, *x = trial->src[1].tensor.ne;
-  const lg_input *ids = &trial->src[is_pair ? 3 : 2];
+  const lg_input *ids = lg_trial_ids(trial);
   int64_t token = at[1] % x[1] + x[1] * (at[2] + x[2] * at[3]);
   int64_t matrix =
       ids->layout ? lg_input_ids(ids, at[2])[at[1]] : at[2] / (x[2] / w[2]) + w[2] * (at[3] / (x[3] / w[3]));

@@ -1,15 +1,14 @@
 #include "trial/trial.h"
 
-#include "gguf/part.h"
-
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { GUARD_BYTES = 256 }; // after the result, to catch on hardware what the simulator would
 
 void lg_trial_shape_result(lg_trial *trial) {
   const int64_t *a = trial->src[0].tensor.ne, *b = trial->src[1].tensor.ne;
-  const lg_input *ids = &trial->src[trial->kind == LG_OP_MUL_MAT_SWIGLU ? 3 : 2];
+  const lg_input *ids = lg_trial_ids(trial);
   const lg_format_facts *f32 = lg_gguf_plain_type(LG_TYPE_F32);
   if (trial->kind == LG_OP_GET_ROWS)
     lg_input_shape(&trial->dst, f32, (int64_t[]){a[0], b[0], b[1], b[2]});
@@ -63,16 +62,29 @@ static bool prepare_result(lg_rig *rig, lg_trial *trial, lg_problem *problem) {
   return ok;
 }
 
+// The simulator keeps the operands in the host's memory, with as much again to find races. Without this check, a trial
+// that is far too large would run until the system killed it.
+static bool fits_host(const lg_rig *rig, const lg_trial *trial, lg_problem *problem) {
+  double bytes = (double)lg_input_extent(&trial->dst), room = (double)sysconf(_SC_PHYS_PAGES) * (double)getpagesize();
+  for (const lg_input *input = trial->src; input < trial->src + 5; input++)
+    if (input->layout && !input->tensor.buffer.handle)
+      bytes += (double)lg_input_extent(input);
+  return !rig->take_counts || 2 * bytes <= room ||
+         lg_problem_set(problem,
+                        "the operands take %.1f GiB, and the simulator's limit is half of this machine's %.1f GiB",
+                        bytes / 0x1p30, room / 0x1p30);
+}
+
 bool lg_trial_run(lg_rig *rig, lg_trial *trial, lg_problem *problem) {
   lg_op op = lg_trial_op(trial);
   uint64_t workspace_bytes;
   lg_buffer workspace = {0};
   bool ok = lg_succeeded(lg_workspace_size(rig->context, &op, &workspace_bytes), problem) &&
-            lg_trial_place(rig, trial, problem) && allocate_poisoned(rig, workspace_bytes, &workspace, problem) &&
-            prepare_result(rig, trial, problem) && lg_succeeded(lg_launch(rig->context, &op, workspace, 0), problem) &&
+            fits_host(rig, trial, problem) && lg_trial_place(rig, trial, problem) &&
+            allocate_poisoned(rig, workspace_bytes, &workspace, problem) && prepare_result(rig, trial, problem) &&
+            lg_succeeded(lg_launch(rig->context, &op, workspace, 0), problem) &&
             lg_succeeded(lg_device_synchronize(rig->device), problem);
-  if (workspace.handle)
-    lg_buffer_free(rig->device, workspace);
+  lg_buffer_free(rig->device, workspace);
   return ok;
 }
 
@@ -107,10 +119,13 @@ void lg_trial_free(lg_rig *rig, lg_trial *trial) {
 }
 
 lg_input *lg_trial_weights(lg_trial *trial, int which) {
-  bool is_attention = trial->kind == LG_OP_FLASH_ATTN_EXT;
   if (which == 0)
-    return &trial->src[is_attention];
-  return is_attention || trial->kind == LG_OP_MUL_MAT_SWIGLU ? &trial->src[2] : NULL;
+    return &trial->src[trial->kind == LG_OP_FLASH_ATTN_EXT ? LG_SRC1 : LG_SRC0];
+  return lg_op_has_second(trial->kind) ? &trial->src[LG_SRC2] : NULL;
+}
+
+lg_input *lg_trial_ids(lg_trial *trial) {
+  return &trial->src[trial->kind == LG_OP_GET_ROWS ? LG_SRC1 : lg_op_has_second(trial->kind) ? LG_SRC3 : LG_SRC2];
 }
 
 const char *lg_trial_choice(const lg_rig *rig, const lg_trial *trial) {

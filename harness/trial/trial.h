@@ -33,6 +33,9 @@ void lg_trial_free(lg_rig *rig, lg_trial *trial);
 // The inputs that hold weights, or keys and values. The second may be NULL.
 lg_input *lg_trial_weights(lg_trial *trial, int which);
 
+// The ids of rows or of experts, which may be absent. Not for attention.
+lg_input *lg_trial_ids(lg_trial *trial);
+
 // The choice that the plan makes, or NULL.
 const char *lg_trial_choice(const lg_rig *rig, const lg_trial *trial);
 

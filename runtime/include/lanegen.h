@@ -32,7 +32,8 @@ typedef enum lg_status {
 // Why this thread's latest call that did not return LG_OK failed. The next such call overwrites the text.
 const char *lg_status_message(void);
 
-// Libraries: the files of one `lanegen build`. The stubs fill these tables in; programs only pass them on.
+// Libraries: the files of one `lanegen build`. Programs only pass them on. The fields are here for the stubs alone, and
+// may change with LG_LIBRARY_VERSION.
 
 #define LG_LIBRARY_VERSION 1
 

@@ -21,7 +21,7 @@ enum {
 };
 
 const char *lg_op_name(lg_op_kind kind);
-int lg_op_by_name(const char *name); // -1 if there is none
+bool lg_op_has_second(lg_op_kind kind); // a second format, that of src2: up, or V
 
 // Kernel folders
 
@@ -35,9 +35,6 @@ void lg_index_write(FILE *stream, const lg_file *files, size_t count);
 
 // NULL if there is none.
 const lg_file *lg_library_find(const lg_library *library, const char *target, const char *stem, const char *extension);
-
-// Gives a checked copy of the file, with a NUL after it. The caller frees it.
-lg_status lg_library_read(const lg_library *library, const lg_file *file, char **data);
 
 // Plans. A library's plans are its files with op >= 0.
 

@@ -1,7 +1,5 @@
 #include "op.h"
 
-#include "words.h"
-
 #include <inttypes.h>
 #include <string.h>
 
@@ -11,8 +9,9 @@ const char *const lg_rt_operand_names[] = {"src0", "src1", "src2", "src3", "src4
 const char *lg_op_name(lg_op_kind kind) {
   return (unsigned)kind < LG_OP_COUNT ? lg_rt_op_names[kind] : "?";
 }
-int lg_op_by_name(const char *name) {
-  return lg_rt_find_word(name, lg_rt_op_names, LG_OP_COUNT);
+
+bool lg_op_has_second(lg_op_kind kind) {
+  return kind == LG_OP_MUL_MAT_SWIGLU || kind == LG_OP_FLASH_ATTN_EXT;
 }
 
 typedef enum { UNUSED, WEIGHTS, ACTIVATIONS, FLOATS, HALVES, IDS, OPTIONAL = 8 } role;
@@ -173,19 +172,19 @@ static lg_status measure(lg_rt_operand *operand, lg_device_kind kind, const lg_p
   const char *name = lg_rt_operand_names[operand->origin];
   if (lg_rt_tensor_empty(tensor))
     return lg_rt_fail(LG_UNSUPPORTED, "%s is empty, and the result is not", name);
-  uint64_t blocks = (uint64_t)tensor->ne[0], block_stride = tensor->nb[0];
-  if (format->block_weights > 1) {
-    if (blocks % format->block_weights)
-      return lg_rt_fail(LG_UNSUPPORTED, "%s has rows of %" PRIu64 ", which are not whole blocks of %u", name, blocks,
-                        format->block_weights);
-    blocks /= format->block_weights;
-    if (block_stride < format->block_bytes) // a template may group several of ggml's blocks into one
-      block_stride = format->block_bytes;
-  }
+  uint64_t blocks = (uint64_t)tensor->ne[0] / format->block_weights;
+  if (tensor->ne[0] % format->block_weights)
+    return lg_rt_fail(LG_UNSUPPORTED, "%s has rows of %" PRId64 ", which are not whole blocks of %u", name,
+                      tensor->ne[0], format->block_weights);
+  // Only single numbers may have gaps between them, where their plan allows it.
+  if (format->block_weights > 1 ? tensor->nb[0] != format->block_bytes
+                                : blocks > 1 && tensor->nb[0] < format->block_bytes)
+    return lg_rt_fail(LG_UNSUPPORTED, "%s.nb0 is %" PRIu64 ", and its type's blocks have %u bytes", name, tensor->nb[0],
+                      format->block_bytes);
   uint64_t size = (uint64_t)format->header_bytes + format->block_bytes, strides = 0;
   bool too_large = false;
   for (int i = 0; i < 4; i++) {
-    uint64_t steps = (i ? (uint64_t)tensor->ne[i] : blocks) - 1, stride = i ? tensor->nb[i] : block_stride, reach;
+    uint64_t steps = (i ? (uint64_t)tensor->ne[i] : blocks) - 1, stride = tensor->nb[i], reach;
     too_large |= __builtin_mul_overflow(steps, stride, &reach);
     too_large |= __builtin_add_overflow(size, reach, &size) || stride > INT64_MAX;
     strides |= steps ? stride : 0;

@@ -1,6 +1,7 @@
 // Plan text to statements. Whatever passes here can be evaluated without a check on any index.
 #include "plan.h"
 
+#include "library.h"
 #include "words.h"
 
 #include <limits.h>
@@ -51,7 +52,7 @@ static void parse_head(lg_rt_words *words, lg_plan_info *info) {
   info->wave_size = (uint32_t)lg_rt_number(words, 1, MAX_WORKGROUP_SIZE);
   parse_format(words, "format", &info->format);
   info->second.type = -1;
-  if (info->op == LG_OP_MUL_MAT_SWIGLU || info->op == LG_OP_FLASH_ATTN_EXT)
+  if (lg_op_has_second(info->op))
     parse_format(words, "second", &info->second);
 }
 
@@ -229,7 +230,7 @@ lg_status lg_rt_plan_load(const lg_library *library, const lg_file *file, lg_rt_
     return lg_rt_out_of_memory();
   char source[LG_NAME_SIZE + NAME_MAX + 2];
   snprintf(source, sizeof source, "%s/%s", file->target, file->name);
-  lg_status status = lg_library_read(library, file, &plan->text);
+  lg_status status = lg_rt_library_read(library, file, &plan->text);
   if (status == LG_OK)
     status = parse(plan, source, file->size);
   if (status == LG_OK && !agrees(&plan->info, file))

@@ -135,9 +135,9 @@ lg_status lg_planner_kernel(lg_planner *planner, const lg_file *file, size_t i, 
 
 static lg_status schedule_whole(lg_planner *planner, lg_rt_call *call, lg_schedule *schedule) {
   const lg_op *op = call->op;
-  bool attention = op->kind == LG_OP_FLASH_ATTN_EXT, paired = attention || op->kind == LG_OP_MUL_MAT_SWIGLU;
+  const lg_tensor *weights = op->src[op->kind == LG_OP_FLASH_ATTN_EXT ? LG_SRC1 : LG_SRC0];
   const lg_rt_plan *plan = NULL;
-  LG_RT_TRY(get_plan(planner, op->kind, op->src[attention]->type, paired ? op->src[2]->type : -1, &plan));
+  LG_RT_TRY(get_plan(planner, op->kind, weights->type, lg_op_has_second(op->kind) ? op->src[2]->type : -1, &plan));
   if (lg_rt_tensor_empty(op->dst))
     return LG_OK;
   LG_RT_TRY(lg_rt_call_measure(call, plan->info.device_kind, &plan->info.format, &plan->info.second));

@@ -26,6 +26,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
       lg_planner_create(&library, "gfx1151", &planner) != LG_OK)
     return 0;
   lg_tensor w = dense(file.type, 256, 5, 1), second = dense(file.second_type, 256, 5, 1);
+  lg_plan_info info;
+  if (lg_plan_describe(&library, &file, &info) != LG_OK)
+    abort();
+  w.nb[0] = info.format.block_bytes;
+  second.nb[0] = info.second.block_bytes;
   lg_tensor x = dense(LG_TYPE_F32, 256, 1, 1), y = dense(LG_TYPE_F32, 5, 1, 1), id = dense(LG_TYPE_I32, 1, 1, 1);
   check(planner, (lg_op){.kind = LG_OP_GET_ROWS, .src = {&w, &id}, .dst = &x});
   check(planner, (lg_op){.kind = LG_OP_MUL_MAT, .src = {&w, &x}, .addend = &y, .dst = &y});

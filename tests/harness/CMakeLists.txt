@@ -9,9 +9,10 @@ target_link_libraries(stand_in_ggml PRIVATE m)
 lanegen_add_test(harness_kernels COMMAND lanegen build -o kernels --op get_rows,mul_mat
                                          --format f32,f16,q4_0,q2_k,iq1_s,iq1_xxs,iq2_xxs,iq3_s)
 lanegen_add_test(harness_trial SOURCES trial.c LIBRARIES lanegen_harness_internal ARGS kernels)
+lanegen_add_test(harness_layouts SOURCES layouts.c LIBRARIES lanegen_harness_internal ARGS kernels)
 lanegen_add_test(harness_commands COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/commands.sh")
 set_tests_properties(harness_kernels PROPERTIES FIXTURES_SETUP harness_kernels)
-set_tests_properties(harness_trial harness_commands PROPERTIES FIXTURES_REQUIRED harness_kernels)
+set_tests_properties(harness_trial harness_layouts harness_commands PROPERTIES FIXTURES_REQUIRED harness_kernels)
 
 # The runtime's mock, with its launch left out and its loader renamed, so that the stand-in can supply both.
 set(mock "${PROJECT_SOURCE_DIR}/tests/runtime/mock")

@@ -55,7 +55,33 @@ test_a_failed_run_leaves_earlier_output_whole() {
     says "out.gguf: cannot write"
   )
   exits 2 runner run out.gguf --kernels "$kernels" -o ./out.gguf
-  equal "$(cat out.gguf; ls)" $'earlier\ncut.gguf\nout.gguf'
+  equal "$(cat out.gguf; ls -A)" $'earlier\ncut.gguf\nout.gguf'
+}
+
+test_a_result_goes_through_links_and_may_have_any_name() {
+  local long
+  long=$(printf 'a%.0s' {1..250}).gguf
+  exits 0 runner run "$case" --kernels "$kernels" -o "$long"
+  echo earlier >old.gguf
+  for name in old new; do
+    ln -s $name.gguf link
+    exits 0 runner run "$case" --kernels "$kernels" -o link
+    equal "$(readlink link)" $name.gguf
+    cmp $name.gguf "$long"
+    rm link
+  done
+}
+
+test_paths_stay_text_in_json() {
+  local odd=$'k "é\\\t\xff\xed\xa0\x80'
+  ln -s "$kernels" "$odd"
+  exits 0 runner bench --kernels "$kernels" --kernels "$odd" --format q4_0 --rows 8 --k 32 --json
+  says '"kernels": "k \"é\\\u0009\ufffd\ufffd\ufffd\ufffd"'
+}
+
+test_operands_that_the_host_cannot_hold_are_refused_at_once() {
+  exits 1 runner bench --kernels "$kernels" --device sim --format f32 --rows 1000000 --k 65536
+  says "244.1 GiB" limit
 }
 
 test_wrong_usage_exits_with_2_and_a_hint() {
@@ -82,6 +108,12 @@ test_wrong_usage_exits_with_2_and_a_hint() {
   exits 0 runner HELP tune
   says "usage: lanegen-run tune DIR" "default 20"
   exits 1 bash -c '"$0" --version >/dev/full' "$LG_BINARY_DIR/bin/lanegen-run"
+  exits 2 lanegen bench --format q4_0 --experts 4
+  says "--op mul_mat_id"
+  exits 2 lanegen bench --format q4_0 --op mul_mat_swiglu --second q80
+  says "did you mean 'q8_0'?"
+  exits 1 runner check --kernels "$kernels" --target gfx1115
+  says "did you mean 'gfx1151'?"
   exits 2 runner chek
   says "did you mean 'check'?"
   exits 1 runner check --kernels "$kernels" --format IQ2XXS
@@ -153,6 +185,10 @@ test_check_of_a_model_names_each_tensor_with_no_kernel() {
   make_model bad.gguf "${tensors[@]}" blk.0.attn_q.weight 36 64 64 1 1056
   exits 1 lanegen check --device sim --model bad.gguf
   says "blk.0.attn_q.weight: no kernel: no format has its type, 36" "3 passed, 1 failed"
+  make_model doubles.gguf blk.0.attn_q.weight 28 32 4 1 1024 blk.0.positions 26 32 4 1 512
+  exits 1 lanegen build --model doubles.gguf -o out
+  says "'blk.0.attn_q.weight': no format has its type, 28"
+  does_not_say positions
   exits 1 runner check --kernels "$kernels" --model good.gguf
   says "blk.0.ffn_up_exps.weight: mul_mat_id: declined" "1 passed, 2 failed"
 }

@@ -2,7 +2,6 @@
 #include "expect.h"
 
 #include "bench/peer.h"
-#include "gguf/part.h"
 #include "trial/case.h"
 #include "trial/reference.h"
 

@@ -30,6 +30,7 @@ void __wrap_free(void *memory) {
 }
 
 static int failures_reported;
+static bool failed_in_opening, failed_in_use; // else it was in cleaning up, which reports nothing
 
 // A call may fail only by the planted fault, must say so, and must work when it is tried again.
 #define PERSIST(call)                                                                                                  \
@@ -55,6 +56,7 @@ static void use_everything(lg_device_kind kind, bool adopt, const char *folder) 
   PERSIST(!adopt                  ? lg_device_open(kind, 0, &device)
           : kind == LG_DEVICE_HRX ? lg_device_adopt_hrx(&mock, &mock, &device)
                                   : lg_device_adopt_cuda(&mock, NULL, &device));
+  failed_in_opening = mock.failed;
   PERSIST(lg_context_create(device, adopt ? &library : opened, &context));
   PERSIST(lg_buffer_allocate(device, PRODUCT_BYTES, &buffer));
   PERSIST(lg_buffer_fill(device, buffer, 0, 0, PRODUCT_BYTES));
@@ -69,6 +71,7 @@ static void use_everything(lg_device_kind kind, bool adopt, const char *folder) 
   PERSIST(lg_raw_kernel_launch(raw, (uint32_t[]){1, 1, 1}, NULL, (uint32_t[]){0}));
   PERSIST(lg_device_synchronize(device));
   PERSIST(lg_buffer_read(device, buffer, 0, bytes, sizeof bytes));
+  failed_in_use = mock.failed && !failed_in_opening;
 
   assert_int_equal(lg_supports(context, NULL), LG_INVALID);
   lg_raw_kernel_destroy(raw);
@@ -79,12 +82,11 @@ static void use_everything(lg_device_kind kind, bool adopt, const char *folder) 
   assert_non_null(strstr(lg_status_message(), "op is NULL")); // cleaning up keeps the message
 }
 
-// The runtime has another way round these, or they are part of cleaning up.
-static bool may_pass_unreported(const char *call) {
-  return strstr("cuCtxGetCurrent cuCtxPushCurrent_v2 cuCtxPopCurrent_v2 cuStreamSynchronize cuStreamDestroy_v2 "
-                "cuMemFree_v2 cuModuleUnload cuDevicePrimaryCtxRelease_v2 hrx_stream_synchronize "
-                "hrx_executable_load_data",
-                call);
+// The runtime has another way round the first two. In opening, it probes the loader with a call that must fail.
+static bool must_be_reported(const char *call) {
+  if (strcmp(call, "cuCtxGetCurrent") == 0 || strcmp(call, "cuCtxPopCurrent_v2") == 0)
+    return false;
+  return failed_in_use || (failed_in_opening && strcmp(call, "hrx_executable_load_data") != 0);
 }
 
 TEST(any_call_may_fail) {
@@ -101,7 +103,7 @@ TEST(any_call_may_fail) {
       use_everything((lg_device_kind)(variant & 1), variant >> 1, folder);
       if (allocations || mock.held || mock_pushed)
         fail_msg("something leaks when %s fails", mock.failed);
-      if (mock.failed && !failures_reported && !may_pass_unreported(mock.failed))
+      if (mock.failed && !failures_reported && must_be_reported(mock.failed))
         fail_msg("the failure of %s is not reported", mock.failed);
     } while (mock.failed);
     assert_true(turn > 40);

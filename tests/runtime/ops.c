@@ -128,6 +128,12 @@ TEST(strides_and_alignment_are_checked) {
   make(LG_OP_MUL_MAT);
   t[1].nb[2] += 2;
   assert_fails(check(), LG_UNSUPPORTED, "src1 has an offset or a stride that is not a multiple of 4");
+  t[1] = dense(LG_TYPE_Q8_1, 512, 5, 4, 6);
+  t[1].nb[0] = 40;
+  assert_fails(check(), LG_UNSUPPORTED, "src1.nb0 is 40, and its type's blocks have 36 bytes");
+  make(LG_OP_FLASH_ATTN_EXT);
+  t[3].nb[0] = 0;
+  assert_fails(check(), LG_UNSUPPORTED, "src3.nb0 is 0");
   make(LG_OP_MUL_MAT);
   t[LG_DST].offset = 2;
   assert_fails(check(), LG_UNSUPPORTED, "dst has an offset");

@@ -30,6 +30,6 @@ int lg_command_check(int argc, char **argv, const lg_provider *provider);
 int lg_command_bench(int argc, char **argv, const lg_provider *provider);
 
 // `lanegen-run tune DIR`: ranks the kernel folders inside DIR.
-int lg_command_rank(int argc, char **argv);
+int lg_command_tune(int argc, char **argv);
 
 #endif

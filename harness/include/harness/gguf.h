@@ -17,6 +17,10 @@ typedef struct {
   size_t part;            // which file of a split model holds it
 } lg_gguf_tensor;
 
+// The sizes of a type that needs no template: that of an operand other than weights, or of integers. Else NULL.
+const lg_format_facts *lg_gguf_plain_type(int32_t type);
+bool lg_gguf_is_integer_type(int32_t type);
+
 typedef struct lg_gguf lg_gguf;
 
 // Opens a file, or all parts of a split model given any of them, and checks that each tensor lies whole inside its

@@ -24,7 +24,6 @@ typedef struct {
   const lg_shape *shapes;
   size_t shape_count;
   int compute_units; // for the simulator's cost model; 0 means 40
-  int sustain_ms;    // as bench's --sustain; 0 means 20
   const char *unit;  // out: "us" on a GPU, "model cycles" on the simulator
 } lg_ranking;
 
