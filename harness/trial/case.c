@@ -115,6 +115,14 @@ static bool compare(const float *got, const float *expected, const int64_t ne[4]
   return lg_problem_set(problem, "NMSE %.3g is above %g; at worst, %s", *nmse, bound, problem->text);
 }
 
+static bool has_shape(const lg_gguf_tensor *dst, const int64_t ne[4], lg_problem *problem) {
+  for (int d = 0; d < 4; d++)
+    if (dst->ne[d] != ne[d])
+      return lg_problem_set(problem, "dimension %d of 'dst' is %" PRId64 ", and the inputs call for %" PRId64, d,
+                            dst->ne[d], ne[d]);
+  return true;
+}
+
 bool lg_case_check(lg_rig *rig, const lg_case *test, double *nmse, lg_problem *problem) {
   const lg_gguf_tensor *dst = lg_gguf_find(test->file, "dst");
   double bound = number_or(test, "case.max_nmse", NAN);
@@ -122,8 +130,7 @@ bool lg_case_check(lg_rig *rig, const lg_case *test, double *nmse, lg_problem *p
     return lg_problem_set(problem, "a case to check needs the f32 tensor 'dst' and the number 'case.max_nmse'");
   int64_t ne[4];
   float *got = lg_case_run(rig, test, ne, problem), *expected = lg_must_allocate(dst->bytes, 1);
-  bool ok = got && lg_gguf_read(test->file, dst, 0, dst->bytes, expected, problem) &&
-            (memcmp(ne, dst->ne, sizeof ne) == 0 || lg_problem_set(problem, "'dst' has not the shape of the result")) &&
+  bool ok = got && lg_gguf_read(test->file, dst, 0, dst->bytes, expected, problem) && has_shape(dst, ne, problem) &&
             compare(got, expected, ne, bound, nmse, problem);
   free(got);
   free(expected);

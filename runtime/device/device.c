@@ -22,10 +22,11 @@ static lg_status create(lg_device_kind kind, const char *path, lg_device **creat
   if (kind != LG_DEVICE_HRX && kind != LG_DEVICE_CUDA)
     return lg_rt_fail(LG_INVALID, "there is no device kind %d", (int)kind);
   const lg_rt_backend *backend = kind == LG_DEVICE_HRX ? &lg_rt_hrx : &lg_rt_cuda;
-  if (!path)
-    path = getenv(backend->variable);
+  const char *named = path ? path : getenv(backend->variable);
   // A driver has threads and exit handlers, so it stays once loaded.
-  void *driver = dlopen(path && *path ? path : backend->library, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  void *driver = dlopen(named && *named ? named : backend->library, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  if (!driver && path)
+    return lg_rt_fail(LG_NO_DEVICE, "%s", dlerror());
   if (!driver)
     return lg_rt_fail(LG_NO_DEVICE, "cannot load the driver (%s may name it): %s", backend->variable, dlerror());
   lg_device *device = calloc(1, backend->device_size);
