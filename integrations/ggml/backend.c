@@ -4,6 +4,7 @@
 #include "once.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 // Until a graph runs, its tensors may have no memory, or memory on another device that they will be copied from.
 typedef enum { UNPLACED, PLACED } placement;

@@ -6,6 +6,7 @@
 #endif
 
 #include <pthread.h>
+#include <stdlib.h>
 
 enum { MAX_GPUS = 16 };
 

@@ -57,6 +57,9 @@ function amdgpu.target()
     max_pair_byte = 255,
     bank_bytes = 0,
     bf16_gain = 1.0028,
+    f16_gain = 1.00035,
+    f16_pair = k.pure("llvm.amdgcn.cvt.pkrtz", "v2f16(f32,f32)"),
+    ldexp = k.pure("llvm.ldexp.f32.i32", "f32(f32,i32)"),
     uniform = k.effect("llvm.amdgcn.readfirstlane.i32", "i32(i32)"),
     -- Left alone, LLVM turns a scalar base and a lane's 32-bit offset into 64-bit vector additions.
     pin = k.pure("", "i32(i32)", "=v,0"),

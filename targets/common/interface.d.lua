@@ -46,6 +46,9 @@
 ---@field bf16_pair fun(low: lg.Operand, high: lg.Operand): lg.Value of floats that were multiplied by `bf16_gain`
 ---@field bf16_gain number centres the error, where the conversion cuts instead of rounding
 ---@field bf16_fma? fun(x: lg.Operand, y: lg.Operand, z: lg.Operand): lg.Value on pairs
+---@field f16_pair? fun(low: lg.Operand, high: lg.Operand): lg.Value the same for f16; with it, `tiled` prefers f16
+---@field f16_gain? number
+---@field ldexp? fun(x: lg.Value, exponent: lg.Value): lg.Value needed with `f16_pair`
 ---@field matrix lg.Matrix
 ---@field ring fun(spec: lg.RingSpec)
 ---@field ring_threads integer threads that a ring needs beside its consumers

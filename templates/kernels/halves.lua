@@ -1,4 +1,4 @@
--- Pairs of 16-bit floats, for the matrix units. Bf16 has f32's range, so no scale is left to apply afterwards.
+-- Pairs of 16-bit floats, for the matrix units. Bf16 has f32's range; f16 is finer, and needs a gain.
 local core = require "lanegen.core"
 local k = require "lanegen.kernel"
 
@@ -77,12 +77,12 @@ local function by_subnormals(target, run, group)
   end)
 end
 
----A group's weights as floats that are ready for `bf16_pair`.
 ---@param target lg.Target
 ---@param group lg.LoweredGroup
----@return lg.List
-local function as_floats(target, group)
-  local scale, bias = group.scale * target.bf16_gain, group.bias and group.bias * target.bf16_gain
+---@param gain lg.Operand
+---@return lg.List weights times the gain
+local function as_floats(target, group, gain)
+  local scale, bias = group.scale * gain, group.bias and group.bias * gain
   local codes = k.list(group.values)
   if group.offset then
     local lift = group.low < 0 and 128 or 0 -- only unsigned bytes convert in one instruction
@@ -96,6 +96,15 @@ local function as_floats(target, group)
     end)
   end
   return bias and k.fma(codes, scale, bias) or codes * scale
+end
+
+---@param group lg.LoweredGroup of integer codes
+---@param gain lg.Value
+---@return lg.Value bound on its weights' magnitudes under that gain, whatever the codes are
+local function bound(group, gain)
+  local least, most = group.offset + group.low // (1 << group.shift), group.offset + group.high // (1 << group.shift)
+  local code, scale = most:max(-least):float(), (group.scale * gain):abs()
+  return group.bias and k.fma(code, scale, (group.bias * gain):abs()) or code * scale
 end
 
 ---@param bits lg.Value[] of 16-bit floats
@@ -148,11 +157,34 @@ function halves.from_run(target, run, shrink)
     local whole_pairs = #waiting == 0 and #group.order % 2 == 0
     local direct = whole_pairs
       and (halves.stored({ group }, "bf16") or group.offset and target.bf16_fma and by_packed_arithmetic(target, group))
-    local floats = waiting .. (direct and k.list {} or as_floats(target, group))
+    local floats = waiting .. (direct and k.list {} or as_floats(target, group, target.bf16_gain))
     words = words .. (direct or halves.from_floats(target, floats))
     waiting = k.list { floats[#floats % 2 == 1 and #floats or 0] }
   end
   return words
+end
+
+---@param target lg.Target
+---@param floats lg.List already multiplied by `f16_gain`
+---@return lg.List words
+function halves.f16_from_floats(target, floats)
+  return k.map(#floats // 2, function(pair)
+    return target.f16_pair(floats[2 * pair + 1], floats[2 * pair + 2])
+  end)
+end
+
+---A run's weights as f16.
+---@param target lg.Target
+---@param run lg.Run of integer codes
+---@param factor lg.Value for every weight
+---@return lg.List words as for `from_run`
+---@return lg.List bounds on the magnitudes that they hold, one for each group
+function halves.f16_from_run(target, run, factor)
+  local floats, bounds, gain = k.list {}, k.list {}, factor * target.f16_gain
+  for _, group in ipairs(run.groups) do
+    floats, bounds = floats .. as_floats(target, group, gain), bounds .. bound(group, gain)
+  end
+  return halves.f16_from_floats(target, floats), bounds
 end
 
 return halves

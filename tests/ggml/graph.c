@@ -101,7 +101,7 @@ static void assert_result(const lg_graph_node *node, double (*expected)(int inde
     error += pow(got[i] - expected(i), 2);
     energy += pow(expected(i), 2);
   }
-  assert_true(error <= 5e-4 * energy);
+  assert_true(error <= 5e-4 * energy); // test-backend-ops' bound
 }
 
 static bool was_written(const lg_graph_node *node) {

@@ -5,19 +5,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef void arranger(lg_trial *trial);
-
-static lg_recipe attention(const suite *s, int64_t keys) {
-  return (lg_recipe){LG_OP_FLASH_ATTN_EXT, .seed = s->seed, .rows = keys, .k = 64,
-                     .batch = {2},         .repeat = {2},   .mask = true};
+static lg_recipe attention(int64_t keys) {
+  return (lg_recipe){LG_OP_FLASH_ATTN_EXT, .rows = keys, .k = 64, .batch = {2}, .repeat = {2}, .mask = true};
 }
 
 // Sets rows `first` to `end` of each head of K or V.
 static void set_keys(lg_input *input, int64_t first, int64_t end, float value) {
-  for (int64_t row = 0; row < input->period; row++)
-    for (int64_t i = 0;
-         row % input->tensor.ne[1] >= first && row % input->tensor.ne[1] < end && i < input->tensor.ne[0]; i++)
-      lg_input_values(input, row)[i] = value;
+  for (int64_t head_start = 0; head_start < input->period; head_start += input->tensor.ne[1])
+    for (int64_t key = first; key < end; key++)
+      for (int64_t i = 0; i < input->tensor.ne[0]; i++)
+        lg_input_values(input, head_start + key)[i] = value;
   lg_input_encode(input);
 }
 
@@ -38,15 +35,6 @@ static float *run_arranged(suite *s, const lg_recipe *recipe, arranger *arrange,
   }
   lg_trial_free(&s->rig, &trial);
   return result;
-}
-
-static void check_arranged(suite *s, const char *test, lg_recipe recipe, arranger *arrange) {
-  if (!suite_takes(s, &recipe, "f16", NULL))
-    return;
-  lg_problem problem;
-  float *result = run_arranged(s, &recipe, arrange, &problem);
-  suite_record(s, test, &recipe, result, &problem);
-  free(result);
 }
 
 static void check_same_bits(suite *s, const char *test, lg_recipe recipe, arranger *const arrange[3]) {
@@ -115,8 +103,7 @@ static void next_wave_order(lg_trial *trial) {
 }
 
 static void check_values_inside_keys(suite *s) {
-  lg_recipe recipe = {LG_OP_FLASH_ATTN_EXT, .seed = s->seed, .rows = 520, .k = 576,
-                      .value_size = 512,    .repeat = {4},   .mask = true};
+  lg_recipe recipe = {LG_OP_FLASH_ATTN_EXT, .rows = 520, .k = 576, .value_size = 512, .repeat = {4}, .mask = true};
   if (!suite_takes(s, &recipe, "f16", NULL))
     return;
   lg_trial trial;
@@ -133,7 +120,7 @@ static void check_values_inside_keys(suite *s) {
 
 // As in a cache that sequences share: one token's NaN is its own result, and is no part of the other's.
 static void check_nan_for_one_token(suite *s) {
-  lg_recipe recipe = attention(s, 300);
+  lg_recipe recipe = attention(300);
   recipe.tokens = 2;
   if (!suite_takes(s, &recipe, "f16", NULL))
     return;
@@ -174,15 +161,15 @@ static void mask_by_head(lg_trial *trial) {
 static void check_other_shapes(suite *s) {
   static const int64_t sizes[][2] = {{40, 40}, {72, 72}, {192, 128}, {320, 256}, {512, 512}};
   for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
-    lg_recipe recipe = attention(s, 150);
+    lg_recipe recipe = attention(150);
     recipe.k = sizes[i][0];
     recipe.value_size = sizes[i][1];
     suite_check(s, "an uncommon head size", "f16", recipe);
   }
-  lg_recipe recipe = attention(s, 500);
+  lg_recipe recipe = attention(500);
   recipe.tokens = 3;
   recipe.batch[1] = 2;
-  check_arranged(s, "heads have masks of their own", recipe, mask_by_head);
+  suite_check_arranged(s, "heads have masks of their own", "f16", recipe, mask_by_head);
   recipe.tokens = 75;
   recipe.repeat[0] = 3;
   recipe.rows = 200;
@@ -191,24 +178,23 @@ static void check_other_shapes(suite *s) {
 
 void test_attention(suite *s) {
   for (int64_t ratio = 1; ratio <= 8; ratio++) {
-    lg_recipe recipe = attention(s, 300);
+    lg_recipe recipe = attention(300);
     recipe.batch[0] = 8;
     recipe.repeat[0] = ratio;
     suite_check(s, "each GQA ratio", "f16", recipe);
   }
-  check_same_bits(s, "masked keys take no part", attention(s, 300),
-                  (arranger *[]){mask_zeros, mask_negatives, mask_nans});
-  check_arranged(s, "whole splits are masked", attention(s, 512), mask_first_half);
-  check_arranged(s, "all scores are far below zero", attention(s, 512), sink_all_scores);
-  check_arranged(s, "the sum passes a half float", attention(s, 512), equal_scores_large_values);
-  lg_recipe two_tokens = attention(s, 512);
+  check_same_bits(s, "masked keys take no part", attention(300), (arranger *[]){mask_zeros, mask_negatives, mask_nans});
+  suite_check_arranged(s, "whole splits are masked", "f16", attention(512), mask_first_half);
+  suite_check_arranged(s, "all scores are far below zero", "f16", attention(512), sink_all_scores);
+  suite_check_arranged(s, "the sum passes a half float", "f16", attention(512), equal_scores_large_values);
+  lg_recipe two_tokens = attention(512);
   two_tokens.tokens = 2;
-  check_arranged(s, "a fully masked query gives zeros", attention(s, 512), mask_first_query);
-  check_arranged(s, "a fully masked query gives zeros", two_tokens, mask_first_query);
-  check_arranged(s, "a key that one token masks", two_tokens, mask_heavy_key_once);
+  suite_check_arranged(s, "a fully masked query gives zeros", "f16", attention(512), mask_first_query);
+  suite_check_arranged(s, "a fully masked query gives zeros", "f16", two_tokens, mask_first_query);
+  suite_check_arranged(s, "a key that one token masks", "f16", two_tokens, mask_heavy_key_once);
   check_nan_for_one_token(s);
   check_values_inside_keys(s);
   check_other_shapes(s);
-  check_same_bits(s, "any wave order gives the same bits", attention(s, 2100),
+  check_same_bits(s, "any wave order gives the same bits", attention(2100),
                   (arranger *[]){next_wave_order, next_wave_order, next_wave_order});
 }

@@ -16,10 +16,10 @@ static bool has_room(suite *s, const lg_recipe *recipe, double bytes) {
 static void check_with_ids(suite *s, const char *test, const char *format, lg_recipe recipe, const int32_t *ids,
                            int64_t count) {
   recipe.weight_period = 251;
-  recipe.seed = s->seed;
-  if (!suite_takes(s, &recipe, format, NULL) || !has_room(s, &recipe,
-                                                          (double)lg_format_row_bytes(recipe.format, recipe.k) *
-                                                              (double)recipe.rows * (double)(recipe.experts + 1)))
+  if (!suite_takes(s, &recipe, format, NULL))
+    return;
+  double matrix_bytes = (double)lg_format_row_bytes(recipe.format, recipe.k) * (double)recipe.rows;
+  if (!has_room(s, &recipe, matrix_bytes * (double)(recipe.experts + 1)))
     return;
   lg_trial trial;
   lg_problem problem;
@@ -53,7 +53,6 @@ static bool place_far_apart(lg_rig *rig, lg_input *input, lg_problem *problem) {
 
 static void check_far_batches(suite *s, const char *format, lg_recipe recipe) {
   recipe.batch[0] = recipe.experts ? 0 : 2;
-  recipe.seed = s->seed;
   if (!suite_takes(s, &recipe, format, NULL) || !has_room(s, &recipe, 3 * (double)FAR_STRIDE))
     return;
   lg_trial trial;

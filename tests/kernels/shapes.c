@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 static void pair_gives_four_outputs(suite *s, const lg_format_facts *format) {
-  lg_recipe recipe = {LG_OP_MUL_MAT_SWIGLU, .seed = s->seed, .rows = 4, .k = 256 * (int64_t)format->block_weights};
+  lg_recipe recipe = {LG_OP_MUL_MAT_SWIGLU, .rows = 4, .k = 256 * (int64_t)format->block_weights};
   if (format->block_weights >= 32)
     recipe.k /= 32;
   if (!suite_takes(s, &recipe, format->name, NULL))

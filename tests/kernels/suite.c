@@ -1,6 +1,7 @@
 #include "suite.h"
 
 #include "commands/call.h"
+#include "harness/hint.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,14 +9,16 @@
 static const struct {
   const char *name;
   void (*run)(suite *s);
-} groups[] = {{"shapes", test_shapes},       {"offsets", test_offsets}, {"tables", test_tables},
-              {"attention", test_attention}, {"lengths", test_lengths}, {"property", test_property}};
+} groups[] = {{"shapes", test_shapes},       {"offsets", test_offsets},     {"tables", test_tables},
+              {"precision", test_precision}, {"attention", test_attention}, {"lengths", test_lengths},
+              {"property", test_property}};
 
 bool suite_takes(suite *s, lg_recipe *recipe, const char *format, const char *second) {
   const lg_rig *rig = &s->rig;
   if ((s->ops && !(s->ops >> recipe->op & 1)) ||
       (rig->request.formats.count && !lg_format_by_name(rig->chosen, format)))
     return false;
+  recipe->seed = recipe->seed ? recipe->seed : s->seed;
   recipe->format = lg_format_by_name(rig->known, format);
   recipe->second = second ? lg_format_by_name(rig->known, second) : NULL;
   if (recipe->format && (recipe->second || !second) && lg_rig_kit_with(rig, recipe->op, recipe->format, recipe->second))
@@ -37,11 +40,20 @@ void suite_record(suite *s, const char *test, const lg_recipe *recipe, bool ok, 
   ++*(ok ? &s->passed : &s->failed);
 }
 
-void suite_check(suite *s, const char *test, const char *format, lg_recipe recipe) {
+void suite_check_arranged(suite *s, const char *test, const char *format, lg_recipe recipe, arranger *arrange) {
+  if (!suite_takes(s, &recipe, format, NULL))
+    return;
+  lg_trial trial;
   lg_problem problem;
-  recipe.seed = s->seed;
-  if (suite_takes(s, &recipe, format, NULL))
-    suite_record(s, test, &recipe, lg_recipe_check(&s->rig, &recipe, NULL, &problem), &problem);
+  bool ok = lg_recipe_draw(&s->rig, &recipe, &trial, &problem);
+  if (ok && arrange)
+    arrange(&trial);
+  suite_record(s, test, &recipe, ok && lg_trial_check(&s->rig, &trial, NULL, &problem), &problem);
+  lg_trial_free(&s->rig, &trial);
+}
+
+void suite_check(suite *s, const char *test, const char *format, lg_recipe recipe) {
+  suite_check_arranged(s, test, format, recipe, NULL);
 }
 
 lg_context *suite_context_without(suite *s, const char *pattern, lg_problem *problem) {
@@ -65,6 +77,16 @@ bool suite_schedule(lg_context *context, const lg_recipe *recipe, lg_schedule *s
   return lg_succeeded(lg_planner_schedule(lg_context_planner(context), &op, schedule), problem);
 }
 
+static bool check_group_names(lg_call *call, const lg_names *only) {
+  lg_names names = {0};
+  for (size_t i = 0; i < sizeof groups / sizeof *groups; i++)
+    lg_names_add(&names, groups[i].name);
+  for (size_t i = 0; i < only->count; i++)
+    if (lg_names_find(&names, only->items[i]) < 0)
+      return LG_CALL_MISUSED(call, "unknown group '%s'; %s", only->items[i], lg_names_hint(&names, only->items[i]));
+  return true;
+}
+
 static bool run_groups(suite *s, const lg_names *only, lg_problem *problem) {
   for (size_t i = 0; i < sizeof groups / sizeof *groups; i++)
     if (!only->count || lg_names_find(only, groups[i].name) >= 0)
@@ -79,7 +101,7 @@ int main(int argc, char **argv) {
   lg_names only = {0};
   long long seed = 1, draws = 2, work = 1;
   const lg_option options[] = {
-      {"only", "G,..", "groups: shapes, offsets, tables, attention, lengths, property", .list = &only},
+      {"only", "G,..", "groups: shapes, offsets, tables, precision, attention, lengths, property", .list = &only},
       {"format", "F,..", "only these formats", .each = &call.request.formats},
       {"op", "O,..", "only these ops", .list = &call.op_names},
       {"seed", "N", "default 1", .number = &seed},
@@ -97,7 +119,7 @@ int main(int argc, char **argv) {
   s.seed = (uint64_t)seed;
   s.draws = draws;
   s.work = (double)work;
-  bool ok = lg_rig_open(&s.rig, call.request, &call.problem) &&
+  bool ok = check_group_names(&call, &only) && lg_rig_open(&s.rig, call.request, &call.problem) &&
             lg_rig_start(&s.rig, (lg_need_list){0}, &call.problem) && run_groups(&s, &only, &call.problem);
   lg_rig_close(&s.rig);
   return lg_call_end(&call, ok);

@@ -99,7 +99,7 @@ void test_tables(suite *s) {
                   (lg_recipe){LG_OP_MUL_MAT, .rows = 16, .k = 256, .tokens = tokens});
 
   for (int64_t experts = 0; experts <= 3; experts += 3) {
-    lg_recipe pair = {.seed = s->seed, .rows = 37, .k = 512, .experts = experts, .used = experts ? 2 : 0};
+    lg_recipe pair = {.rows = 37, .k = 512, .experts = experts, .used = experts ? 2 : 0};
     check_pair(s, "iq2_xxs", "iq3_s", true, pair);
     check_pair(s, "iq3_s", "iq2_xxs", true, pair);
     for (pair.tokens = 1; pair.tokens < 100; pair.tokens *= 6)

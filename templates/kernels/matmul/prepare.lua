@@ -1,9 +1,11 @@
 -- The kernels that put activations into the workspace, in the order of a format's slots.
 local activations = require "kernels.matmul.activations"
 local dot = require "kernels.matmul.dot"
+local gain = require "kernels.matmul.gain"
 local halves = require "kernels.halves"
 local int8 = require "kernels.matmul.int8"
 local k = require "lanegen.kernel"
+local reduce = require "kernels.reduce"
 
 local prepare = {}
 
@@ -160,6 +162,43 @@ function prepare.pairs(problem, decoder, into, layout)
     values = values * target.bf16_gain
     k.store_words(a.prepared + chunk * 16, halves.from_floats(target, values), 16)
   end)
+end
+
+---The same in f16, column by column, each under a gain of its own. A workgroup takes a column.
+---@param problem lg.Problem
+---@param decoder lg.Decoder
+---@param into { prepared: lg.PlanOperand, exponents: lg.PlanOperand } as for `pairs`, and an int a column for its gain
+---@param layout lg.PairLayout
+function prepare.f16_pairs(problem, decoder, into, layout)
+  local target = problem.target
+  local waves = THREADS // target.wave
+  local spec = { object = layout.object, buffers = into, ints = { slots = layout.slots }, shared = 4 * waves }
+  function spec.body(a)
+    target.release_next()
+    target.await_inputs()
+    local thread, source, column = target.thread(), locate(target, a, target.workgroup(1))
+    local exponent = gain.search(function(tried, factor)
+      local largest = k.variable(0.0)
+      k.loop(thread * 8, a.slots, THREADS * 8, function(slot)
+        local values = activations.gather(a, source, prepare.slot_positions(decoder, slot, 8))
+        values = values * (factor * target.f16_gain)
+        k.store_words(a.prepared + k.long(column) * a.slots * 2 + slot * 2, halves.f16_from_floats(target, values), 16)
+        largest:set(reduce.fold(largest:get() .. values:abs(), "max"))
+      end)
+      local of_wave = reduce.across(target, k.list { largest:get():as_int() }, target.wave, "max")[1]
+      target.shared_barrier()
+      k.when((thread % target.wave):eq(0), function()
+        k.store(a.shared + thread // target.wave * 4, of_wave)
+      end)
+      target.shared_barrier()
+      local wanted = gain.refit(tried, target.uniform(reduce.fold(k.load_words(a.shared, "int", waves, 16), "max")))
+      return wanted, wanted:ne(tried)
+    end)
+    k.when(thread:eq(0), function()
+      k.store(a.exponents + k.long(column) * 4, exponent)
+    end)
+  end
+  dispatch(problem, spec, 1, 1)
 end
 
 return prepare
