@@ -4,7 +4,8 @@ add_library(lanegen_harness STATIC
   rig/device.c rig/rig.c
   trial/case.c trial/compare.c trial/decode.c trial/input.c trial/palette.c trial/recipe.c trial/reference.c
   trial/trial.c
-  bench/bench.c bench/count.c bench/cuda.c bench/peer.c bench/replay.c bench/time.c
+  bench/bench.c bench/cost.c bench/count.c bench/cublas.c bench/cuda.c bench/floor.c bench/peer.c
+  bench/replay.c bench/time.c bench/weights.c
   commands/bench.c commands/call.c commands/check.c commands/check_cases.c commands/check_format.c
   commands/check_model.c commands/contest.c commands/report.c commands/run.c commands/sweep.c commands/tune.c)
 target_include_directories(lanegen_harness PUBLIC include)

@@ -75,7 +75,7 @@ static double error_of(const demo *d, const lg_tensor *result, const char *forma
 // Of all dispatches since the last call, in lanes.
 static double vector_instructions(const demo *d) {
   static lg_sim_dispatch dispatches[LG_SIM_MAX_DISPATCHES];
-  size_t count = d->take_counts(dispatches, LG_SIM_MAX_DISPATCHES);
+  size_t count = d->take_counts(dispatches, LG_SIM_MAX_DISPATCHES, sizeof *dispatches);
   double total = 0;
   for (size_t i = 0; i < count && i < LG_SIM_MAX_DISPATCHES; i++)
     total += (double)(dispatches[i].vector_instructions + dispatches[i].matrix_cycles) * dispatches[i].wave_size;

@@ -1,4 +1,4 @@
-// What timing needs of CUDA beyond the runtime: graphs, copies on the device, and a kernel that only reads.
+// What timing needs of CUDA beyond the runtime: graphs, and copies on the device.
 #ifndef LG_BENCH_CUDA_H
 #define LG_BENCH_CUDA_H
 
@@ -16,9 +16,5 @@ bool lg_cuda_copy(lg_cuda_extras *cuda, lg_buffer buffer, uint64_t to, uint64_t 
 typedef bool lg_launcher(void *context, int64_t index, lg_problem *problem);
 bool lg_cuda_time(lg_cuda_extras *cuda, lg_launcher *launch, void *context, int64_t ops, double sustain_ms, double *us,
                   lg_problem *problem);
-
-// The time to read `bytes` from each of the buffer's `copies`, which lie `stride` apart, and do nothing with them.
-bool lg_cuda_floor(lg_cuda_extras *cuda, lg_buffer buffer, uint64_t stride, int64_t copies, uint64_t bytes, double *us,
-                   lg_problem *problem);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "bench/replay.h"
 #include "bench/symbols.h"
+#include "bench/time.h"
 #include "trial/ggml_abi.h"
 #include "trial/reference.h"
 

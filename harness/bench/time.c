@@ -1,6 +1,6 @@
-// Times an op on a GPU, with cold weights: successive launches read different copies of them.
-#include "bench/bench.h"
-#include "bench/cuda.h"
+#include "bench/time.h"
+
+#include "bench/floor.h"
 #include "bench/replay.h"
 #include "trial/reference.h"
 
@@ -9,6 +9,7 @@ static const uint64_t most_result_bytes = UINT64_C(1) << 30;
 typedef struct {
   lg_bench *bench;
   lg_trial *trial;
+  lg_contender contender;
   lg_cycle cycle;
   uint64_t second_offset, copy_stride; // a copy holds the first weights, then any second
   uint64_t result_stride;
@@ -23,8 +24,7 @@ static uint64_t aligned_size(const lg_input *input) {
 static bool reserve(lg_device *device, lg_buffer *buffer, uint64_t size, lg_problem *problem) {
   if (size <= buffer->size)
     return true;
-  if (buffer->handle)
-    lg_buffer_free(device, *buffer);
+  lg_buffer_free(device, *buffer);
   *buffer = (lg_buffer){0};
   return lg_succeeded(lg_buffer_allocate(device, size, buffer), problem);
 }
@@ -66,7 +66,7 @@ static bool write_copies(const timing *t, lg_problem *problem) {
 static bool prepare(timing *t, lg_problem *problem) {
   lg_bench *bench = t->bench;
   lg_rig *rig = bench->rig;
-  t->cycle = lg_bench_cycle(bench, t->trial);
+  t->cycle = lg_weights_cycle(rig->device, t->trial, bench->cold_bytes);
   t->second_offset = aligned_size(lg_trial_weights(t->trial, 0));
   t->copy_stride = t->second_offset + aligned_size(lg_trial_weights(t->trial, 1));
   t->result_stride = aligned_size(&t->trial->dst);
@@ -93,8 +93,7 @@ static bool prepare(timing *t, lg_problem *problem) {
 static bool launch(void *context, int64_t index, lg_problem *problem) {
   const timing *t = context;
   point_at(t, index);
-  lg_op op = lg_trial_op(t->trial);
-  return lg_succeeded(lg_launch(t->bench->rig->context, &op, t->bench->workspace, 0), problem);
+  return t->contender.launch(t->contender.context, t->trial, problem);
 }
 
 static bool launch_all(void *context, lg_problem *problem) {
@@ -121,6 +120,11 @@ static bool poison(const timing *t, int64_t index, lg_problem *problem) {
       problem);
 }
 
+// The reference is computed on the host, where a head of attention costs more than a token of a product.
+int64_t lg_bench_sampled_rows(const lg_trial *trial) {
+  return trial->kind == LG_OP_FLASH_ATTN_EXT ? 4 : 16;
+}
+
 static bool compare(timing *t, int64_t index, double *nmse, lg_problem *problem) {
   t->checked = index;
   return lg_trial_compare(t->trial, lg_bench_sampled_rows(t->trial), read_row, t, nmse, problem);
@@ -133,12 +137,27 @@ static bool time_launches(timing *t, double *us, lg_problem *problem) {
   return lg_replay_time(&(lg_replay){t, launch_all, wait_for_all, t->cycle.ops}, bench->sustain_ms, us, problem);
 }
 
-bool lg_bench_time(lg_bench *bench, lg_trial *trial, lg_figures *figures, lg_problem *problem) {
+// The floor is measured once for all the trials that read the same bytes.
+static bool time_floor(const timing *t, lg_problem *problem) {
+  lg_bench *bench = t->bench;
+  lg_floor_reads reads = {bench->copies, t->copy_stride, lg_trial_usage(t->trial).bytes, t->cycle.copies};
+  if (bench->cuda && bench->wants_floor && (bench->floor_us == 0 || bench->floor_bytes != reads.bytes)) {
+    lg_device *device = bench->rig->device;
+    if ((!bench->floor && !lg_floor_load(device, &bench->floor, problem)) ||
+        !lg_floor_time(device, bench->cuda, bench->floor, reads, &bench->floor_us, problem))
+      return false;
+  }
+  bench->floor_bytes = reads.bytes;
+  return true;
+}
+
+bool lg_bench_time_contender(lg_bench *bench, lg_trial *trial, lg_contender contender, lg_figures *figures,
+                             lg_problem *problem) {
   lg_device *device = bench->rig->device;
   if (!bench->cuda && lg_device_handles(device)->kind == LG_DEVICE_CUDA &&
       !(bench->cuda = lg_cuda_extras_open(device, problem)))
     return false;
-  timing t = {.bench = bench, .trial = trial};
+  timing t = {.bench = bench, .trial = trial, .contender = contender};
   // A launch alone is checked before the timing, and the last of the overlapping ones after it.
   if (!prepare(&t, problem) || !poison(&t, 0, problem) || !launch(&t, 0, problem) || !wait_for_all(&t, problem) ||
       !compare(&t, 0, &figures->nmse, problem) || !poison(&t, t.cycle.ops - 1, problem) ||
@@ -146,12 +165,19 @@ bool lg_bench_time(lg_bench *bench, lg_trial *trial, lg_figures *figures, lg_pro
     return false;
   if (!compare(&t, t.cycle.ops - 1, NULL, problem))
     return lg_problem_set(problem, "right when launched alone, but among other launches %s", problem->text);
-  uint64_t bytes = lg_trial_usage(trial).bytes;
-  if (bench->cuda && bench->wants_floor && (bench->floor_us == 0 || bench->floor_bytes != bytes) &&
-      !lg_cuda_floor(bench->cuda, bench->copies, t.copy_stride, t.cycle.copies, bytes, &bench->floor_us, problem))
+  if (!time_floor(&t, problem))
     return false;
-  bench->floor_bytes = bytes;
   figures->floor_us = bench->floor_us;
   figures->cycle = t.cycle;
   return true;
+}
+
+static bool launch_ours(void *context, const lg_trial *trial, lg_problem *problem) {
+  const lg_bench *bench = context;
+  lg_op op = lg_trial_op(trial);
+  return lg_succeeded(lg_launch(bench->rig->context, &op, bench->workspace, 0), problem);
+}
+
+bool lg_bench_time(lg_bench *bench, lg_trial *trial, lg_figures *figures, lg_problem *problem) {
+  return lg_bench_time_contender(bench, trial, (lg_contender){launch_ours, bench}, figures, problem);
 }

@@ -1,3 +1,4 @@
+#include "bench/cublas.h"
 #include "bench/peer.h"
 #include "commands/report.h"
 #include "commands/sweep.h"
@@ -11,6 +12,7 @@ typedef struct {
   lg_rig rig;
   lg_bench bench;
   lg_peer *peer;
+  const char *cublas; // the peer's library that links it
   lg_report report;
   size_t failures;
 } sweep;
@@ -83,10 +85,20 @@ static void report_peer(sweep *s, lg_trial *trial, const lg_figures *figures, pe
     lg_report_text(&s->report, "peer_error", peer->problem.text);
 }
 
+static void report_cublas(sweep *s, lg_trial *trial, peer_outcome *cublas) {
+  if (!cublas->tried)
+    cublas->ok = lg_cublas_time(&s->bench, trial, s->cublas, &cublas->us, &cublas->problem);
+  cublas->tried = true;
+  if (cublas->ok)
+    lg_report_number(&s->report, "cublas_us", cublas->us);
+  else
+    lg_report_text(&s->report, "cublas_error", cublas->problem.text);
+}
+
 static void measure_cell(sweep *s, const lg_recipe *recipe) {
   lg_trial trial;
   lg_problem problem, what;
-  peer_outcome peer = {0};
+  peer_outcome peer = {0}, cublas = {0};
   bool drawn = lg_recipe_draw(&s->rig, recipe, &trial, &problem);
   for (const lg_kit *kit = s->rig.kits; kit < s->rig.kits + s->rig.kit_count; kit++) {
     lg_figures figures;
@@ -110,6 +122,8 @@ static void measure_cell(sweep *s, const lg_recipe *recipe) {
       report_times(&s->report, &figures, &trial, recipe);
     if (s->peer)
       report_peer(s, &trial, &figures, &peer);
+    if (s->peer && lg_cublas_suits(&s->bench, &trial))
+      report_cublas(s, &trial, &cublas);
     lg_report_end(&s->report);
   }
   lg_trial_free(&s->rig, &trial);
@@ -127,6 +141,7 @@ static bool start(sweep *s, lg_recipes recipes, lg_problem *problem) {
 static bool open_peer(sweep *s, const char *folder, lg_problem *problem) {
   if (s->rig.take_counts)
     return lg_problem_set(problem, "--peer compares times, and the simulator gives none");
+  s->cublas = lg_string("%s/libggml-cuda.so", folder);
   s->peer = lg_peer_open(folder, problem);
   if (!s->peer)
     return false;

@@ -4,8 +4,10 @@
 
 #include <stdlib.h>
 
-enum { ROWS = 2048, K = 4096, EXPERTS = 8, USED = 2, KEYS = 4096, HEAD_SIZE = 128, HEADS = 32, KV_HEADS = 8 };
-static const double most_elements = 0x1p36; // of an operand
+enum { ROWS = 2048, K = 4096 };                                  // a real layer's row, and seconds on the simulator
+enum { EXPERTS = 8, USED = 2 };                                  // as in Mixtral 8x7B
+enum { KEYS = 4096, HEAD_SIZE = 128, HEADS = 32, KV_HEADS = 8 }; // the heads of Llama 3 8B, at half its context
+static const double most_elements = 0x1p36;                      // of an operand
 
 const lg_option *lg_sweep_options(lg_sweep *sweep, lg_call *call) {
   return lg_options_keep((const lg_option[]){

@@ -26,11 +26,15 @@ struct hrx_stream {
 static lg_sim_dispatch records[LG_SIM_MAX_DISPATCHES];
 static size_t dispatches_run;
 
-__attribute__((visibility("default"))) size_t lg_sim_take_counts(lg_sim_dispatch *dispatches, size_t capacity) {
+__attribute__((visibility("default"))) size_t lg_sim_take_counts(lg_sim_dispatch *dispatches, size_t capacity,
+                                                                 size_t record_size) {
   pthread_mutex_lock(&lg_simulator_lock);
   size_t count = dispatches_run;
-  for (size_t i = 0; i < count && i < capacity && i < LG_SIM_MAX_DISPATCHES; i++)
-    dispatches[i] = records[i];
+  for (size_t i = 0; i < count && i < capacity && i < LG_SIM_MAX_DISPATCHES; i++) {
+    char *record = (char *)dispatches + i * record_size;
+    memset(record, 0, record_size);
+    memcpy(record, &records[i], record_size < sizeof *records ? record_size : sizeof *records);
+  }
   dispatches_run = 0;
   pthread_mutex_unlock(&lg_simulator_lock);
   return count;

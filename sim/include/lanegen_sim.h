@@ -19,6 +19,7 @@ typedef struct {
 } lg_sim_binding;
 
 // Counts are of wave instructions, summed over all waves. Each instruction falls in one class.
+// A later version may add fields at the end, and changes nothing else.
 typedef struct {
   char kernel[LG_SIM_NAME_SIZE];
   uint32_t wave_size, workgroup_size;
@@ -45,15 +46,22 @@ typedef struct {
   uint64_t lds_conflict_cycles;                     // the part of lds_cycles that conflicts add
 
   lg_sim_binding bindings[LG_SIM_MAX_BINDINGS];
+
+  // Published figures of the GPU that the simulator stands in for. They affect no count.
+  uint32_t compute_units, clock_mhz, memory_gbps;
+  uint32_t simds, unit_lds_bytes;                      // of a compute unit
+  uint32_t lanes_a_clock, simd_waves, simd_vgpr_bytes; // of a SIMD: what it executes, and what it holds
+  uint32_t matrix_overlaps;                            // 1 if vector instructions run during a matrix instruction
 } lg_sim_dispatch;
 
 // Copies up to `capacity` records of the dispatches that have run since the last call, oldest first, and forgets them
-// all. Returns how many ran; only the first LG_SIM_MAX_DISPATCHES are kept. (NULL, 0) just resets. Dispatches run when
-// their stream is flushed or synchronized.
-size_t lg_sim_take_counts(lg_sim_dispatch *dispatches, size_t capacity);
+// all. Returns how many ran; only the first LG_SIM_MAX_DISPATCHES are kept. (NULL, 0, 0) just resets. Dispatches run
+// when their stream is flushed or synchronized.
+// `record_size` is sizeof(lg_sim_dispatch) as the caller was compiled. Fields that this library lacks are set to 0.
+size_t lg_sim_take_counts(lg_sim_dispatch *dispatches, size_t capacity, size_t record_size);
 
 // For dlsym.
-typedef size_t (*lg_sim_take_counts_fn)(lg_sim_dispatch *dispatches, size_t capacity);
+typedef size_t (*lg_sim_take_counts_fn)(lg_sim_dispatch *dispatches, size_t capacity, size_t record_size);
 #define LG_SIM_TAKE_COUNTS "lg_sim_take_counts"
 
 #ifdef __cplusplus

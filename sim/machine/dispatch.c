@@ -179,6 +179,18 @@ static void describe(const lg_machine *machine, lg_sim_dispatch *counts) {
   counts->waves = counts->workgroups * machine->wave_count;
 }
 
+static void describe_gpu(const lg_processor *processor, lg_sim_dispatch *counts) {
+  counts->compute_units = processor->compute_units;
+  counts->clock_mhz = processor->clock_mhz;
+  counts->memory_gbps = processor->memory_gbps;
+  counts->simds = processor->unit->simds;
+  counts->unit_lds_bytes = processor->lds_bytes;
+  counts->lanes_a_clock = processor->unit->lanes_a_clock;
+  counts->simd_waves = processor->unit->simd_waves;
+  counts->simd_vgpr_bytes = processor->unit->simd_vgpr_bytes;
+  counts->matrix_overlaps = processor->unit->matrix_overlaps;
+}
+
 static void total_up(const lg_machine *machine, lg_sim_dispatch *counts) {
   const uint64_t *executed = machine->executed;
   counts->vector_instructions = executed[LG_VECTOR_UNIT] + executed[LG_TRANSCENDENTAL_UNIT];
@@ -207,6 +219,7 @@ bool lg_run_dispatch(const lg_launch *launch, lg_sim_dispatch *counts, char faul
     (void)fegetenv(&host);
     (void)fesetenv(FE_DFL_ENV);
     describe(&machine, counts);
+    describe_gpu(launch->program->processor, counts);
     lg_map_regions(&machine);
     finished = run_until_fault(&machine);
     total_up(&machine, counts);

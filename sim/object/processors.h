@@ -2,9 +2,15 @@
 #ifndef LG_SIM_PROCESSORS_H
 #define LG_SIM_PROCESSORS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef enum { LG_GFX11, LG_GFX12, LG_CDNA } lg_family;
+
+typedef struct {
+  uint32_t simds, lanes_a_clock, simd_waves, simd_vgpr_bytes;
+  bool matrix_overlaps;
+} lg_compute_unit;
 
 typedef struct {
   const char *name;
@@ -12,6 +18,9 @@ typedef struct {
   uint8_t elf_machine, generic_elf_machine;
   lg_family family;
   uint32_t lds_bytes, lds_banks;
+  // These are only reported with the counts, as lg_sim_dispatch describes them.
+  const lg_compute_unit *unit;
+  uint32_t compute_units, clock_mhz, memory_gbps;
 } lg_processor;
 
 // Ignores feature suffixes such as ":xnack-". A generic name gives one member of its family. NULL if unknown.

@@ -1,4 +1,5 @@
 lanegen_add_test(harness_gguf SOURCES gguf.c image.c LIBRARIES lanegen_harness_internal)
+lanegen_add_test(harness_cost SOURCES cost.c LIBRARIES lanegen_harness_internal)
 
 add_executable(make_model make_model.c image.c)
 target_link_libraries(make_model PRIVATE lanegen_harness_internal)
@@ -20,5 +21,6 @@ add_library(stand_in_cuda SHARED stand_in_cuda.c "${mock}/cuda.c" "${mock}/mock.
 set_source_files_properties("${mock}/cuda.c" PROPERTIES
                             COMPILE_DEFINITIONS "MOCK_OLD;cuModuleLoadDataEx=load_listed_kernels")
 target_include_directories(stand_in_cuda PUBLIC "${mock}" PRIVATE "${PROJECT_SOURCE_DIR}/runtime/device")
+target_link_libraries(stand_in_cuda PRIVATE m)
 lanegen_add_test(harness_graphs SOURCES graphs.c LIBRARIES lanegen_harness_internal stand_in_cuda)
 target_compile_definitions(test_harness_graphs PRIVATE STAND_IN_CUDA="$<TARGET_FILE:stand_in_cuda>")

@@ -94,13 +94,13 @@ static bool try_layout(const lg_recipe *recipe, lg_random *random) {
   lg_status status = lg_workspace_size(rig.context, &op, &bytes);
   assert_true(status == LG_OK || status == LG_UNSUPPORTED);
   assert_int_equal(lg_buffer_allocate(rig.device, bytes, &workspace), LG_OK);
-  rig.take_counts(NULL, 0);
+  rig.take_counts(NULL, 0, 0);
   assert_int_equal(lg_launch(rig.context, &op, workspace, 0), status);
   bool ok = lg_succeeded(lg_device_synchronize(rig.device), &problem) &&
             (status != LG_OK || lg_trial_compare(&trial, INT64_MAX, read_row, &trial.dst, NULL, &problem));
   if (!ok)
     fail_msg("%s: %s", lg_recipe_describe(recipe, &(lg_problem){{0}}), problem.text);
-  assert_int_equal(rig.take_counts(NULL, 0) > 0, status == LG_OK);
+  assert_int_equal(rig.take_counts(NULL, 0, 0) > 0, status == LG_OK);
   lg_buffer_free(rig.device, workspace);
   lg_trial_free(&rig, &trial);
   return status == LG_OK;

@@ -2,6 +2,7 @@
 
 #include "cuda_api.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { INVALID_VALUE = 1, CAPTURE_INVALIDATED = 901 };
@@ -15,7 +16,29 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
                              values);
 }
 
+static float from_half(uint16_t bits) {
+  int exponent = bits >> 10 & 31, fraction = bits & 1023;
+  return (bits >> 15 ? -1.0F : 1.0F) *
+         (exponent ? ldexpf((float)(1024 + fraction), exponent - 25) : ldexpf((float)fraction, -24));
+}
+
+// C = transpose(A) * B, all column-major. The grid holds m, n and k, and the constants the leading dimensions.
+static void execute_gemm(const mock_launch *launch) {
+  const uint16_t *a = (const uint16_t *)(uintptr_t)launch->addresses[0],
+                 *b = (const uint16_t *)(uintptr_t)launch->addresses[1];
+  float *c = (float *)(uintptr_t)launch->addresses[2];
+  for (uint32_t m = 0; m < launch->grid[0]; m++)
+    for (uint32_t n = 0; n < launch->grid[1]; n++) {
+      float sum = 0;
+      for (uint32_t k = 0; k < launch->grid[2]; k++)
+        sum += from_half(a[m * launch->constants[0] + k]) * from_half(b[n * launch->constants[1] + k]);
+      c[n * launch->constants[2] + m] = sum;
+    }
+}
+
 static void execute(const mock_launch *launch) {
+  if (strcmp(launch->kernel, "gemm") == 0)
+    execute_gemm(launch);
   if (strcmp(launch->kernel, "product") != 0)
     return;
   const float *weights = (const float *)(uintptr_t)launch->addresses[0],
@@ -28,6 +51,16 @@ static void execute(const mock_launch *launch) {
   }
 }
 
+static CUresult submit(const mock_launch *launch, void *stream) {
+  if (!mock.capturing)
+    execute(launch);
+  else if (stream == stand_in.stream && stand_in.node_count < MOCK_LOG_SIZE && !stand_in.refuses_nodes)
+    stand_in.nodes[stand_in.node_count++] = *launch;
+  else
+    return CAPTURE_INVALIDATED;
+  return 0;
+}
+
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments, void **extra) {
   (void)extra;
   const mock_kernel *kernel = (const mock_kernel *)function;
@@ -37,13 +70,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
     launch.addresses[i] = *(CUdeviceptr *)*arguments++;
   for (unsigned i = 0; i < kernel->constant_count; i++)
     launch.constants[i] = *(uint32_t *)*arguments++;
-  if (!mock.capturing)
-    execute(&launch);
-  else if (config->stream == stand_in.stream && stand_in.node_count < MOCK_LOG_SIZE && !stand_in.refuses_nodes)
-    stand_in.nodes[stand_in.node_count++] = launch;
-  else
-    return CAPTURE_INVALIDATED;
-  return 0;
+  return submit(&launch, config->stream);
 }
 
 CUresult cuCtxSetCurrent(CUcontext context) {
@@ -90,4 +117,41 @@ CUresult cuGraphDestroy(void *recording) {
 
 CUresult cuGraphExecDestroy(void *graph) {
   return cuGraphDestroy(graph);
+}
+
+typedef struct {
+  void *stream, *workspace;
+} cublas_handle;
+
+int cublasCreate_v2(cublas_handle **handle) {
+  *handle = mock_hold(sizeof **handle);
+  return mock_current_context != &mock;
+}
+
+int cublasDestroy_v2(cublas_handle *handle) {
+  mock_release(handle);
+  return 0;
+}
+
+int cublasSetStream_v2(cublas_handle *handle, void *stream) {
+  *handle = (cublas_handle){stream, NULL};
+  return 0;
+}
+
+int cublasSetWorkspace_v2(cublas_handle *handle, void *workspace, size_t bytes) {
+  handle->workspace = workspace;
+  return !bytes;
+}
+
+int cublasGemmEx(cublas_handle *handle, int a_op, int b_op, int m, int n, int k, const float *alpha, const void *a,
+                 int a_type, int lda, const void *b, int b_type, int ldb, const float *beta, void *c, int c_type,
+                 int ldc, int compute_type, int algorithm) {
+  const int modes[] = {a_op, b_op, a_type, b_type, c_type, compute_type, algorithm}, known[] = {1, 0, 2, 2, 0, 68, -1};
+  if (memcmp(modes, known, sizeof known) != 0 || *alpha != 1 || *beta != 0 || !handle->workspace)
+    return INVALID_VALUE;
+  const mock_launch launch = {.kernel = "gemm",
+                              .grid = {m, n, k},
+                              .addresses = {(uintptr_t)a, (uintptr_t)b, (uintptr_t)c},
+                              .constants = {lda, ldb, ldc}};
+  return stand_in.cublas_status ? stand_in.cublas_status : (int)submit(&launch, handle->stream);
 }

@@ -2,6 +2,7 @@
 #include "expect.h"
 
 #include "bench/peer.h"
+#include "bench/time.h"
 #include "trial/case.h"
 #include "trial/reference.h"
 
@@ -124,12 +125,12 @@ static void a_timing_cycles_through_cold_copies(void **state) {
   lg_bench bench = {.rig = &rig, .cold_bytes = 3 * 8 * 144};
   lg_figures figures = {0};
   EXPECT_OK(lg_recipe_draw(&rig, &recipe, &trial, &problem), problem);
-  rig.take_counts(NULL, 0);
+  rig.take_counts(NULL, 0, 0);
   EXPECT_OK(lg_bench_time(&bench, &trial, &figures, &problem), problem);
   assert_true(figures.us > 0 && figures.cycle.copies == 3 && figures.cycle.ops == 9);
 
   lg_sim_dispatch *dispatches = lg_must_allocate(LG_SIM_MAX_DISPATCHES, sizeof *dispatches);
-  assert_true(rig.take_counts(dispatches, LG_SIM_MAX_DISPATCHES) >= LG_SIM_MAX_DISPATCHES);
+  assert_true(rig.take_counts(dispatches, LG_SIM_MAX_DISPATCHES, sizeof *dispatches) >= LG_SIM_MAX_DISPATCHES);
   unsigned copies_read = 0;
   for (int d = 0; d < LG_SIM_MAX_DISPATCHES; d++)
     for (const lg_sim_binding *b = dispatches[d].bindings; b < dispatches[d].bindings + dispatches[d].binding_count;

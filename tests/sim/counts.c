@@ -40,7 +40,7 @@ static void instructions_are_counted_by_class(void **state) {
   assert_int_equal(counts.barriers, 10);
   assert_int_equal(counts.lds_bytes, 5 * 40 * 8);
   assert_int_equal(counts.global_bytes_read, 5 * 40 * 2);
-  assert_int_equal(lg_sim_take_counts(NULL, 0), 0);
+  assert_int_equal(lg_sim_take_counts(NULL, 0, 0), 0);
   close_module(&module);
 }
 
@@ -99,9 +99,28 @@ static void bank_conflicts_add_cycles(void **state) {
   close_module(&module);
 }
 
+// AMD's figures for the 8060S, 9070 XT, MI300X and MI355X.
+static void counts_come_with_the_figures_of_their_gpu(void **state) {
+  (void)state;
+  static const uint32_t expected[][9] = {{40, 2900, 256, 2, 64, 32, 16, 192, 0},
+                                         {64, 2970, 640, 2, 64, 32, 16, 192, 0},
+                                         {304, 2100, 5300, 4, 64, 16, 8, 128, 1},
+                                         {256, 2400, 8000, 4, 160, 16, 8, 128, 1}};
+  const char *body = NULL;
+  for (size_t t = 0; t < COUNT(targets); t++) {
+    test_module module = assemble(&targets[t], &body, 1);
+    lg_sim_dispatch d = count(&module, 0, 1, 64);
+    const uint32_t got[] = {d.compute_units,         d.clock_mhz,     d.memory_gbps, d.simds,
+                            d.unit_lds_bytes / 1024, d.lanes_a_clock, d.simd_waves,  d.simd_vgpr_bytes / 1024,
+                            d.matrix_overlaps};
+    assert_memory_equal(got, expected[t], sizeof got);
+    close_module(&module);
+  }
+}
+
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(instructions_are_counted_by_class),
-                                     cmocka_unit_test(lines_count_once_a_workgroup),
-                                     cmocka_unit_test(bank_conflicts_add_cycles)};
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(instructions_are_counted_by_class), cmocka_unit_test(lines_count_once_a_workgroup),
+      cmocka_unit_test(bank_conflicts_add_cycles), cmocka_unit_test(counts_come_with_the_figures_of_their_gpu)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -224,19 +224,39 @@ static void threads_share_a_device(void **state) {
   (void)state;
   pthread_t threads[4];
   uint32_t results[4];
-  lg_sim_take_counts(NULL, 0);
+  lg_sim_take_counts(NULL, 0, 0);
   for (size_t i = 0; i < COUNT(threads); i++)
     assert_int_equal(pthread_create(&threads[i], NULL, count_up, &results[i]), 0);
   for (size_t i = 0; i < COUNT(threads); i++) {
     pthread_join(threads[i], NULL);
     assert_int_equal(results[i], (6 << 20) - 6);
   }
-  assert_int_equal(lg_sim_take_counts(NULL, 0), 80);
+  assert_int_equal(lg_sim_take_counts(NULL, 0, 0), 80);
+}
+
+static void counts_fit_the_record_of_an_older_or_a_newer_caller(void **state) {
+  (void)state;
+  const size_t sizes[] = {offsetof(lg_sim_dispatch, bindings), sizeof(lg_sim_dispatch) + 16};
+  hrx_buffer_ref_t word = allocate(4);
+  for (size_t s = 0; s < COUNT(sizes); s++) {
+    _Alignas(lg_sim_dispatch) char records[3 * sizeof(lg_sim_dispatch)];
+    memset(records, '?', sizeof records);
+    lg_sim_take_counts(NULL, 0, 0);
+    for (int i = 0; i < 3; i++)
+      expect_ok(record_fetch(modules[0].stream, (hrx_buffer_ref_t[]){word, word}, 0));
+    expect_ok(hrx_stream_synchronize(modules[0].stream));
+    assert_int_equal(lg_sim_take_counts((lg_sim_dispatch *)records, 2, sizes[s]), 3);
+    assert_string_equal(records + sizes[s], "fetch");
+    assert_int_equal(records[2 * sizes[s] - 1], 0);
+    assert_int_equal(records[2 * sizes[s]], '?');
+  }
+  hrx_buffer_release(word.buffer);
 }
 
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_sparse_buffer_is_cheap_and_work_waits_for_a_flush),
+      cmocka_unit_test(counts_fit_the_record_of_an_older_or_a_newer_caller),
       cmocka_unit_test(a_fault_drops_later_work_and_leaves_the_stream_usable),
       cmocka_unit_test(a_seed_shuffles_the_work_items_and_loses_none),
       cmocka_unit_test(bad_code_objects_are_refused),

@@ -23,7 +23,7 @@ typedef struct {
   const char *format, *op; // names
   const lg_shape *shapes;
   size_t shape_count;
-  int compute_units; // for the simulator's cost model; 0 means 40
+  int compute_units; // for the cost model; 0 means those of the simulated GPU
   const char *unit;  // out: "us" on a GPU, "model cycles" on the simulator
 } lg_ranking;
 
