@@ -67,7 +67,8 @@ static double waves_per_simd(const subject *s, double registers, double shared_b
   if (stated > 0 || registers == 0 || simds == 0 || !s->launch)
     return stated;
   double waves = ceil((double)s->launch->workgroup_size / s->job->target->wave);
-  double most = fmin(limit(s, "max_waves"), floor(limit(s, "registers") / (8 * ceil(registers / 8))));
+  double granule = fmax(1, limit(s, "register_granule"));
+  double most = fmin(limit(s, "max_waves"), floor(limit(s, "registers") / (granule * ceil(registers / granule))));
   double workgroups = floor(simds * most / waves);
   if (shared_bytes > 0)
     workgroups = fmin(workgroups, floor(limit(s, "shared_bytes") / shared_bytes));

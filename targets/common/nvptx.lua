@@ -43,7 +43,9 @@ return function(prefill)
     bank_bytes = 128,
     bf16_gain = 1,
     ring_threads = 32,
-    limits = { simds = 4, lanes_per_clock = 32, registers = 512, max_waves = 16, matrix_overlaps = true },
+    limits = {
+      simds = 4, lanes_per_clock = 32, registers = 512, register_granule = 8, max_waves = 16, matrix_overlaps = true,
+    },
     pin = k.pure("mov.b32 $0, $1;", "i32(i32)", "=r,r"),
     pin_uniform = unchanged,
     settle = unchanged,
