@@ -17,19 +17,21 @@ local target = nvptx {
 target.features = "+ptx78"
 target.max_shared = 99 * 1024 -- the least among the GPUs that load it
 
-target.ring = mbarrier.ring(target, {
+target.rings = mbarrier.rings(target, {
   wait = mbarrier.waiter "test_wait",
+  arrivals = target.wave,
   after_init = function() end,
   finish = mbarrier.assembly("cp.async.wait_all;", "void()", ""),
-  fill = function(source, stage, full, lane)
-    k.loop(0, source.rows, 1, function(row)
-      local from, to, bytes = mbarrier.window(source, stage, row)
+  fill = function(filling)
+    local source = filling.source
+    k.loop(filling.first, source.rows, filling.step, function(row)
+      local from, to, bytes = mbarrier.window(source, filling.stage, row)
       local readable = k.int((source.limit - from):min(k.long(bytes)))
-      k.loop(lane * 16, bytes, 16 * target.wave, function(at)
+      k.loop(filling.lane * 16, bytes, 16 * target.wave, function(at)
         copy(to + at, from + at, (readable - at):min(16))
       end)
     end)
-    arrive_after_copies(full)
+    arrive_after_copies(filling.full)
   end,
 })
 

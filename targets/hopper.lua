@@ -1,13 +1,10 @@
 -- Hopper: bulk copies, warpgroup products, and kernels that start before the one ahead of them ends.
+local bulk_copier = require "targets.common.bulk_copier"
 local family = require "targets.common.family"
 local k = require "lanegen.kernel"
 local mbarrier = require "targets.common.mbarrier"
 local nvptx = require "targets.common.nvptx"
 local wgmma = require "targets.common.wgmma"
-
-local bulk_copy = mbarrier.assembly("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [$3], $2; "
-  .. "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [$0], [$1], $2, [$3];",
-  "void(i32,i64,i32,i32)", "r,l,r,r")
 
 local target = nvptx {
   plain = {
@@ -26,35 +23,18 @@ local target = nvptx {
 wgmma(target)
 target.features = "+ptx80"
 target.max_shared = 227 * 1024
+target.least_shared = 1024
 target.overlaps = true
 target.await_inputs = k.effect("griddepcontrol.wait;", "void()", "~{memory}")
 target.release_next = k.effect("griddepcontrol.launch_dependents;", "void()", "~{memory}")
 
 -- With half of a multiprocessor, a short kernel fetches its weights while the one before it still computes.
 table.insert(target.matmul.plain, 1, {
-  template = "resident", name = "decode1_half", tokens = 1, up_to = 1, shared_kib = 113, table_kib = 48,
-  bits = { 0, 3 }, most_mi_weights = 32, lead_kib = 256,
+  template = "resident", name = "decode1_half", tokens = 1, up_to = 1, shares_unit = true, table_kib = 48,
+  bits = { 0, 3 },
 })
 
-target.ring = mbarrier.ring(target, {
-  wait = mbarrier.waiter "try_wait",
-  after_init = mbarrier.order_before_copies,
-  finish = function() end,
-  fill = function(source, stage, full, lane)
-    k.loop(lane, source.rows, target.wave, function(row)
-      local from, to, bytes = mbarrier.window(source, stage, row)
-      local readable = k.int((source.limit - from):min(k.long(bytes)))
-      -- A bulk copy takes whole lines, so the few bytes of a matrix's last one go singly.
-      k.loop(readable & -16, readable, 1, function(at)
-        k.store(to + at, k.load(source.address + (from + at - k.long(source.address)), "u8"), "u8")
-      end)
-      k.when(readable:ge(16), function()
-        bulk_copy(to, from, readable & -16, full)
-      end)
-    end)
-    mbarrier.arrive(full)
-  end,
-})
+target.rings = mbarrier.rings(target, bulk_copier)
 
 return family(target, {
   {

@@ -161,11 +161,12 @@ function Decoder:global_tables()
   return k.data(image)
 end
 
----Copies the tables to workgroup memory. A barrier must follow.
+---Starts to copy the tables to workgroup memory.
 ---@param shared lg.Value aligned to 16 bytes
 ---@param thread lg.Value
 ---@param threads integer
-function Decoder:stage_tables(shared, thread, threads)
+---@return fun() store ends the copy; a barrier must follow
+function Decoder:load_tables(shared, thread, threads)
   local stores = {}
   for _, stored in ipairs(self.tables) do
     local source, chunks = k.data(stored.bytes), k.ceildiv(#stored.bytes * stored.copies, 16)
@@ -174,7 +175,6 @@ function Decoder:stage_tables(shared, thread, threads)
       local chunk = thread + first
       local entry = chunk:min(chunks - 1) // (read_bytes * stored.copies // 16)
       local words = k.load_words(source + entry * read_bytes, "int", read_bytes // 4, read_bytes)
-      -- All loads go first, so that their latencies overlap.
       stores[#stores + 1] = function()
         k.when(chunk:lt(chunks), function()
           k.store_words(shared + thread * 16 + (stored.offset + 16 * first), k.map(4, function(i)
@@ -184,8 +184,10 @@ function Decoder:stage_tables(shared, thread, threads)
       end
     end
   end
-  for _, store in ipairs(stores) do
-    store()
+  return function()
+    for _, store in ipairs(stores) do
+      store()
+    end
   end
 end
 

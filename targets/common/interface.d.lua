@@ -15,6 +15,7 @@
 ---@field compute_units integer
 ---@field workgroup_units? integer compute units that one workgroup spreads over, if more than one
 ---@field max_shared integer bytes of workgroup memory
+---@field least_shared? integer bytes that a workgroup takes even if it asks for none
 ---@field shared_at_launch? boolean
 ---@field overlaps? boolean a kernel may start before the one before it ends; every kernel calls `await_inputs`
 ---@field matmul { plain: lg.Strategy[], experts: lg.Strategy[] } in order of preference
@@ -41,6 +42,7 @@
 ---@field permute fun(low: lg.Operand, high: lg.Operand, selectors: lg.Operand): lg.Value picks four of eight bytes
 ---@field dot4 fun(weights: lg.Operand, activations: lg.Operand, sum: lg.Operand, unsigned_weights?: boolean): lg.Value
 ---@field dot4_unsigned fun(x: lg.Operand, y: lg.Operand, sum: lg.Operand): lg.Value
+---@field maximum? fun(x: lg.Value, y: lg.Value): lg.Value of floats, if one instruction gives it and keeps NaN
 ---@field exp2 fun(x: lg.Value): lg.Value
 ---@field reciprocal fun(x: lg.Value): lg.Value
 ---@field bf16_pair fun(low: lg.Operand, high: lg.Operand): lg.Value of floats that were multiplied by `bf16_gain`
@@ -50,8 +52,7 @@
 ---@field f16_gain? number
 ---@field ldexp? fun(x: lg.Value, exponent: lg.Value): lg.Value needed with `f16_pair`
 ---@field matrix lg.Matrix
----@field ring fun(spec: lg.RingSpec)
----@field ring_threads integer threads that a ring needs beside its consumers
+---@field rings lg.Rings
 --- For the `direct` template, where the matrix units read workgroup memory themselves.
 ---@field wide_matrix lg.WideMatrix
 ---@field copies lg.Copies
@@ -66,12 +67,13 @@
 ---@field name string
 ---@field tokens integer in one workgroup
 ---@field up_to? integer the most tokens that it is chosen for; for experts, the most for an average expert
+---@field up_to_if_tiny? integer the same where reading the weights again costs less than another launch
 ---@field bits? integer[] the fewest and the most bits a weight of the formats that it is for
 ---@field grouped? boolean tokens are first grouped by expert
 ---@field fewest? integer `streamed`: the fewest tokens that it is chosen for
 ---@field waves? integer `direct`: in a workgroup, if workgroup memory allows
 ---@field cycles? integer `direct`: what its schedule estimates for 256 weights of each row
----@field most_mi_weights? integer `resident`: it is only for single matrices of up to this many times 2^20 weights
+---@field shares_unit? boolean `resident`: takes half of a compute unit, and so is only for small single matrices
 ---@field [string] any a knob's default
 
 ---A wave's matrix product: sums[16][columns] += A[16][depth] * B[columns][depth], in 16-bit floats with f32 sums. A
@@ -91,7 +93,7 @@
 ---rows of workgroup memory that run across its lines; a lane's value `i` is in row `i * groups + depth_group`
 
 ---Rows to bring into a stage. Row `r` arrives `address % 16 + r * pitch` bytes into it; `pitch` must equal `stride`
----modulo 16, and exceed `bytes` by 30 or more.
+---modulo 16, and either equal it or exceed `bytes` by 45 or more.
 ---@class lg.RingSource
 ---@field address lg.Value
 ---@field rows lg.Value
@@ -101,20 +103,28 @@
 ---@field limit lg.Value a long: no byte at or past this address is read
 
 ---A ring of stages in workgroup memory, filled ahead of the threads that consume them.
+---@class lg.Rings
+---@field bytes integer that a ring keeps for itself, before its stages
+---@field most_stages integer
+---@field producer_threads integer that each producer adds to the workgroup
+---@field run fun(spec: lg.RingSpec)
+
 ---@class lg.RingSpec
----@field memory lg.Value aligned to 16; 256 bytes of the ring's own, then the stages
----@field depth lg.Value stages, 1 to 15
----@field lead? lg.Value only this many are filled before `open`, so that more urgent loads need not queue behind them
----@field stage_bytes lg.Value a multiple of 16
+---@field memory? lg.Value aligned to 16
+---@field depth? lg.Value stages, at least 2
+---@field stage_bytes? lg.Value a multiple of 16
+---@field lead? lg.Value stages that may be filled before `await_inputs`
+---@field singly? lg.Value so many of the first stages are fetched one at a time
+---@field in_flight? lg.Value and after those, up to this many at once; at most `depth`
 ---@field consumers integer the first threads of the workgroup
----@field early lg.Value filling may start before `await_inputs`
+---@field producers integer waves that share each stage's rows out
 ---@field produce fun(fill: fun(source: lg.RingSource)) calls `fill` for every stage, in order
 ---@field consume fun(ring: lg.Ring) acquires and releases the same stages, in the same order
 
 ---@class lg.Ring
+---@field open fun() a barrier that every consumer passes once, before the ring's other functions
 ---@field acquire fun(source: lg.RingSource): lg.Value the next stage, once it holds that source
 ---@field release fun()
----@field open fun() once, by every consumer, if there is a `lead`
 ---@field barrier fun() among the consumers
 
 ---A product of several waves, each with sixteen lines of A in registers as in lg.Matrix, and all with the same B: a
@@ -133,7 +143,7 @@
 ---@field first integer where in B's lines they start
 ---@field depth integer of B's lines
 
----Copies of one 16-byte line a thread, to workgroup memory from an address given as a long.
+---Copies of one 16-byte line a thread, to workgroup memory from a global pointer or a long.
 ---@class lg.Copies
 ---@field start fun(to: lg.Value, from: lg.Value)
 ---@field start_part fun(to: lg.Value, from: lg.Value, bytes: lg.Value) reads only so many; the rest are zeros

@@ -42,7 +42,6 @@ return function(prefill)
     max_pair_byte = 127,
     bank_bytes = 128,
     bf16_gain = 1,
-    ring_threads = 32,
     limits = {
       simds = 4, lanes_per_clock = 32, registers = 512, register_granule = 8, max_waves = 16, matrix_overlaps = true,
     },
@@ -50,6 +49,7 @@ return function(prefill)
     pin_uniform = unchanged,
     settle = unchanged,
     dot4_unsigned = k.pure("llvm.nvvm.idp4a.u.u", "i32(i32,i32,i32)"),
+    maximum = k.pure("llvm.maximum.f32", "f32(f32,f32)"),
     exp2 = k.pure("llvm.nvvm.ex2.approx.ftz.f32", "f32(f32)"),
     reciprocal = k.pure("llvm.nvvm.rcp.approx.ftz.f", "f32(f32)"),
     bf16_fma = k.pure("llvm.fma.v2bf16", "v2bf16(v2bf16,v2bf16,v2bf16)"),
@@ -126,7 +126,7 @@ return function(prefill)
   target.matmul = {
     plain = {
       { template = "resident", name = "decode1", tokens = 1, up_to = 1 },
-      { template = "resident", name = "decode2", tokens = 2, up_to = 2 },
+      { template = "resident", name = "decode2", tokens = 2, up_to = 2, up_to_if_tiny = 4, shared_kib = 195 },
       { template = "skinny", name = "decode8", tokens = 8, up_to = 8, bits = { 0, 16 } },
       { template = "skinny", name = "decode16", tokens = 16, up_to = 16, run = 32, bits = { 0, 16 } },
       -- For floats: f32 keeps its precision here, and the rows need not be aligned.

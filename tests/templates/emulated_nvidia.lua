@@ -12,10 +12,10 @@ local byte_permute, read_lane = target.permute, k.effect("llvm.amdgcn.ds.bpermut
 for name in ("selector_bits max_pair_byte bank_bytes bf16_gain"):gmatch "%S+" do
   target[name] = nvidia[name]
 end
-target.ring_threads, target.matrix, target.matmul = 0, nvidia.matrix, { plain = {}, experts = {} }
+target.matrix, target.matmul = nvidia.matrix, { plain = {}, experts = {} }
 for kind, strategies in pairs(target.matmul) do
   for _, strategy in ipairs(nvidia.matmul[kind]) do
-    strategy.waves, strategy.threads = 8, 256
+    strategy.waves, strategy.threads, strategy.sums_kib = 2, 64, 2
     if strategy.tokens == 16 or strategy.grouped or strategy.template == "streamed" then
       strategy.up_to = nil -- in place of the prefill kernels
     end
@@ -65,21 +65,36 @@ function target.matrix.multiply(_, a, b, sums)
   end))
 end
 
-function target.ring(spec)
-  local stage = spec.memory + 256 + (spec.depth - 1) * spec.stage_bytes
+function target.wave_barrier()
+  k.fence(false, "wavefront")
+  k.fence(true, "wavefront")
+end
+
+target.copies = {
+  start = function(to, from)
+    k.store_words(to, k.load_words(from, "int", 4, 16), 16)
+  end,
+  commit = function() end,
+  wait = function() end,
+}
+
+-- Each of the two waves has a stage to itself. So the ring adds no barrier, which would hide one that a kernel lacks.
+target.rings = { bytes = 128, most_stages = 2, producer_threads = 0 }
+function target.rings.run(spec)
+  assert(spec.consumers == 2 * target.wave)
+  local stage = spec.memory + 128 + target.thread() // target.wave * spec.stage_bytes
   spec.consume {
+    open = target.barrier,
     barrier = target.barrier,
-    release = function() end,
-    open = function() end,
+    release = target.wave_barrier,
     acquire = function(source)
-      target.barrier()
       k.loop(0, source.rows, 1, function(row)
-        k.loop(target.thread(), source.bytes, spec.consumers, function(at)
+        k.loop(target.thread() % target.wave, source.bytes, target.wave, function(at)
           local byte = k.load(source.address + (k.long(row) * source.stride + at), "u8")
           k.store(stage + (k.int(source.address) % 16 + row * source.pitch + at), byte, "u8")
         end)
       end)
-      target.barrier()
+      target.wave_barrier()
       return stage
     end,
   }

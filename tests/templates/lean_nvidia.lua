@@ -3,8 +3,8 @@ local target = require("emulated_nvidia")[1]
 
 target.matmul = {
   plain = {
-    { template = "resident", name = "dot", tokens = 1, up_to = 1, waves = 8, threads = 256 },
-    { template = "skinny", name = "tiles", tokens = 8, bits = { 0, 16 }, waves = 8, threads = 256 },
+    { template = "resident", name = "dot", tokens = 1, up_to = 1, threads = 64 },
+    { template = "skinny", name = "tiles", tokens = 8, bits = { 0, 16 }, waves = 2, sums_kib = 2 },
     { template = "streamed", name = "unaligned", tokens = 1, rows = 1, waves = 8, threads = 256 },
   },
 }

@@ -55,7 +55,7 @@ function dot.record(decoder, quantized, run)
   local codes, notes = k.list {}, k.list {}
   for i, at in ipairs(decoder:positions(run % decoder.parts)) do
     local group, sum = decoder.groups[i], k.value(0)
-    local words, scale = quantized:group(run // decoder.parts * decoder.unit_weights + at, group.order)
+    local words, scale = quantized:group(decoder.target, run // decoder.parts * decoder.unit_weights + at, group.order)
     for _, word in ipairs(words) do
       sum = decoder.target.dot4(0x01010101, word, sum)
     end

@@ -1,6 +1,7 @@
 -- Activations quantized to int8 in workgroup memory, in their own order. Sixteen bytes of padding after every 128 keep
 -- lanes that read runs apart in different banks.
 local activations = require "kernels.matmul.activations"
+local bytes = require "kernels.bytes"
 local formats = require "lanegen.format"
 local k = require "lanegen.kernel"
 
@@ -37,91 +38,136 @@ function int8.new(memory, count)
   return setmetatable({ codes = memory, scales = memory + padded(count) }, Quantized)
 end
 
+---Of two floats that are not negative. As ints, a NaN is the largest too, and so reaches the result.
+---@param target lg.Target
+---@param x lg.Value
+---@param y lg.Value
+---@return lg.Value
+local function larger(target, x, y)
+  return target.maximum and target.maximum(x, y) or x:as_int():max(y:as_int()):as_f32()
+end
+
 ---@param target lg.Target
 ---@param values lg.List a chunk
 ---@return lg.Value[] words its codes, then its window's scale
 local function quantize(target, values)
-  -- As ints, a NaN is the largest magnitude, and so reaches the result.
-  local magnitudes = values:as_int() & 0x7fffffff
-  local top = magnitudes[1]
-  for i = 2, #magnitudes do
-    top = top:max(magnitudes[i])
+  local top = values[1]:abs()
+  for i = 2, #values do
+    top = larger(target, top, values[i]:abs())
   end
-  top = top:max(target.exchange(top, 1))
-  top = top:max(target.exchange(top, 2)):max(k.value(0x1p-112):as_int())
+  top = larger(target, top, target.exchange(top, 1))
+  top = larger(target, larger(target, top, k.value(0x1p-112)), target.exchange(top, 2))
   -- With 22 significant bits, magic * scale is exact.
-  local scale = ((top:as_f32() * (1 / 127)):as_int() & -4):as_f32()
+  local scale = ((top * (1 / 127)):as_int() & -4):as_f32()
   local codes = k.fma(values, target.reciprocal(scale), int8.magic):as_int()
-  local function bytes(...)
-    return k.join({ ... }, target.selector_bits)
-  end
   return k.map(CHUNK // 4, function(word)
-    local low = target.permute(codes[4 * word + 1], codes[4 * word + 2], bytes(0, 4, 0, 4))
-    local high = target.permute(codes[4 * word + 3], codes[4 * word + 4], bytes(0, 4, 0, 4))
-    return target.permute(low, high, bytes(0, 1, 4, 5))
+    return bytes.gather(target, codes, { 16 * word, 16 * word + 4, 16 * word + 8, 16 * word + 12 })
   end) .. scale:as_int()
 end
 
----Fills this with `count` activations, in whole windows. A barrier must follow.
----@param target lg.Target
----@param a table<string, lg.Value>
----@param source { count: lg.Value, find: fun(position: lg.Value): lg.Value, lg.Value } gives a column and a place in it
----@param team { thread: lg.Value, threads: integer, in_flight: integer } whole waves, and each thread's chunks at once
-function Quantized:fill(target, a, source, team)
-  local span = team.threads * CHUNK
-  local function keep(position, words)
-    k.when(position:lt(source.count), function()
-      k.store_words(self.codes + padded(position), { words[1], words[2] }, CHUNK)
-      k.when((position % WINDOW):eq(0), function()
-        k.store(self.scales + position // WINDOW * 4, words[3])
-      end)
-    end)
-  end
+---@class lg.Int8Source
+---@field columns lg.Value[] they are put end to end
+---@field count lg.Value of activations in each, in whole windows
+---@field first? lg.Value where those start in a column
 
-  k.when(a.x_is_q8:ne(0), function()
-    k.loop(team.thread * CHUNK, source.count, span, function(position)
-      local column, at = source.find(position)
-      local block = column + at // WINDOW * Q8_1.bytes
-      local codes = k.load_words(block + position % WINDOW + Q8_1.codes_at, "int", 2, 4)
-      keep(position, codes .. k.load(block, "u16"):as_f16():as_int())
-    end)
-  end, function()
-    local wave_start = target.uniform(team.thread // target.wave) * target.wave * CHUNK
-    k.loop(wave_start, source.count, span * team.in_flight, function(start)
-      local positions = k.map(team.in_flight, function(i)
-        return start + team.thread % target.wave * CHUNK + i * span
-      end)
-      local function load(alignment)
-        return function()
-          return k.map(team.in_flight, function(i)
-            local column, at = source.find(positions[i + 1]:min(source.count - CHUNK))
-            return k.load_words(column + at * 4, "float", CHUNK, alignment)
-          end)
-        end
-      end
-      local values = k.either(a.x_is_aligned:ne(0), load(16), load(4), k.repeated(0.0, team.in_flight * CHUNK))
-      for i = 0, team.in_flight - 1 do
-        k.when((start + i * span):lt(source.count), function()
-          keep(positions[i + 1], quantize(target, k.list { table.unpack(values, i * CHUNK + 1, (i + 1) * CHUNK) }))
-        end)
-      end
-    end)
+---@class lg.Int8Team whole waves
+---@field thread lg.Value
+---@field threads integer
+---@field in_flight integer chunks of each column that a thread loads at once
+
+---@param position lg.Value
+---@param words lg.Value[] a chunk's codes, then its window's scale
+function Quantized:keep(position, words)
+  k.store_words(self.codes + padded(position), { words[1], words[2] }, CHUNK)
+  k.when((position % WINDOW):eq(0), function()
+    k.store(self.scales + position // WINDOW * 4, words[3])
   end)
 end
 
+---@param source lg.Int8Source
+---@param team lg.Int8Team
+function Quantized:copy_q8(source, team)
+  k.loop(team.thread * CHUNK, source.count, team.threads * CHUNK, function(position)
+    for i, column in ipairs(source.columns) do
+      local block = column + (position + (source.first or 0)) // WINDOW * Q8_1.bytes
+      local codes = k.load_words(block + position % WINDOW + Q8_1.codes_at, "int", 2, 4)
+      self:keep(position + (i - 1) * source.count, codes .. k.load(block, "u16"):as_f16():as_int())
+    end
+  end)
+end
+
+---Quantizes activations into this. A barrier must follow.
+---@param target lg.Target
+---@param a table<string, lg.Value>
+---@param source lg.Int8Source
+---@param team lg.Int8Team
+---@param meanwhile? fun() runs once, while the first loads are on their way
+function Quantized:fill(target, a, source, team, meanwhile)
+  local span, count = team.threads * CHUNK, k.select(a.x_is_q8:ne(0), 0, source.count)
+  local chunks = {}
+  for i = 1, team.in_flight * #source.columns do
+    chunks[i] = k.variables(k.repeated(0.0, CHUNK))
+  end
+  local function each_chunk(visit)
+    for i, values in ipairs(chunks) do
+      visit(values, (i - 1) // #source.columns * span, (i - 1) % #source.columns)
+    end
+  end
+  local function load(position)
+    local function with_alignment(alignment)
+      return function()
+        each_chunk(function(values, distance, column)
+          k.when(position:lt(count - distance), function()
+            local first = source.columns[column + 1] + (position + (source.first or 0)) * 4
+            values:set(k.load_words(first + distance * 4, "float", CHUNK, alignment))
+          end)
+        end)
+      end
+    end
+    k.when(a.x_is_aligned:ne(0), with_alignment(16), with_alignment(4))
+  end
+
+  local lane_start = team.thread % target.wave * CHUNK
+  local wave_start = target.uniform(team.thread // target.wave) * target.wave * CHUNK
+  load(team.thread * CHUNK)
+  if meanwhile then
+    meanwhile()
+  end
+  k.loop(wave_start, count, span * team.in_flight, function(start)
+    k.when(start:ne(wave_start), function()
+      load(start + lane_start)
+    end)
+    each_chunk(function(values, distance, column)
+      k.when(start:lt(count - distance), function()
+        local words, position = quantize(target, values:get()), start + lane_start
+        k.when(position:lt(count - distance), function()
+          self:from(distance):keep(position + column * source.count, words)
+        end)
+      end)
+    end)
+  end)
+  k.when(a.x_is_q8:ne(0), function()
+    self:copy_q8(source, team)
+  end)
+end
+
+---@param position integer a multiple of 128
+---@return lg.Quantized
+function Quantized:from(position)
+  local scales = self.scales + position // WINDOW * 4
+  return setmetatable({ codes = self.codes + padded(position), scales = scales }, Quantized)
+end
+
 ---One group's activations, in the order of its slots.
+---@param target lg.Target
 ---@param at lg.Value
 ---@param order integer[]
 ---@return lg.List words
 ---@return lg.Value scale
-function Quantized:group(at, order)
-  local count = k.ceildiv(#order, 4)
-  local natural = k.load_words(self.codes + padded(at), "int", count, k.alignment(at))
-  return k.map(count, function(word)
-    return k.join(k.map(math.min(4, #order - 4 * word), function(byte)
-      local distance = order[4 * word + byte + 1]
-      return natural[distance // 4 + 1]:bits(distance % 4 * 8, 8)
-    end), 8)
+function Quantized:group(target, at, order)
+  local natural = k.load_words(self.codes + padded(at), "int", k.ceildiv(#order, 4), k.alignment(at))
+  return k.map(#natural, function(word)
+    return bytes.gather(target, natural, { table.unpack(order, 4 * word + 1, math.min(4 * word + 4, #order)) })
   end), k.load(self.scales + at // WINDOW * 4, "float")
 end
 

@@ -130,10 +130,8 @@ function prepare.records(problem, decoder, into, object)
     local first = (target.workgroup(1) - token * a.per_column) * span
     local source, column = locate(target, a, token)
     local quantized, count = int8.new(a.shared, span), (a.length - first):min(span)
-    local function find(position)
-      return source, first + position
-    end
-    quantized:fill(target, a, { find = find, count = count }, { thread = thread, threads = THREADS, in_flight = 1 })
+    quantized:fill(target, a, { columns = { source }, first = first, count = count },
+      { thread = thread, threads = THREADS, in_flight = 1 })
     target.barrier()
     k.when((thread * decoder.weights):lt(count), function()
       store_record(decoder, a, column, first // decoder.weights + thread, 0, dot.record(decoder, quantized, thread))

@@ -23,7 +23,7 @@ local sites = require "kernels.matmul.site"
 local Problem = { locate = sites }
 Problem.__index = Problem
 
-local MAX_GRID = 65535
+local MAX_GRID, TINY = 65535, 1 << 22
 
 ---The strategy's own default, unless it is tuned.
 ---@param name string
@@ -38,6 +38,12 @@ end
 function Problem:bits_per_weight()
   local first, last = self.formats[1], self.formats[#self.formats]
   return 8 * math.max(first.block_bytes / first.block_weights, last.block_bytes / last.block_weights)
+end
+
+---@param matrices lg.Expression how many times the weights are read
+---@return lg.Expression is_tiny the time is nearly all latency
+function Problem:is_tiny(matrices)
+  return (self.rows * self.length * matrices):le(TINY)
 end
 
 ---States when the strategy applies, and reserves what grouping needs.
@@ -59,6 +65,9 @@ function Problem:guard()
   end
   if strategy.up_to then
     local few = self.ids and pairs:le(experts * strategy.up_to) | dst.ne2:eq(1) or dst.ne1:le(strategy.up_to)
+    if strategy.up_to_if_tiny then
+      few = few | dst.ne1:le(strategy.up_to_if_tiny) & self:is_tiny(self.grid[2])
+    end
     self.choice:when(few, "there are too many tokens")
   end
 end

@@ -13,6 +13,7 @@ local tables = require "kernels.matmul.tables"
 local resident = {}
 
 local TEAM = 8 -- lanes that sum their products before these go to workgroup memory
+local AT_ONCE = 8 -- partial sums that a thread loads before it adds them
 local FEW_WORDS = 8 -- in a run of 32: more would not leave registers for a second workgroup
 local PARTIAL_BYTES = 16384 -- for each token
 
@@ -20,12 +21,12 @@ local PARTIAL_BYTES = 16384 -- for each token
 ---@param problem lg.Problem
 ---@return boolean
 function resident.suits(problem)
-  if problem.strategy.most_mi_weights and #problem.matrices > 1 then
+  if problem.strategy.shares_unit and #problem.matrices > 1 then
     return false -- a pair is no small product
   end
   for _, format in ipairs(problem.formats) do
     local decoder = new_decoder(format, problem.target, { weights = 32, use = "dot" })
-    if decoder.is_float or decoder.ragged or (problem.strategy.most_mi_weights and #decoder.pieces > FEW_WORDS) then
+    if decoder.is_float or decoder.ragged or (problem.strategy.shares_unit and #decoder.pieces > FEW_WORDS) then
       return false
     end
   end
@@ -42,8 +43,16 @@ end
 ---@field site lg.Site
 ---@field first_row lg.Value
 ---@field count lg.Value of the workgroup's rows
----@field partials lg.Value by token, row and team
+---@field partials lg.Value by row, token and team; an odd pitch spreads the rows over the banks
 ---@field quantized lg.Quantized the tokens, end to end
+
+---A wave reads along a row, so rows need no padding; and those that lie as in memory are one copy.
+---@param self lg.Resident
+---@param pass lg.Pass
+---@return lg.Value
+local function pitch_of(self, pass)
+  return staging.pitch(staging.row_bytes(self.decoders[pass.format], self.a.length), pass.stride):min(pass.stride)
+end
 
 ---Runs `visit` for each stage of a pass.
 ---@param self lg.Resident
@@ -55,8 +64,48 @@ local function each_stage(self, pass, visit)
   k.loop(0, self.count, rows, function(first)
     visit(staging.source(decoder, a, pass, {
       first_row = self.first_row + first, rows = rows:min(self.count - first), first_byte = 0, bytes = bytes,
-      pitch = staging.pitch(bytes, pass.stride),
+      pitch = pitch_of(self, pass),
     }), first)
+  end)
+end
+
+---@param self lg.Resident
+---@param ring lg.Ring
+local function take_inputs(self, ring)
+  local target, a, site = self.problem.target, self.a, self.site
+  local thread = target.thread()
+  local store_tables = self.decoders:load(a.shared, thread, self.consumers)
+  -- With registers to spare, the tables are stored while the activations are on their way.
+  local is_lean = self.problem.strategy.shares_unit or self.consumers > 512
+  if is_lean then
+    store_tables()
+  end
+  target.await_inputs()
+  local columns = k.map(self.tokens, function(t)
+    return activations.column(a, site.source(t == 0 and 0 or (site.tokens - 1):min(t)))
+  end)
+  self.quantized:fill(target, a, { columns = columns, count = a.length },
+    { thread = thread, threads = self.consumers, in_flight = is_lean and 2 or 4 }, not is_lean and store_tables or nil)
+  ring.open()
+  target.release_next()
+end
+
+---Adds up the teams' sums, and stores the results.
+---@param self lg.Resident
+---@param pass lg.Pass
+---@param teams lg.Value
+local function gather(self, pass, teams)
+  k.loop(self.problem.target.thread(), self.count * self.tokens, self.consumers, function(result)
+    local total = k.variable(0.0)
+    k.loop(0, teams, AT_ONCE, function(first)
+      local partials = k.load_words(self.partials + (result * (teams | 1) + first) * 4, "float", AT_ONCE, 4)
+      total:set(total:get() + reduce.fold(k.map(AT_ONCE, function(i)
+        return k.select((teams - first):gt(i), partials[i + 1], 0)
+      end), "sum"))
+    end)
+    k.when((result % self.tokens):lt(self.site.tokens), function()
+      pass.store(self.first_row + result // self.tokens, result % self.tokens, total:get())
+    end)
   end)
 end
 
@@ -73,12 +122,12 @@ local function multiply(self, ring, pass)
   local part, table_base = run % decoder.parts, self.decoders:base(pass.format, a.shared)
   local records = {}
   for t = 1, self.tokens do
-    records[t] = dot.record(decoder, self.quantized, run + (t - 1) * (a.length // decoder.unit_weights) * decoder.parts)
+    records[t] = dot.record(decoder, self.quantized, run + (t - 1) * runs)
   end
 
   -- Spare slices repeat the last one's work, and rows past the end decode what the stage held before.
   local first_of_mine = slice:min(slices - 1) * self.rows
-  local pitch = staging.pitch(staging.row_bytes(decoder, a.length), pass.stride)
+  local pitch = pitch_of(self, pass)
   local first_of_wave = target.uniform(slice * self.rows)
   local kept = k.select(place:lt(runs), -1, 0) -- a team's spare lanes add nothing
   each_stage(self, pass, function(source, first)
@@ -102,83 +151,51 @@ local function multiply(self, ring, pass)
       local sum, index = reduce.transposed(target, products, thread, TEAM)[1], thread % TEAM
       local row = first + first_of_mine + index // self.tokens
       k.when(is_busy & index:lt(#products) & row:lt(self.count), function()
-        k.store(self.partials + ((row * self.tokens + index % self.tokens) * teams + place // TEAM) * 4, sum)
+        k.store(self.partials + ((row * self.tokens + index % self.tokens) * (teams | 1) + place // TEAM) * 4, sum)
       end)
     end)
     ring.release()
   end)
   ring.barrier()
-
-  -- Four lanes add up each result.
-  local results, wave_start = self.count * self.tokens, target.uniform(thread // target.wave) * (target.wave // 4)
-  k.loop(wave_start, results, self.consumers // 4, function(start)
-    local result, total = start + thread % target.wave // 4, k.variable(0.0)
-    k.loop(thread % 4, k.select(result:lt(results), teams, 0), 4, function(team)
-      total:set(total:get() + k.load(self.partials + (result * teams + team) * 4, "float"))
-    end)
-    local sum = reduce.transposed(target, { total:get() }, thread, 4)[1]
-    k.when((thread % 4):eq(0) & result:lt(results) & (result % self.tokens):lt(self.site.tokens), function()
-      pass.store(self.first_row + result // self.tokens, result % self.tokens, sum)
-    end)
-  end)
+  gather(self, pass, teams)
   if #self.problem.matrices > 1 then
     ring.barrier()
   end
 end
 
----@param self lg.Resident
----@param ring lg.Ring
-local function consume(self, ring)
-  local target, a, site = self.problem.target, self.a, self.site
-  local thread = target.thread()
-  self.decoders:stage(a.shared, thread, self.consumers)
-  target.await_inputs()
-  local first, last = activations.column(a, site.source(0)), activations.column(a, site.source(site.tokens - 1))
-  local function find(position)
-    local is_second = self.tokens > 1 and position:ge(a.length)
-    return k.select(is_second, last, first), k.select(is_second, position - a.length, position)
-  end
-  self.quantized:fill(target, a, { find = find, count = a.length * self.tokens },
-    { thread = thread, threads = self.consumers, in_flight = self.consumers > 512 and 2 or 4 })
-  ring.open()
-  ring.barrier()
-  target.release_next()
-  self.problem:each_pass(site, function(pass)
-    multiply(self, ring, pass)
-  end)
-end
-
 ---@param problem lg.Problem
 function resident.plan(problem)
   local target, tokens, length = problem.target, problem.strategy.tokens, problem.length
-  local consumers = problem:knob("threads", 512, { 256, 384, 512, 544, 768, 1024 }) - target.ring_threads
-  local shared = math.min(problem:knob("shared_kib", 227, { 75, 113, 227 }) * 1024, target.max_shared)
-  if problem.strategy.most_mi_weights then
-    local most = problem:knob("most_mi_weights", 0, { 0, 32, 128, 1024 }) << 20
+  local consumers = problem:knob("threads", 512, { 256, 384, 512, 544, 768 }) - target.rings.producer_threads
+  local workgroups_at_once = problem.strategy.shares_unit and 2 or 1
+  local shared = (target.max_shared - (target.least_shared or 0)) // 2 & -16
+  if not problem.strategy.shares_unit then
+    shared = math.min(problem:knob("shared_kib", 227, { 163, 195, 227 }) * 1024, target.max_shared)
+  else
+    local most = 1 << problem:knob("log2_most_weights", 25, { 0, 25, 27 })
     problem.choice:when((problem.rows * length):le(most) & problem.sites:eq(1), "the matrix is too large")
   end
   local decoders = tables(problem, {
     weights = problem:knob("run", 64, { 32, 64 }), use = "dot", room = shared // 2,
-    table_budget = math.min(problem:knob("table_kib", 96, { 4, 16, 24, 32, 48, 64, 96 }) * 1024, shared // 2),
+    table_budget = math.min(problem:knob("table_kib", 96, { 16, 32, 48, 64, 96 }) * 1024, shared // 2),
     selectors = problem:knob("selectors", 1, { 0, 1 }) == 1,
   })
-  -- A thread fetches all of its rows before it decodes any, and they must fit its share of the registers.
-  local workgroups_at_once = target.max_shared // shared
+  -- A thread fetches all of its rows before it decodes any, and they must fit its share of the registers. Wide rows
+  -- would also make stages too large to pace.
   local words = math.max(#decoders[1].pieces, #decoders[#decoders].pieces)
-  local rows = problem:knob("rows", words * tokens * workgroups_at_once <= 20 and 4 or 2, { 1, 2, 4 })
+  local is_narrow = words * tokens * workgroups_at_once <= 20 and problem:bits_per_weight() <= 3.5
+  local rows = problem:knob("rows", is_narrow and 4 or 2, { 1, 2, 4 })
 
   -- Workgroup memory holds the tables, the activations, the partial sums and the ring.
-  local ints = { early = problem.plan.constant_weights, capacity = k.round_up(length * tokens, 512) }
+  local ints = { capacity = k.round_up(length * tokens, 512) }
   local most_teams, stage_bytes = 0, 0 ---@type any, any
   for _, decoder in ipairs(decoders) do
     most_teams = (length // decoder.weights):ceildiv(TEAM):max(most_teams)
   end
-  -- Every compute unit gets a workgroup: an idle one would take two of the next kernel's, if two fit.
-  local workgroups = staging.workgroups(problem, (PARTIAL_BYTES // 4 // most_teams):max(1))
-  ints.share, ints.longer = problem.rows // workgroups, problem.rows % workgroups
+  local workgroups = staging.share_rows(problem, (PARTIAL_BYTES // 4 // most_teams):max(1), ints)
   ints.partials_at = int8.bytes(ints.capacity) + decoders.bytes
-  ints.ring_at = ints.partials_at + k.round_up((ints.share + 1) * most_teams * (4 * tokens), 16)
-  local room = shared - staging.ring_bytes - ints.ring_at
+  ints.ring_at = ints.partials_at + k.round_up((ints.share + 1) * (most_teams + 1) * (4 * tokens), 16)
+  local room = shared - target.rings.bytes - ints.ring_at
   for i, decoder in ipairs(decoders) do
     local teams, row_bytes = (length // decoder.weights):ceildiv(TEAM), staging.row_bytes(decoder, length)
     -- At least two stages must fit.
@@ -187,14 +204,12 @@ function resident.plan(problem)
     ints["slices" .. i], ints["team_reciprocal" .. i] = slices, (teams + 0xffff) // teams
     stage_bytes = staging.stage_bytes(slices * rows, row_bytes):max(stage_bytes)
   end
-  ints.stage_bytes, ints.depth = stage_bytes, (room // stage_bytes):min(15)
-  -- Narrow weights arrive faster than they decode, so a few of them can yield to many activations at first.
-  local lead_kib = problem:knob("lead_kib", problem:bits_per_weight() <= 3 and 32 or 256, { 16, 32, 64, 256 })
-  local few = (ints.share * problem.plan.src0.nb1):le(192 * 1024) & (length * tokens):le(8192):eq(0)
-  ints.lead = problem.plan.select(few, (lead_kib * 1024 + stage_bytes // 2) // stage_bytes, ints.depth)
+  ints.stage_bytes = stage_bytes
+  -- Narrow weights arrive faster than they decode, so at first they can yield to more urgent loads.
+  staging.pace(problem, ints, shared - ints.ring_at, { singly_kib = problem:bits_per_weight() <= 3 and 64 or 0 })
 
   problem:dispatch(activations.bind(problem, {
-    threads = consumers + target.ring_threads,
+    threads = consumers + target.rings.producer_threads,
     shared = shared,
     workgroups = workgroups_at_once,
     grid = { workgroups },
@@ -202,26 +217,27 @@ function resident.plan(problem)
     ints = ints,
     body = function(a)
       -- If the next kernel fits beside this one, its weights would hold a long row of activations up.
-      k.when(2 * shared > target.max_shared or a.length:le(4096), target.release_next)
-      local index = target.workgroup(1)
+      k.when(workgroups_at_once == 1 or a.length:le(4096), target.release_next)
+      local first_row, count = staging.own_rows(target, a)
       local self = {
         problem = problem, decoders = decoders, consumers = consumers, rows = rows, tokens = tokens, a = a,
-        site = problem:locate(a), first_row = index * a.share + index:min(a.longer),
-        count = a.share + k.int(index:lt(a.longer)),
+        site = problem:locate(a), first_row = first_row, count = count,
         partials = a.shared + a.partials_at, quantized = int8.new(a.shared + decoders.bytes, a.capacity),
       }
-      target.ring {
-        memory = a.shared + a.ring_at,
-        depth = a.depth, lead = a.lead, stage_bytes = a.stage_bytes, consumers = consumers, early = a.early:ne(0),
+      staging.run(target, a, {
+        consumers = consumers, producers = 1,
         produce = function(fill)
           problem:each_pass(self.site, function(pass)
             each_stage(self, pass, fill)
           end)
         end,
         consume = function(ring)
-          consume(self, ring)
+          take_inputs(self, ring)
+          problem:each_pass(self.site, function(pass)
+            multiply(self, ring, pass)
+          end)
         end,
-      }
+      })
     end,
   }))
 end

@@ -2,9 +2,7 @@
 -- aligned, far ahead of their use, and at no cost in registers.
 local k = require "lanegen.kernel"
 
-local staging = { ring_bytes = 256 }
-
-local TINY = 1 << 22 -- weights
+local staging = {}
 
 ---A row's room in a stage: its bytes and the lines around them. It is an odd number of 16 bytes, which puts rows that
 ---are read together in different banks, plus what keeps each row aligned as it is in global memory.
@@ -86,17 +84,56 @@ function staging.fetch(decoder, pass, run)
   }
 end
 
----Workgroups for each site, such that all of them together fill the GPU once, or a whole number of times. A tiny
----product, whose time is all latency, leaves half of the GPU for the next kernel to start on.
+---Adds the arguments of `staging.run`. Memory serves requests in turn, so more of them than keep it busy only delay
+---the urgent ones: the activations, and the first stages of a workgroup that started late.
+---@param problem lg.Problem
+---@param ints table<string, any> has `stage_bytes`
+---@param room lg.Expression bytes for the ring
+---@param defaults { lead_kib?: integer, singly_kib?: integer } as in lg.RingSpec
+function staging.pace(problem, ints, room, defaults)
+  local rings = problem.target.rings
+  local function stages(name, default, choices)
+    return (ints.stage_bytes + (problem:knob(name, defaults[name] or default, choices) * 1024 - 1)) // ints.stage_bytes
+  end
+  ints.depth = ((room - rings.bytes) // ints.stage_bytes):min(rings.most_stages)
+  ints.lead = stages("lead_kib", 256, { 24, 256 }) * problem.plan.constant_weights
+  ints.singly = stages("singly_kib", 0, { 0, 32, 64 })
+  ints.in_flight = stages("flight_kib", 28, { 20, 28, 40 }):min(ints.depth)
+end
+
+---@param target lg.Target
+---@param a table<string, lg.Value>
+---@param spec lg.RingSpec without what `pace` decided
+function staging.run(target, a, spec)
+  spec.memory, spec.stage_bytes, spec.depth = a.shared + a.ring_at, a.stage_bytes, a.depth
+  spec.lead, spec.singly, spec.in_flight = a.lead, a.singly, a.in_flight
+  target.rings.run(spec)
+end
+
+---Shares each site's rows out to workgroups, such that all of them together fill the GPU once, or a whole number of
+---times: an idle compute unit would take more than its part of the next kernel. A tiny product leaves half of the
+---GPU for the next kernel to start on.
 ---@param problem lg.Problem
 ---@param most_rows any in a workgroup
----@return lg.Expression
-function staging.workgroups(problem, most_rows)
+---@param ints table<string, any> gains the arguments of `own_rows`
+---@return lg.Expression workgroups
+function staging.share_rows(problem, most_rows, ints)
   local units, fewest = problem.target.compute_units, problem.rows:ceildiv(most_rows) ---@type any, lg.Expression
-  if problem.target.overlaps and not problem.strategy.most_mi_weights then
-    units = problem.plan.select((problem.rows * problem.length * problem.sites):le(TINY), units // 2, units)
+  if problem.target.overlaps and not problem.strategy.shares_unit then
+    units = problem.plan.select(problem:is_tiny(problem.sites), units // 2, units)
   end
-  return ((fewest * problem.sites):ceildiv(units) * units // problem.sites):max(fewest):min(problem.rows)
+  local workgroups = ((fewest * problem.sites):ceildiv(units) * units // problem.sites):max(fewest):min(problem.rows)
+  ints.share, ints.longer = problem.rows // workgroups, problem.rows % workgroups
+  return workgroups
+end
+
+---@param target lg.Target
+---@param a table<string, lg.Value>
+---@return lg.Value first
+---@return lg.Value count
+function staging.own_rows(target, a)
+  local index = target.workgroup(1)
+  return index * a.share + index:min(a.longer), a.share + k.int(index:lt(a.longer))
 end
 
 return staging

@@ -8,14 +8,29 @@ local new_decoder = require "lanegen.decoder"
 local Decoders = {}
 Decoders.__index = Decoders
 
+---Starts to copy the tables to workgroup memory.
+---@param shared lg.Value
+---@param thread lg.Value
+---@param threads integer
+---@return fun() store ends the copy; a barrier must follow
+function Decoders:load(shared, thread, threads)
+  local stores = {}
+  for i, offset in pairs(self.offsets) do
+    stores[#stores + 1] = self[i]:load_tables(shared + offset, thread, threads)
+  end
+  return function()
+    for _, store in ipairs(stores) do
+      store()
+    end
+  end
+end
+
 ---A barrier must follow.
 ---@param shared lg.Value
 ---@param thread lg.Value
 ---@param threads integer
 function Decoders:stage(shared, thread, threads)
-  for i, offset in pairs(self.offsets) do
-    self[i]:stage_tables(shared + offset, thread, threads)
-  end
+  self:load(shared, thread, threads)()
 end
 
 ---@param format integer
