@@ -116,6 +116,7 @@ int lg_bind_lower(lua_State *L) {
                    .block_alignment = lg_int_field(L, REQUEST, "block_alignment"),
                    .part = node_field(L, REQUEST, "part"),
                    .selector_bits = lg_int_field(L, REQUEST, "selector_bits"),
+                   .has_dot2 = lg_int_field(L, REQUEST, "has_dot2"),
                    .use_selectors = lg_int_field(L, REQUEST, "use_selectors"),
                    .max_byte = lg_int_field(L, REQUEST, "max_byte"),
                    .prefer_unsigned = lg_int_field(L, REQUEST, "prefer_unsigned"),

@@ -48,7 +48,8 @@ typedef struct lg_lowering {
   int group_count;
   lg_group *groups;
   // The target and the kernel.
-  int selector_bits;    // of a byte permute: 8 or 4
+  int selector_bits;    // of a byte permute: 8, or 4 with a top bit that asks for the byte's sign
+  bool has_dot2;        // a dot product of two halves and two bytes
   bool use_selectors;   // keep a table's entries as permute selectors where they fit
   int max_byte;         // 255 if the words' consumer takes unsigned bytes, else 127
   bool prefer_unsigned; // where a table can add an offset for nothing, make its bytes non-negative

@@ -37,10 +37,36 @@ void lg_lay_out_tables(lg_lowering *l) {
   }
 }
 
-// If `move` takes one whole byte to a place that a byte can multiply it to: that multiplier, in the byte's position.
-static uint32_t byte_multiplier(lg_bit_move move) {
-  int to = lg_trailing_zeros(move.mask), from = to - move.shift;
-  return to < 8 && from % 8 == 0 && move.mask == 0xffu << to ? 1u << to << from : 0;
+// A dot product picks a byte or a half out of a word, scales it and adds it to a sum, all in one instruction. A
+// narrower field must be masked first, but one mask serves the same field of every byte or half.
+typedef struct {
+  int width, item, shift; // bits in the items, which of them, and how far it moves left
+  uint32_t mask;          // for every item
+} pick;
+
+static bool can_pick(lg_bit_move move, int width, int most_shift, pick *p) {
+  uint32_t taken = move.shift < 0 ? move.mask << -move.shift : move.mask >> move.shift;
+  int item = lg_trailing_zeros(taken) / width;
+  uint32_t in_item = taken >> item * width;
+  *p = (pick){width, item, move.shift + item * width, in_item * (UINT32_MAX / lg_low_mask(width))};
+  return in_item <= lg_low_mask(width) && p->shift >= 0 && p->shift <= most_shift;
+}
+
+static bool choose_pick(const lg_lowering *l, lg_bit_move move, pick *p) {
+  if (can_pick(move, 8, l->has_dot2 ? 15 : 7, p) && p->mask == UINT32_MAX)
+    return true;
+  return l->has_dot2 && move.shift != 0 && (can_pick(move, 8, 15, p) || can_pick(move, 16, 7, p));
+}
+
+static lg_node *add_pick(lg_lowering *l, lg_node *source, pick p, lg_node *sum) {
+  lg_graph *g = l->graph;
+  lg_node *masked = LG_APPLY(g, LG_AND, source, lg_int(g, p.mask));
+  uint32_t factor = 1u << p.shift;
+  if (p.width == 16)
+    return LG_PRIMITIVE(l, "dot2_unsigned", masked, lg_int(g, factor << 8 * p.item), lg_int(g, 0), sum);
+  if (p.shift < 8)
+    return LG_PRIMITIVE(l, "dot4_unsigned", masked, lg_int(g, factor << 8 * p.item), sum);
+  return LG_PRIMITIVE(l, "dot2_unsigned", lg_int(g, factor << p.item % 2 * 16), masked, lg_int(g, p.item / 2), sum);
 }
 
 lg_node *lg_table_entry(lg_lowering *l, const lg_lookup_table *table, lg_node *index) {
@@ -51,13 +77,14 @@ lg_node *lg_table_entry(lg_lowering *l, const lg_lookup_table *table, lg_node *i
   lg_bit_move moves[32];
   uint32_t constant;
   int count = lg_bits_moves(&bits, moves, &constant);
+  pick p;
   for (int i = 0; i < count; i++)
-    if (!byte_multiplier(moves[i]))
+    if (!choose_pick(l, moves[i], &p))
       offset = LG_APPLY(g, LG_OR, lg_bit_move_node(g, moves[i]), offset);
-  // A dot product picks the byte, scales it and adds the rest, all in one instruction.
-  for (int i = 0; i < count; i++)
-    if (byte_multiplier(moves[i]))
-      offset = LG_PRIMITIVE(l, "dot4_unsigned", moves[i].source, lg_int(g, byte_multiplier(moves[i])), offset);
+  // The high bits go first, since neighbouring entries often share them.
+  for (int i = count; i-- > 0;)
+    if (choose_pick(l, moves[i], &p))
+      offset = add_pick(l, moves[i].source, p, offset);
   lg_node *address =
       LG_APPLY(g, LG_ADD, LG_APPLY(g, LG_ADD, l->table_base, offset), lg_int(g, constant + table->offset));
   return lg_make(g, &(lg_node){.op = LG_TABLE_LOAD,

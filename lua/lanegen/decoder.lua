@@ -111,6 +111,7 @@ local function new(format, target, options)
     groups = groups, part = part, table_base = table_base, lane = lane, target = target,
     block_bytes = blocks * format.block_bytes, header_bytes = format.header_bytes, block_alignment = format.alignment,
     selector_bits = target.selector_bits, use_selectors = options.selectors ~= false,
+    has_dot2 = target.dot2_unsigned ~= nil,
     max_byte = options.use == "dot" and target.max_byte or options.use == "pairs" and target.max_pair_byte or 255,
     prefer_unsigned = options.use ~= "dot", keep_shifts = options.use ~= "floats",
     table_budget = options.table_budget, bank_bytes = staged and target.bank_bytes or 0,

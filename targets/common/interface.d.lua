@@ -20,7 +20,8 @@
 ---@field overlaps? boolean a kernel may start before the one before it ends; every kernel calls `await_inputs`
 ---@field matmul { plain: lg.Strategy[], experts: lg.Strategy[] } in order of preference
 --- Lowering.
----@field selector_bits integer of each of `permute`'s four selectors
+---@field selector_bits integer of each of `permute`'s four selectors: 8, or 4 with a top bit that asks for the
+---sign of the chosen byte in all of its bits
 ---@field max_byte integer 255 if `dot4` takes unsigned weights, else 127
 ---@field max_pair_byte integer the same for the conversion to bf16
 ---@field bank_bytes integer if copies of a table pay, the bytes in one row of the banks; else 0
@@ -42,6 +43,8 @@
 ---@field permute fun(low: lg.Operand, high: lg.Operand, selectors: lg.Operand): lg.Value picks four of eight bytes
 ---@field dot4 fun(weights: lg.Operand, activations: lg.Operand, sum: lg.Operand, unsigned_weights?: boolean): lg.Value
 ---@field dot4_unsigned fun(x: lg.Operand, y: lg.Operand, sum: lg.Operand): lg.Value
+---@field dot2_unsigned? fun(halves: lg.Operand, bytes: lg.Operand, half: lg.Operand, sum: lg.Operand): lg.Value
+---with the two bytes in that half of `bytes`, a constant 0 or 1
 ---@field maximum? fun(x: lg.Value, y: lg.Value): lg.Value of floats, if one instruction gives it and keeps NaN
 ---@field exp2 fun(x: lg.Value): lg.Value
 ---@field reciprocal fun(x: lg.Value): lg.Value

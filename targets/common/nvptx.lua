@@ -49,6 +49,7 @@ return function(prefill)
     pin_uniform = unchanged,
     settle = unchanged,
     dot4_unsigned = k.pure("llvm.nvvm.idp4a.u.u", "i32(i32,i32,i32)"),
+    dot2_unsigned = k.pure("llvm.nvvm.idp2a.u.u", "i32(i32,i32,i1,i32)"),
     maximum = k.pure("llvm.maximum.f32", "f32(f32,f32)"),
     exp2 = k.pure("llvm.nvvm.ex2.approx.ftz.f32", "f32(f32)"),
     reciprocal = k.pure("llvm.nvvm.rcp.approx.ftz.f", "f32(f32)"),
@@ -126,7 +127,10 @@ return function(prefill)
   target.matmul = {
     plain = {
       { template = "resident", name = "decode1", tokens = 1, up_to = 1 },
-      { template = "resident", name = "decode2", tokens = 2, up_to = 2, up_to_if_tiny = 4, shared_kib = 195 },
+      {
+        template = "resident", name = "decode2", tokens = 2, up_to = 2, up_to_if_tiny = 4,
+        shared_kib = 195, table_kib = 48,
+      },
       { template = "skinny", name = "decode8", tokens = 8, up_to = 8, bits = { 0, 16 } },
       { template = "skinny", name = "decode16", tokens = 16, up_to = 16, run = 32, bits = { 0, 16 } },
       -- For floats: f32 keeps its precision here, and the rows need not be aligned.

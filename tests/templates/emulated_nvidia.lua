@@ -24,7 +24,15 @@ for kind, strategies in pairs(target.matmul) do
 end
 
 function target.permute(low, high, selectors)
-  return byte_permute(low, high, k.join(k.value(selectors):fields(4, 4), 8))
+  local nibbles = k.value(selectors):fields(4, 4)
+  local chosen = byte_permute(low, high, k.join(nibbles:bits(0, 3), 8))
+  local wants_sign = k.join(nibbles:bits(3, 1), 8)
+  return chosen & ~(wants_sign * 255) | (chosen >> 7 & wants_sign) * 255
+end
+
+function target.dot2_unsigned(halves, bytes, half, sum)
+  local x, y = k.value(halves):fields(16, 2), k.value(bytes):bits(16 * half, 16):fields(8, 2)
+  return sum + x[1] * y[1] + x[2] * y[2]
 end
 
 local function halves(pair)

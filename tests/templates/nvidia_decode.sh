@@ -14,7 +14,8 @@ test_every_kernel() {
 }
 
 test_every_packing() {
-  check_on lean_nvidia "q2_k,q8_0,mxfp4,iq3_s,iq1_s,iq1_m,f16,f32,$LG_SOURCE_DIR/examples/formats/iq2_kt.lua" mul_mat
+  local formats=q2_k,q8_0,mxfp4,iq4_nl,iq2_xs,iq3_s,iq1_s,iq1_m,f16,f32
+  check_on lean_nvidia "$formats,$LG_SOURCE_DIR/examples/formats/iq2_kt.lua" mul_mat
 }
 
 run_tests "$@"

@@ -133,17 +133,19 @@ local function multiply(self, ring, pass)
   each_stage(self, pass, function(source, first)
     local stage = ring.acquire(source)
     k.when(first_of_wave:lt(source.rows), function()
-      local steady = self.rows * decoder.format.alignment % 4 == 0
-      local raw, phase = {}, staging.phase(decoder, pass, steady and self.first_row or self.first_row + first, 0)
-      for r = 1, self.rows do
+      -- Rows a period apart lie alike in their words, and so share a lane's offsets.
+      local period = 4 // math.min(decoder.format.alignment, 4)
+      local raw, steady = {}, self.rows % period == 0
+      local phase = staging.phase(decoder, pass, steady and self.first_row or self.first_row + first, 0)
+      for r = 0, self.rows - 1 do
         raw[r] = staging.fetch(decoder, pass, {
-          stage = stage, source = source, phase = phase, part = part,
-          offset = (first_of_mine + r - 1) * pitch + run // decoder.parts * decoder.unit_bytes,
-          row = self.first_row + (first + first_of_mine + r - 1):min(self.count - 1),
+          stage = stage + (r - r % period) * pitch, source = source, phase = phase, part = part,
+          offset = (first_of_mine + r % period) * pitch + run // decoder.parts * decoder.unit_bytes,
+          row = self.first_row + (first + first_of_mine + r):min(self.count - 1),
         })
       end
       local products = k.map(self.rows, function(r)
-        local decoded = decoder:decode(raw[r + 1], part, table_base, thread % target.wave)
+        local decoded = decoder:decode(raw[r], part, table_base, thread % target.wave)
         return k.map(self.tokens, function(t)
           return (dot.accumulate(decoder, decoded, records[t + 1], k.value(-0.0), self.tokens):as_int() & kept):as_f32()
         end)
@@ -180,11 +182,10 @@ function resident.plan(problem)
     table_budget = math.min(problem:knob("table_kib", 96, { 16, 32, 48, 64, 96 }) * 1024, shared // 2),
     selectors = problem:knob("selectors", 1, { 0, 1 }) == 1,
   })
-  -- A thread fetches all of its rows before it decodes any, and they must fit its share of the registers. Wide rows
-  -- would also make stages too large to pace.
-  local words = math.max(#decoders[1].pieces, #decoders[#decoders].pieces)
-  local is_narrow = words * tokens * workgroups_at_once <= 20 and problem:bits_per_weight() <= 3.5
-  local rows = problem:knob("rows", is_narrow and 4 or 2, { 1, 2, 4 })
+  -- A thread fetches all of its rows before it decodes any. They must fit its registers, and make a stage that is
+  -- small enough to pace.
+  local run_bytes = problem:bits_per_weight() * decoders[1].weights / 8
+  local rows = problem:knob("rows", run_bytes <= (tokens == 1 and 28 or 18) and 4 or 2, { 1, 2, 4 })
 
   -- Workgroup memory holds the tables, the activations, the partial sums and the ring.
   local ints = { capacity = k.round_up(length * tokens, 512) }

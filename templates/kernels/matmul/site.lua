@@ -1,6 +1,7 @@
 -- Inside a kernel: which matrix and which columns a workgroup has, and where its results go.
 local grouping = require "kernels.matmul.grouping"
 local k = require "lanegen.kernel"
+local list = require "lanegen.list"
 
 ---@class lg.Site
 ---@field target lg.Target
@@ -103,7 +104,7 @@ local function locate_batch(site, tile, index)
   local found = k.either(batch:ne(0), function()
     local outer = batch // a.columns2
     local inner = batch - outer * a.columns2
-    return { inner, outer, inner // a.repeats2, outer // a.repeats3 }
+    return list.each(site.target.uniform, k.list { inner, outer, inner // a.repeats2, outer // a.repeats3 })
   end, { zero, zero, zero, zero })
   site.tokens, site.exists = tile == 1 and k.value(1) or (a.tokens - first):min(tile), k.value(true)
   site.matrix, site.start = { found[3], found[4] }, batch * k.round_up(a.tokens, grouping.band) + first

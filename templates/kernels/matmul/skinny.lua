@@ -135,8 +135,8 @@ local function multiply(self, ring, band)
         for i, distance in ipairs(matrix.a_lines) do
           local row = matrix.line(lane) + distance
           raw[i] = staging.fetch(decoder, pass, {
-            stage = stage + tile_row * source.pitch, source = source, phase = phase, part = run % decoder.parts,
-            offset = row * source.pitch + slabs.bytes(decoder, run),
+            stage = stage + (tile_row + distance) * source.pitch, source = source, phase = phase, part = run % decoder.parts,
+            offset = matrix.line(lane) * source.pitch + slabs.bytes(decoder, run),
             row = band.first_row + (first + tile_row + row):min(band.count - 1),
             alignment = decoder.ragged and 16 or nil,
           })
@@ -231,7 +231,7 @@ function skinny.plan(problem)
   local free = shared - band_tiles * tile_bytes - ahead_bytes - target.rings.bytes
   self.decoders = tables(problem, {
     weights = run, use = "pairs", room = free * 5 // 8,
-    table_budget = math.min(problem:knob("table_kib", 64, { 16, 32, 48, 64 }) * 1024, free * 5 // 8),
+    table_budget = math.min(problem:knob("table_kib", 32, { 16, 32, 48, 64 }) * 1024, free * 5 // 8),
   })
   free = free - self.decoders.bytes
 

@@ -4,6 +4,8 @@ local k = require "lanegen.kernel"
 
 local staging = {}
 
+local LONG_RUN = 512 * 1024 -- bytes of weights for a workgroup
+
 ---A row's room in a stage: its bytes and the lines around them. It is an odd number of 16 bytes, which puts rows that
 ---are read together in different banks, plus what keeps each row aligned as it is in global memory.
 ---@param bytes any
@@ -87,7 +89,7 @@ end
 ---Adds the arguments of `staging.run`. Memory serves requests in turn, so more of them than keep it busy only delay
 ---the urgent ones: the activations, and the first stages of a workgroup that started late.
 ---@param problem lg.Problem
----@param ints table<string, any> has `stage_bytes`
+---@param ints table<string, any> has `stage_bytes` and `share`
 ---@param room lg.Expression bytes for the ring
 ---@param defaults { lead_kib?: integer, singly_kib?: integer } as in lg.RingSpec
 function staging.pace(problem, ints, room, defaults)
@@ -95,10 +97,12 @@ function staging.pace(problem, ints, room, defaults)
   local function stages(name, default, choices)
     return (ints.stage_bytes + (problem:knob(name, defaults[name] or default, choices) * 1024 - 1)) // ints.stage_bytes
   end
+  -- With one stage at a time memory idles a little, which in a long run costs more than a slow start.
+  local least = (ints.share * problem.plan.src0.nb1):le(LONG_RUN):eq(0) + 1
   ints.depth = ((room - rings.bytes) // ints.stage_bytes):min(rings.most_stages)
   ints.lead = stages("lead_kib", 256, { 24, 256 }) * problem.plan.constant_weights
   ints.singly = stages("singly_kib", 0, { 0, 32, 64 })
-  ints.in_flight = stages("flight_kib", 28, { 20, 28, 40 }):min(ints.depth)
+  ints.in_flight = stages("flight_kib", 28, { 20, 28, 40 }):max(least):min(ints.depth)
 end
 
 ---@param target lg.Target

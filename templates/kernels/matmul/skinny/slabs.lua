@@ -30,7 +30,8 @@ function slabs.full_stage_bytes(self, decoder, rows)
   return staging.stage_bytes(rows, slabs.bytes(decoder, select(2, sizes(self, decoder))))
 end
 
----The longest slab of which two stages fit in `room` bytes.
+---Divides a row into few slabs, of which two stages fit in `room` bytes. They are about equal, since a short one's
+---stages would be all latency, and give every SIMD as many waves as the next.
 ---@param self lg.Skinny
 ---@param decoder lg.Decoder
 ---@param room integer
@@ -41,7 +42,9 @@ function slabs.plan(self, decoder, room)
     most = most - step
   end
   assert(most > 0, "two stages of weights do not fit in workgroup memory")
-  return k.round_up(self.problem.length:ceildiv(decoder.weights), step):min(most)
+  local runs, matrix = self.problem.length:ceildiv(decoder.weights), self.problem.target.matrix
+  local even = k.round_up(self.problem.target.limits.simds * matrix.depth // matrix.lane_depth, step)
+  return k.round_up(runs:ceildiv(runs:ceildiv(most)), even):min(k.round_up(runs, step)):min(most)
 end
 
 ---@class lg.Slab
