@@ -135,8 +135,8 @@ local function multiply(self, ring, band)
         for i, distance in ipairs(matrix.a_lines) do
           local row = matrix.line(lane) + distance
           raw[i] = staging.fetch(decoder, pass, {
-            stage = stage + (tile_row + distance) * source.pitch, source = source, phase = phase, part = run % decoder.parts,
-            offset = matrix.line(lane) * source.pitch + slabs.bytes(decoder, run),
+            stage = stage + (tile_row + distance) * source.pitch, source = source, phase = phase,
+            part = run % decoder.parts, offset = matrix.line(lane) * source.pitch + slabs.bytes(decoder, run),
             row = band.first_row + (first + tile_row + row):min(band.count - 1),
             alignment = decoder.ragged and 16 or nil,
           })
