@@ -132,7 +132,7 @@ return function(prefill)
         shared_kib = 195, table_kib = 48,
       },
       { template = "skinny", name = "decode8", tokens = 8, up_to = 8, bits = { 0, 16 } },
-      { template = "skinny", name = "decode16", tokens = 16, up_to = 16, run = 32, bits = { 0, 16 } },
+      { template = "skinny", name = "decode16", tokens = 16, up_to = 16, bits = { 0, 16 } },
       -- For floats: f32 keeps its precision here, and the rows need not be aligned.
       { template = "streamed", name = "streamed", tokens = 8, up_to = 8, rows = 2, bits = { 16, math.huge } },
     },

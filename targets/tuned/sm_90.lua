@@ -1,4 +1,42 @@
 -- Knobs that beat the defaults on an H100 80GB HBM3, over the shapes of docs/performance.md.
 return {
   version = 1,
+  ["sm_90"] = {
+    ["iq2_xs"] = {
+      ["mul_mat"] = {
+        ["decode8.run"] = 64,
+        ["decode8.waves"] = 12,
+      },
+    },
+    ["iq3_s"] = {
+      ["mul_mat"] = {
+        ["decode8.run"] = 64,
+        ["decode8.waves"] = 12,
+      },
+    },
+    ["q2_0"] = {
+      ["mul_mat"] = {
+        ["decode8.run"] = 64,
+        ["decode8.waves"] = 12,
+      },
+    },
+    ["q3_k"] = {
+      ["mul_mat"] = {
+        ["decode8.run"] = 64,
+        ["decode8.waves"] = 12,
+      },
+    },
+    ["q5_k"] = {
+      ["mul_mat"] = {
+        ["decode8.run"] = 64,
+        ["decode8.waves"] = 12,
+      },
+    },
+    ["q6_k"] = {
+      ["mul_mat"] = {
+        ["decode8.run"] = 64,
+        ["decode8.waves"] = 12,
+      },
+    },
+  },
 }

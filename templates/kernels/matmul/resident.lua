@@ -206,8 +206,8 @@ function resident.plan(problem)
     stage_bytes = staging.stage_bytes(slices * rows, row_bytes):max(stage_bytes)
   end
   ints.stage_bytes = stage_bytes
-  -- Narrow weights arrive faster than they decode, so at first they can yield to more urgent loads.
-  staging.pace(problem, ints, shared - ints.ring_at, { singly_kib = problem:bits_per_weight() <= 3 and 64 or 0 })
+  -- Wide weights decode faster than they arrive, so they cannot afford a slow start.
+  staging.pace(problem, ints, shared - ints.ring_at, { singly_kib = problem:bits_per_weight() > 3.5 and 0 or nil })
 
   problem:dispatch(activations.bind(problem, {
     threads = consumers + target.rings.producer_threads,

@@ -25,6 +25,7 @@ local TILE = 16 -- rows of one matrix product
 ---@field fragments integer of tokens
 ---@field a table<string, lg.Value>
 ---@field site lg.Site
+---@field ahead_bytes integer
 ---@field ahead lg.Value room for the next slab's activations
 ---@field partials lg.Value by tile of rows, wave, fragment of tokens, lane and sum
 
@@ -182,12 +183,21 @@ local function run_kernel(self)
   })
 end
 
----Runs of 64 decode faster, but their stages are large, and their words must fit the registers.
----@param problem lg.Problem
----@return integer
-local function default_run(problem)
-  return problem:bits_per_weight() <= 3
-    and #new_decoder(problem.formats[1], problem.target, { weights = 64, use = "pairs" }).pieces <= 12 and 64 or 32
+---Runs of 64 decode faster, but their stages are large, and their words must fit the registers. Half as many waves have
+---twice the registers, and half the sums to keep, which is what two fragments of tokens run short of.
+---@param self lg.Skinny
+---@return integer run
+---@return integer waves
+local function default_shape(self)
+  local problem = self.problem
+  local bits, words = problem:bits_per_weight(), 0
+  for _, format in ipairs(problem.formats) do
+    words = math.max(words, #new_decoder(format, problem.target, { weights = 64, use = "pairs" }).pieces)
+  end
+  if self.fragments > 1 and bits < 16 and words <= 18 then
+    return 64, 8
+  end
+  return self.fragments == 1 and bits <= 3 and words <= 12 and 64 or 32, 16
 end
 
 ---Dispatches the kernels that prepare the activations.
@@ -217,18 +227,18 @@ end
 ---Workgroup memory holds the tables, the activations ahead, the waves' sums for a band, and the ring.
 ---@param problem lg.Problem
 function skinny.plan(problem)
-  local target, run = problem.target, problem:knob("run", default_run(problem), { 32, 64 })
-  local self = {
-    problem = problem,
-    waves = problem:knob("waves", 16, { 8, 12, 16 }),
-    fragments = problem.strategy.tokens // target.matrix.columns,
-  }
-  -- The next product's activations are prepared beside this kernel.
-  local shared = target.max_shared - (target.least_shared or 0)
-  local tile_bytes, ahead_bytes = self.waves * tile_sums(self) * 4, columns.bytes_ahead(self, run)
+  local target = problem.target
+  local self = { problem = problem, fragments = problem.strategy.tokens // target.matrix.columns }
+  local usual_run, usual_waves = default_shape(self)
+  local run = problem:knob("run", usual_run, { 32, 64 })
+  self.waves = problem:knob("waves", usual_waves, { 8, 12, 16 })
+  -- Memory and registers are left over, so that the next product's activations can be prepared beside this kernel.
+  local shared = target.max_shared - (target.least_shared or 0) * self.fragments
+  self.ahead_bytes = columns.bytes_ahead(self, run)
+  local tile_bytes = self.waves * tile_sums(self) * 4
   local sums_kib = problem:knob("sums_kib", target.max_shared // 4096, { 32, 40, 64 })
   local band_tiles = math.max(sums_kib * 1024 // tile_bytes, 1)
-  local free = shared - band_tiles * tile_bytes - ahead_bytes - target.rings.bytes
+  local free = shared - band_tiles * tile_bytes - self.ahead_bytes - target.rings.bytes
   self.decoders = tables(problem, {
     weights = run, use = "pairs", room = free * 5 // 8,
     table_budget = math.min(problem:knob("table_kib", 32, { 16, 32, 48, 64 }) * 1024, free * 5 // 8),
@@ -247,15 +257,17 @@ function skinny.plan(problem)
   local buffers, workgroups = prepare_columns(self), staging.share_rows(problem, 1 << 20, ints)
   local tiles = problem.rows:ceildiv(workgroups):ceildiv(TILE)
   ints.band = tiles:ceildiv(tiles:ceildiv(band_tiles)) * TILE
-  ints.ring_at = ints.band * (tile_bytes // TILE) + self.decoders.bytes + ahead_bytes
-  staging.pace(problem, ints, shared - ints.ring_at, { lead_kib = problem:bits_per_weight() <= 3.5 and 24 or 256 })
+  ints.ring_at = ints.band * (tile_bytes // TILE) + self.decoders.bytes + self.ahead_bytes
+  -- Narrow weights arrive faster than they decode, so they keep out of the way while the activations are prepared.
+  staging.pace(problem, ints, shared - ints.ring_at, { lead_kib = problem:bits_per_weight() <= 3.5 and 24 or nil })
 
   problem:dispatch {
     threads = self.waves * target.wave + PRODUCERS * target.rings.producer_threads,
-    shared = shared, grid = { workgroups }, buffers = buffers, ints = ints,
+    workgroups = target.overlaps and 1.125 or nil, shared = shared,
+    grid = { workgroups }, buffers = buffers, ints = ints,
     body = function(a)
       self.a, self.ahead = a, a.shared + self.decoders.bytes
-      self.partials = self.ahead + ahead_bytes
+      self.partials = self.ahead + self.ahead_bytes
       run_kernel(self)
     end,
   }

@@ -101,7 +101,7 @@ function staging.pace(problem, ints, room, defaults)
   local least = (ints.share * problem.plan.src0.nb1):le(LONG_RUN):eq(0) + 1
   ints.depth = ((room - rings.bytes) // ints.stage_bytes):min(rings.most_stages)
   ints.lead = stages("lead_kib", 256, { 24, 256 }) * problem.plan.constant_weights
-  ints.singly = stages("singly_kib", 0, { 0, 32, 64 })
+  ints.singly = stages("singly_kib", 64, { 0, 32, 64 })
   ints.in_flight = stages("flight_kib", 28, { 20, 28, 40 }):max(least):min(ints.depth)
 end
 

@@ -102,7 +102,8 @@ function layouts.new(problem)
   self.control_at = self.decoders.bytes
   self.stages_at = k.round_up(self.control_at + control_bytes, unit.alignment)
   self.windows_at = self.stages_at + self.depth * self.stage_bytes
-  self.bytes = self.stages_at + streams(self.depth, self.windows)
+  -- If two workgroups fitted a compute unit, the units that came free first would take two, and others none.
+  self.bytes = math.max(self.stages_at + streams(self.depth, self.windows), target.limits.shared_bytes // 2)
   return self --[[@as lg.DirectLayout]]
 end
 

@@ -7,12 +7,14 @@ local columns = {}
 
 local CHUNK, CHUNK_BYTES = 8, 16
 
+---Plain floats gain nothing, since their waves wait for weights anyway, and they also come here for a single token.
 ---@param self lg.Skinny
 ---@param run integer weights
----@return integer bytes of workgroup memory
+---@return integer bytes of workgroup memory; 0 if nothing is copied ahead
 function columns.bytes_ahead(self, run)
   local target = self.problem.target
-  return target.copies and self.waves * target.wave * self.fragments * run // CHUNK * CHUNK_BYTES or 0
+  local pays = target.copies and self.problem:bits_per_weight() < 16
+  return pays and self.waves * target.wave * self.fragments * run // CHUNK * CHUNK_BYTES or 0
 end
 
 ---One token's activations for one run.
@@ -89,7 +91,7 @@ end
 ---@return lg.List words for each fragment of tokens, the lane's run of activations; zeros if it has none
 function columns.load(self, slab)
   local target, band = self.problem.target, slab.band
-  if not target.copies then
+  if self.ahead_bytes == 0 then
     return read(self, slab, "prepared")
   end
   k.when(band.is_first & slab.first_run:eq(0), function()
