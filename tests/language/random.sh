@@ -4,11 +4,11 @@
 # shellcheck source=../support.sh
 source "$LG_SOURCE_DIR/tests/support.sh"
 
-# agree TARGET OPS SEED...
+# [kind=KIND] agree TARGET OPS SEED...
 agree() {
   local seed here=$LG_SOURCE_DIR/tests/language
   for seed in "${@:3}"; do
-    lua5.4 "$here/random_format.lua" "$seed"
+    lua5.4 "$here/random_format.lua" "$seed" ${kind-}
     cc -O1 -w -fwrapv -ffp-contract=off -shared -fPIC -I"$here" "random$seed.c" -o "random$seed.so" -lm
     exits 0 lanegen build --target "$LG_SOURCE_DIR/tests/templates/$1.lua" --format "random$seed.lua" --op "$2" -o kernels
     exits 0 "$LANEGEN-run" check --kernels kernels --device sim --format "random$seed" --op "$2" --ggml "./random$seed.so"
@@ -23,7 +23,11 @@ test_amd() {
 
 test_nvidia() {
   # shellcheck disable=SC2086
-  agree lean_nvidia get_rows,mul_mat ${NVIDIA_SEEDS-711 720 723 724}
+  agree lean_nvidia get_rows,mul_mat ${NVIDIA_SEEDS-711 720 723 724 1184}
+}
+
+test_nvidia_books_of_two_halves() {
+  kind=two_halves agree lean_nvidia get_rows,mul_mat 843 846 885
 }
 
 run_tests "$@"

@@ -1,7 +1,7 @@
--- lua random_format.lua SEED: invents a format, and writes it twice: as the template randomSEED.lua, and as
--- randomSEED.c, a dequantizer in plain C that works on one bit and one weight at a time.
-local seed = assert(math.tointeger(tonumber(arg[1])), "usage: random_format.lua SEED")
-local name = "random" .. seed
+-- lua random_format.lua SEED [KIND]: invents a format, and writes it twice: as the template randomSEED.lua, and as
+-- randomSEED.c, a dequantizer in plain C that works on one bit and one weight at a time. KIND is of all its codes.
+local seed = assert(math.tointeger(tonumber(arg[1])), "usage: random_format.lua SEED [KIND]")
+local name, only_kind = "random" .. seed, arg[2]
 math.randomseed(seed)
 local random = math.random
 
@@ -209,6 +209,20 @@ function kinds.levels(count)
   return chance(40) and offset(codes, 3) or codes
 end
 
+-- The books that take a packing of their own, and their nearest misses.
+function kinds.two_halves(count)
+  local entries, made = pick(9, 11, 15, 16, 16), 0
+  local lower, upper = table.unpack(pick({ { -127, 0 }, { 0, 127 } }, { { -128, 0 }, { 0, 127 } },
+    { { -127, 1 }, { 0, 127 } }, { { -127, 0 }, { -1, 127 } }, { { -100, 27 }, { -100, 27 } },
+    { { -100, 28 }, { -100, 28 } }, { { 90, 127 }, { 0, 20 } }))
+  local book = add_book(entries, 1, function()
+    local range = made < 8 and lower or upper
+    made = made + 1
+    return range[made % 8] or random(range[1], range[2])
+  end)
+  return book(both("$1:min($2)", "min($1, $2)", unsigned(4, each_of(count, "j"), 0), entries - 1), 0)
+end
+
 function kinds.grid(count)
   local width, bits, signed = pick(4, 8, 8, 8, 2), pick(1, 3, 6, 8, 8, 9, 11), chance(50)
   local levels, reach = {}, pick(2, 7, 15, 62, 127)
@@ -269,7 +283,7 @@ local first = even_size and chance(40) and "$1 * i + $2 * " .. lanes
   or ("%d * (%s) + $2"):format(share, pick("i", lanes - 1 .. " - i", "i * 3 % " .. lanes))
 while start < share do
   local count = even_size or math.min(share - start, pick(1, 3, 5, 6, 8, 8, 12, 13, 16, 24))
-  local kind = has_floats and pick("floats", "floats", "wide", "fields")
+  local kind = only_kind or has_floats and pick("floats", "floats", "wide", "fields")
     or pick("fields", "fields", "bytes", "levels", "grid", "grid")
   local at, codes, bias = alike(first, count, start), kinds[kind](count), chance(30) and factor()
   scale = chance(50) and factor() or scale

@@ -1,6 +1,7 @@
 -- NVIDIA's kernels and lowering choices on gfx1151, so that the simulator and its checks can run them. Its permute,
 -- matrix product and packed bf16 arithmetic are spelt out from the PTX manual's definitions, and its ring is a plain
 -- copy.
+local core = require "lanegen.core"
 local family = require "targets.common.family"
 local k = require "lanegen.kernel"
 local nvptx = require "targets.common.nvptx"
@@ -73,28 +74,68 @@ function target.matrix.multiply(_, a, b, sums)
   end))
 end
 
-function target.wave_barrier()
+-- NVIDIA faults on an access that is less aligned than it claims, which AMD allows. Here it gets the wrong bytes.
+local make = core.make
+function core.make(op, kind, width, args, alignment, ...) ---@diagnostic disable-line: duplicate-set-field
+  if (op == "load" or op == "store") and k.type(args[1]) == "shared" then
+    args[1] = args[1] + -(k.int(args[1]) & alignment - 1)
+  end
+  return make(op, kind, width, args, alignment, ...)
+end
+
+local function fence_wave()
   k.fence(false, "wavefront")
   k.fence(true, "wavefront")
 end
 
+-- A copy's bytes stay inverted until it is committed and waited for, and the wave has met. Each thread logs where its
+-- copies went, in the ring's own bytes.
+local LOG_BYTES = 64
+local RING_BYTES = 2 * target.wave * LOG_BYTES
+local log, started, committed, arrived
+
+local function invert(to, from)
+  k.store_words(to, k.load_words(from, "int", 4, 16) ~ -1, 16)
+end
+
 target.copies = {
   start = function(to, from)
-    k.store_words(to, k.load_words(from, "int", 4, 16), 16)
+    invert(to, from)
+    k.store(log + started:get(), k.int(to) - k.int(log))
+    started:set(started:get() + 4)
   end,
-  commit = function() end,
-  wait = function() end,
+  commit = function()
+    committed:set(started:get())
+  end,
+  wait = function(groups)
+    arrived:set(groups == 0 and committed:get() or 0)
+  end,
 }
 
+function target.wave_barrier()
+  k.when(arrived:get():gt(0), function()
+    k.loop(0, arrived:get(), 4, function(at)
+      local to = log + k.load(log + at, "int")
+      invert(to, to)
+    end)
+    started:set(0)
+    committed:set(0)
+    arrived:set(0)
+  end)
+  fence_wave()
+end
+
 -- Each of the two waves has a stage to itself. So the ring adds no barrier, which would hide one that a kernel lacks.
-target.rings = { bytes = 128, most_stages = 2, producer_threads = 0 }
+target.rings = { bytes = RING_BYTES, most_stages = 2, producer_threads = 0 }
 function target.rings.run(spec)
   assert(spec.consumers == 2 * target.wave)
-  local stage = spec.memory + 128 + target.thread() // target.wave * spec.stage_bytes
+  local stage = spec.memory + RING_BYTES + target.thread() // target.wave * spec.stage_bytes
+  log = spec.memory + target.thread() * LOG_BYTES
+  started, committed, arrived = k.variable(0), k.variable(0), k.variable(0)
   spec.consume {
     open = target.barrier,
     barrier = target.barrier,
-    release = target.wave_barrier,
+    release = fence_wave,
     acquire = function(source)
       k.loop(0, source.rows, 1, function(row)
         k.loop(target.thread() % target.wave, source.bytes, target.wave, function(at)
@@ -102,7 +143,7 @@ function target.rings.run(spec)
           k.store(stage + (k.int(source.address) % 16 + row * source.pitch + at), byte, "u8")
         end)
       end)
-      target.wave_barrier()
+      fence_wave()
       return stage
     end,
   }

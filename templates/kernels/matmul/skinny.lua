@@ -139,7 +139,7 @@ local function multiply(self, ring, band)
             stage = stage + (tile_row + distance) * source.pitch, source = source, phase = phase,
             part = run % decoder.parts, offset = matrix.line(lane) * source.pitch + slabs.bytes(decoder, run),
             row = band.first_row + (first + tile_row + row):min(band.count - 1),
-            alignment = decoder.ragged and 16 or nil,
+            alignment = decoder.ragged and k.alignment(decoder.unit_bytes | 16) or nil,
           })
         end
         local sums = self.partials + (wave * tile_sums(self) + lane * matrix.sums) * 4
