@@ -4,12 +4,14 @@ local TOKENS, SMALL_ROWS = { 1, 2, 4, 8, 16, 64, 512 }, 1024
 local CLASSES = {
   { "Under 3 bits", "q1_0 iq1_xxxs iq1_xxs iq1_xs iq1_s iq1_m iq2_xxs q2_0 iq2_xs iq2_s q2_k" },
   { "IQ3 and Q3_K", "iq3_xxs iq3_s q3_k" },
-  { "4 to 6 bits", "iq4_xs mxfp4 iq4_nl q4_0 q4_k q4_1 q5_0 q5_k q5_1 q6_k" },
+  { "4 to 6 bits", "iq4_xs mxfp4 nvfp4 iq4_nl q4_0 q4_k q4_1 q5_0 q5_k q5_1 q6_k" },
   { "Q8_0", "q8_0" },
   { "F16", "f16" },
 }
 
----@alias Cell { format: string, rows: number, tokens: number, us: number, peer_us: number, floor_us: number }
+---@class Cell a line of `lanegen-run bench --json`
+---@field format string
+---@field [string] number
 
 ---@type Cell[]
 local cells = {}
@@ -18,24 +20,31 @@ for line in io.lines(arg[1]) do
   for key, text in line:gmatch '"([%w_]+)": "?([^,"}]+)' do
     cell[key] = tonumber(text) or text
   end
-  cells[#cells + 1] = assert(cell.speedup and cell, line)
+  -- The peer is excused a wrong result on NVFP4 alone: see performance.md.
+  cells[#cells + 1] = assert((cell.speedup or cell.format == "nvfp4" and cell.peer_us) and cell, line)
 end
 
----The geometric mean of `measure` over some formats, on the three large shapes or on the small one.
+---@param formats string
+---@param cell Cell
+---@return boolean
+local function is_among(formats, cell)
+  return (" " .. formats .. " "):find(" " .. cell.format .. " ", 1, true) ~= nil
+end
+
+---The geometric mean of `measure` over some formats, on the three large shapes.
 ---@param formats string
 ---@param tokens integer
 ---@param measure fun(cell: Cell): number
----@param small? boolean
----@return number? mean nil if none was measured
-local function mean(formats, tokens, measure, small)
+---@return number
+local function mean(formats, tokens, measure)
   local sum, count = 0, 0
   for _, cell in ipairs(cells) do
-    local wanted = (" " .. formats .. " "):find(" " .. cell.format .. " ", 1, true)
-    if wanted and cell.tokens == tokens and (cell.rows == SMALL_ROWS) == (small or false) then
+    if is_among(formats, cell) and cell.tokens == tokens and cell.rows ~= SMALL_ROWS then
       sum, count = sum + math.log(measure(cell)), count + 1
     end
   end
-  return count > 0 and math.exp(sum / count) or nil
+  assert(count > 0, ("%s was not measured at %d tokens"):format(formats, tokens))
+  return math.exp(sum / count)
 end
 
 ---@param cell Cell
@@ -44,35 +53,30 @@ local function speedup(cell)
   return cell.peer_us / cell.us
 end
 
----@param number? number
----@return string
-local function figure(number)
-  return number and ("%.2f"):format(number) or "–"
-end
-
 ---@param label string
 ---@param formats string
 local function print_row(label, formats)
-  local row, least = { label }, math.huge
-  for _, tokens in ipairs(TOKENS) do
-    row[#row + 1] = figure(mean(formats, tokens, speedup))
-    for format in formats:gmatch "%S+" do
-      least = math.min(least, mean(format, tokens, speedup, true) or least)
-    end
+  local figures, least = {}, math.huge
+  for i, tokens in ipairs(TOKENS) do
+    figures[i] = ("%.2f"):format(mean(formats, tokens, speedup))
+  end
+  for _, cell in ipairs(cells) do
+    least = is_among(formats, cell) and math.min(least, speedup(cell)) or least
   end
   local over_floor = mean(formats, 1, function(cell)
     return cell.us / cell.floor_us
   end)
-  local f16_us = mean("f16", 512, function(cell)
-    return cell.peer_us
+  local cublas_us = mean("f16", 512, function(cell)
+    return cell.cublas_us
   end)
-  local over_f16 = mean(formats, 512, function(cell)
-    return cell.us / f16_us
+  local over_cublas = mean(formats, 512, function(cell)
+    return cell.us / cublas_us
   end)
-  print(("| %s | %.2f | %.2f | %s |"):format(table.concat(row, " | "), least, over_floor, figure(over_f16)))
+  local speedups = table.concat(figures, " | ")
+  print(("| %s | %s | %.2f | %.2f | %.2f |"):format(label, speedups, least, over_floor, over_cublas))
 end
 
-local heading = ("| | %s | Small, least | Over the floor | Over F16 |\n|%s"):format(table.concat(TOKENS, " | "),
+local heading = ("| | %s | Least | Over the floor | Over cuBLAS |\n|%s"):format(table.concat(TOKENS, " | "),
   ("---|"):rep(#TOKENS + 4))
 print(heading)
 for _, class in ipairs(CLASSES) do
@@ -107,11 +111,9 @@ for panel, tokens in ipairs { 1, 8, 64, 512 } do
     if panel == 1 then
       draw('<text x="%d" y="%d" text-anchor="end">%s</text>', left - 6, y + 10, format:upper())
     end
-    if ratio then
-      local width = math.min(ratio, 5) * UNIT
-      draw('<rect x="%d" y="%d" width="%.0f" height="%d" fill="#1f66b3"/>', left, y, width, LINE - 4)
-      draw('<text x="%.0f" y="%d">%.1f</text>', left + width + 4, y + 10, ratio)
-    end
+    local width = math.min(ratio, 5) * UNIT
+    draw('<rect x="%d" y="%d" width="%.0f" height="%d" fill="#1f66b3"/>', left, y, width, LINE - 4)
+    draw('<text x="%.0f" y="%d">%.1f</text>', left + width + 4, y + 10, ratio)
   end
   draw('<path d="M%d %dV%d" stroke="#e08a00"/>', left + UNIT, TOP - 4, bottom)
 end
