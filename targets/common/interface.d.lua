@@ -58,7 +58,7 @@
 ---@field rings lg.Rings
 --- For the `direct` template, where the matrix units read workgroup memory themselves.
 ---@field wide_matrix lg.WideMatrix
----@field copies lg.Copies
+---@field copies lg.Copies `skinny` also uses these and `wave_barrier`, on a target that has them
 ---@field feed fun(spec: lg.FeedSpec): lg.Feed a barrier must follow
 ---@field feed_bytes integer of a feed's control words
 ---@field wave_barrier fun() orders one wave's memory accesses

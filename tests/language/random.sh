@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Random lane functions, compiled and run on the simulator, against the same functions in plain C. To try others:
 #   AMD_SEEDS="$(seq 100 199)" NVIDIA_SEEDS="$(seq 200 299)" ctest --test-dir build -V -R language_random
+# The emulated NVIDIA GPU has two waves, which is too few for some blocks of 512 weights: their build fails.
 # shellcheck source=../support.sh
 source "$LG_SOURCE_DIR/tests/support.sh"
 

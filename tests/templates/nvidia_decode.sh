@@ -18,4 +18,13 @@ test_every_packing() {
   check_on lean_nvidia "$formats,$LG_SOURCE_DIR/examples/formats/iq2_kt.lua" mul_mat
 }
 
+# The two passes have runs, slabs, tables and stages of different sizes. `bench` checks each shape first.
+test_a_pair_of_two_formats() {
+  exits 0 lanegen build --target "$LG_SOURCE_DIR/tests/templates/lean_nvidia.lua" --format q8_0,iq2_xs --op get_rows \
+    --pair iq2_xs+q8_0 -o kernels
+  exits 0 "$LANEGEN-run" bench --kernels kernels --device sim --op mul_mat_swiglu --format iq2_xs --second q8_0 \
+    --rows 70 --k 1280 --tokens 1,5
+  says dot tiles
+}
+
 run_tests "$@"
