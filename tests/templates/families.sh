@@ -20,4 +20,23 @@ test_nvidia_dot_products_have_the_right_signs() {
   equal "$(grep -ho 'dp4a[.a-z0-9]*' kernels/sm_80/q8_0.mul_mat.decode1.ptx | sort -u)" dp4a.s32.s32
 }
 
+test_a_table_leaves_room_for_the_largest_blocks() {
+  cat >large.lua <<'LUA'
+local values = {}
+for i = 1, 8 * 2048 do
+  values[i] = i * 37 % 201 - 100
+end
+local grid = lg.codebook { width = 8, values = values }
+return lg.format {
+  name = "large", ggml_type = 1001, weights = 1024, bytes = 2048, lanes = 128,
+  layout = { { "d", f16 }, { "qs", u8, 2046 } },
+  lane = function(block, i)
+    return { lg.group { at = 8 * i, codes = grid[block.qs:packed(16)[i]:bits(0, 11)], scale = block.d } }
+  end,
+}
+LUA
+  exits 0 lanegen build --target sm_80 --format large.lua --op mul_mat -o kernels
+  [[ -s kernels/sm_80/large.mul_mat.decode8.ptx ]] || fail "there is no kernel for eight tokens"
+}
+
 run_tests "$@"

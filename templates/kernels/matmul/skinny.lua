@@ -239,9 +239,13 @@ function skinny.plan(problem)
   local sums_kib = problem:knob("sums_kib", target.max_shared // 4096, { 32, 40, 64 })
   local band_tiles = math.max(sums_kib * 1024 // tile_bytes, 1)
   local free = shared - band_tiles * tile_bytes - self.ahead_bytes - target.rings.bytes
+  local table_room = free * 5 // 8
+  for _, format in ipairs(problem.formats) do -- a stage holds at least a block of each row
+    table_room = math.min(table_room, free - 2 * staging.stage_bytes(TILE, format.block_bytes))
+  end
   self.decoders = tables(problem, {
-    weights = run, use = "pairs", room = free * 5 // 8,
-    table_budget = math.min(problem:knob("table_kib", 32, { 16, 32, 48, 64 }) * 1024, free * 5 // 8),
+    weights = run, use = "pairs", room = table_room,
+    table_budget = math.min(problem:knob("table_kib", 32, { 16, 32, 48, 64 }) * 1024, table_room),
   })
   free = free - self.decoders.bytes
 
