@@ -21,7 +21,8 @@ for line in io.lines(arg[1]) do
     cell[key] = tonumber(text) or text
   end
   -- The peer is excused a wrong result on NVFP4 alone: see performance.md.
-  cells[#cells + 1] = assert((cell.speedup or cell.format == "nvfp4" and cell.peer_us) and cell, line)
+  assert(cell.speedup or cell.format == "nvfp4" and cell.peer_us, line)
+  cells[#cells + 1] = cell
 end
 
 ---@param formats string
