@@ -4,6 +4,7 @@ local core = require "lanegen.core"
 local guards = require "lanegen.guards"
 local host = require "lanegen.host"
 local list = require "lanegen.list"
+local surface = require "lanegen.surface"
 
 local codebook = {}
 
@@ -49,12 +50,12 @@ end
 ---@return lg.CodebookData
 local function load(source, options)
   if type(source) == "string" then
-    check.options(options or {}, "lg.codebook's second argument", { table = false })
+    check.options(options or {}, "lg.codebook's second argument", surface.codebook_options)
     local data = host.codebook(source) --[[@as lg.CodebookData]]
     data.table = table_name(options and options.table, "table")
     return data
   end
-  check.options(source, "lg.codebook", { values = false, header = false, width = false, table = false })
+  check.options(source, "lg.codebook", surface.codebook)
   check.that((source.values == nil) ~= (source.header == nil), "lg.codebook needs either 'values' or 'header'")
   local width = check.integer(source.width or 1, "a codebook's width", 1, 32)
   local name = table_name(source.header, "header") or table_name(source.table, "table")

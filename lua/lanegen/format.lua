@@ -6,6 +6,7 @@ local guards = require "lanegen.guards"
 local host = require "lanegen.host"
 local layout = require "lanegen.layout"
 local list = require "lanegen.list"
+local surface = require "lanegen.surface"
 local value = require "lanegen.value"
 
 local format = {}
@@ -56,7 +57,7 @@ end
 ---@return lg.Group
 function format.group(spec)
   guards.check_keys()
-  check.options(spec, "lg.group", { at = true, codes = true, scale = true, bias = false })
+  check.options(spec, "lg.group", surface.group)
   local codes = list.each(number, list.of(spec.codes), "a code")
   check.that(#codes >= 1 and #codes <= format.window, "a group has 1 to %d codes, not %d", format.window, #codes)
   local at = number(spec.at, "'at'")
@@ -147,10 +148,7 @@ end
 ---@param spec table
 ---@return lg.Format
 function format.new(spec)
-  check.options(spec, "lg.format", {
-    name = true, ggml_type = true, weights = true, bytes = true, layout = true, lanes = true, lane = true,
-    hrx_format = false, header = false, kv_cache = false, block_type = false,
-  })
+  check.options(spec, "lg.format", surface.format)
   check.that(type(spec.name) == "string" and spec.name:match "^%a[%w_]*$" and #spec.name <= 32,
     "a format's name is a letter and up to 31 more letters, digits and underscores")
   check.that(type(spec.lane) == "function", "'lane' must be a function")

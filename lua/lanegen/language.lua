@@ -1,5 +1,4 @@
--- The template language's whole public surface: these names, the methods of values (value.lua) and of arrays
--- (layout.lua). docs/template-language.md describes them.
+-- A format template's globals: `lg` and its functions, and the field types.
 local check = require "lanegen.check"
 local codebook = require "lanegen.codebook"
 local core = require "lanegen.core"
@@ -7,6 +6,7 @@ local format = require "lanegen.format"
 local guards = require "lanegen.guards"
 local layout = require "lanegen.layout"
 local list = require "lanegen.list"
+local surface = require "lanegen.surface"
 
 local lg = { format = format.new, group = format.group, codebook = codebook.new, map = list.map }
 
@@ -43,6 +43,8 @@ function lg.signed(codes, signs)
   end)
 end
 
+surface.offer(surface.functions, lg)
+surface.offer(surface.field_types, layout.types)
 setmetatable(lg, {
   __index = function(_, name)
     check.fail("lg has no '%s'; it has %s", tostring(name), table.concat(check.sorted_keys(lg), ", "))

@@ -3,6 +3,7 @@ local check = require "lanegen.check"
 local core = require "lanegen.core"
 local guards = require "lanegen.guards"
 local list = require "lanegen.list"
+local surface = require "lanegen.surface"
 require "lanegen.value" -- gives traced values their methods
 
 local layout = {}
@@ -97,6 +98,7 @@ local function array(field, kind, source)
   function methods.packed(_, bits)
     return array(field, { name = "packed", bits = check.integer(bits, "an item's size in bits", 1, 32) }, source)
   end
+  surface.offer(surface.array_methods, methods)
   return setmetatable({}, {
     __name = "whole array",
     __len = function()

@@ -3,6 +3,7 @@ local check = require "lanegen.check"
 local core = require "lanegen.core"
 local guards = require "lanegen.guards"
 local list = require "lanegen.list"
+local surface = require "lanegen.surface"
 
 local apply = core.apply
 
@@ -131,6 +132,7 @@ for name, symbol in ("add + sub - mul * mod % band & bor | bxor ~ shl << shr >>"
     return apply(symbol, x, y)
   end
 end
+surface.offer(surface.value_methods, Value)
 list.inherit(operators, Value)
 
 local metatable = core.value_metatable
