@@ -166,9 +166,8 @@ end
 ---@param shared lg.Value aligned to 16 bytes
 ---@param thread lg.Value
 ---@param threads integer
----@return fun() store ends the copy; a barrier must follow
-function Decoder:load_tables(shared, thread, threads)
-  local stores = {}
+---@param stores fun()[] gains what ends the copy; a barrier must follow those
+function Decoder:load_tables(shared, thread, threads, stores)
   for _, stored in ipairs(self.tables) do
     local source, chunks = k.data(stored.bytes), k.ceildiv(#stored.bytes * stored.copies, 16)
     local read_bytes = stored.copies > 1 and stored.entry_bytes or 16
@@ -183,11 +182,6 @@ function Decoder:load_tables(shared, thread, threads)
           end), 16)
         end)
       end
-    end
-  end
-  return function()
-    for _, store in ipairs(stores) do
-      store()
     end
   end
 end

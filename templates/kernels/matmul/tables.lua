@@ -16,7 +16,7 @@ Decoders.__index = Decoders
 function Decoders:load(shared, thread, threads)
   local stores = {}
   for i, offset in pairs(self.offsets) do
-    stores[#stores + 1] = self[i]:load_tables(shared + offset, thread, threads)
+    self[i]:load_tables(shared + offset, thread, threads, stores)
   end
   return function()
     for _, store in ipairs(stores) do
