@@ -1,14 +1,11 @@
--- CDNA 4: a deeper matrix product, more workgroup memory, rounding to bf16, and lane exchange within the ALU.
+-- CDNA 4: a deeper matrix product, more workgroup memory, and rounding to bf16. Its lane swaps go unused: with their
+-- copies and selects they cost more vector instructions than a pass through workgroup memory's crossbar.
 local amdgpu = require "targets.common.amdgpu"
 local cdna = require "targets.common.cdna"
 local family = require "targets.common.family"
 local k = require "lanegen.kernel"
 
 local round_pair = k.pure("fptrunc", "v2bf16(v2f32)")
-local swaps = {
-  [16] = k.effect("llvm.amdgcn.permlane16.swap", "s2i32(i32,i32,i1,i1)"),
-  [32] = k.effect("llvm.amdgcn.permlane32.swap", "s2i32(i32,i32,i1,i1)"),
-}
 
 local target = cdna.target()
 target.max_shared, target.bf16_gain = 160 * 1024, 1
@@ -20,12 +17,6 @@ target.matrix = amdgpu.matrix(target.wave, 32, {
 
 function target.bf16_pair(low, high)
   return round_pair(k.vector { low, high })
-end
-
--- Swapping a value with itself leaves the lower partner's in the first result, and the upper one's in the second.
-function target.exchange_far(bits, distance)
-  local partners = k.elements(swaps[distance](bits, bits, false, false))
-  return k.select((target.thread() & distance):eq(0), partners[2], partners[1])
 end
 
 return family(target, {
