@@ -27,7 +27,8 @@ lg_status lg_context_create_for(lg_device *device, const lg_library *library, co
                       device->architecture);
   lg_planner *planner = NULL;
   LG_RT_TRY(lg_planner_create(library, target, &planner));
-  lg_rt_planner_limit_shared(planner, device->shared_limit);
+  lg_rt_planner_set_machine(planner, (lg_rt_machine){device->native.compute_units, device->shared_limit,
+                                                     device->native.kind != LG_DEVICE_HRX});
   lg_context *context = malloc(sizeof *context);
   if (!context) {
     lg_planner_destroy(planner);
@@ -167,8 +168,7 @@ lg_status lg_launch(lg_context *context, const lg_op *op, lg_buffer workspace, u
       return lg_rt_fail(LG_INVALID, "%s has no buffer", lg_rt_operand_names[i]);
   lg_device *device = context->device;
   if (schedule.workspace_bytes)
-    LG_RT_TRY(
-        lg_rt_call_check_workspace(&call, device->native.kind, workspace, workspace_offset, schedule.workspace_bytes));
+    LG_RT_TRY(lg_rt_call_check_workspace(&call, workspace, workspace_offset, schedule.workspace_bytes));
   LG_RT_TRY(lg_rt_device_enter(device));
   lg_status status = run(context, &call, &schedule, (lg_range){workspace.handle, workspace_offset, 0});
   lg_rt_device_leave(device);

@@ -26,6 +26,7 @@ local expression = require "lanegen.expression"
 ---@field softcap lg.Expression
 ---@field epilogue lg.Expression
 ---@field constant_weights lg.Expression
+---@field compute_units lg.Expression the device's, or the target's figure where there is no driver to ask
 ---@field settings table<string, lg.Setting>
 ---@field bad_setting? string what is wrong with one of them
 ---@field knobs table[] the knobs that were read
@@ -220,6 +221,8 @@ function plan.new(op, target, format, second, settings)
   for name in ("scale max_bias softcap epilogue constant_weights"):gmatch "%S+" do
     self[name] = expression.variable(name)
   end
+  local reported = expression.variable "compute_units"
+  self.compute_units = expression.select(reported, reported, target.compute_units)
 
   self.script:write("lanegen-plan", { 1 })
   self.script:write("op", {}, op)

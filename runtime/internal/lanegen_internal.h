@@ -44,10 +44,13 @@ typedef struct {
   uint32_t block_weights, block_bytes, header_bytes;
 } lg_plan_format;
 
+// A target has an instruction set. Which driver runs it is the device's matter.
+typedef enum { LG_ISA_AMDGPU, LG_ISA_NVPTX } lg_isa;
+
 typedef struct {
   lg_op_kind op;
   char target[LG_NAME_SIZE];
-  lg_device_kind device_kind;
+  lg_isa isa;
   uint32_t wave_size;
   lg_plan_format format, second;
 } lg_plan_info;

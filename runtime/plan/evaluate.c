@@ -32,6 +32,7 @@ static void fill_variables(const lg_rt_call *call, int64_t *slots) {
   slots[LG_RT_SLOT_SOFTCAP] = float_bits(call->op->softcap);
   slots[LG_RT_SLOT_EPILOGUE] = call->epilogue;
   slots[LG_RT_SLOT_CONSTANT_WEIGHTS] = (call->op->flags & LG_CONSTANT_WEIGHTS) != 0;
+  slots[LG_RT_SLOT_COMPUTE_UNITS] = call->machine->compute_units;
 }
 
 // Division rounds down, and a remainder has the divisor's sign, as in the Lua that wrote the plan.
@@ -96,8 +97,8 @@ static inline bool compute(lg_rt_opcode opcode, int64_t a, int64_t b, int64_t c,
 }
 
 static lg_status set_grid(const lg_rt_plan *plan, lg_dispatch *dispatch, int64_t x, int64_t y, int64_t z) {
-  // HRX counts work-items in 32 bits.
-  int64_t most_x = plan->info.device_kind == LG_DEVICE_HRX ? UINT32_MAX / dispatch->kernel->workgroup_size : INT32_MAX;
+  // AMD's dispatch packet counts work-items in 32 bits.
+  int64_t most_x = plan->info.isa == LG_ISA_AMDGPU ? UINT32_MAX / dispatch->kernel->workgroup_size : INT32_MAX;
   if ((x | y | z) < 0 || x > most_x || y > MAX_GRID_YZ || z > MAX_GRID_YZ)
     return lg_rt_fail(LG_UNSUPPORTED, "too large: %s would need %" PRId64 " x %" PRId64 " x %" PRId64 " workgroups",
                       dispatch->kernel->name, x, y, z);

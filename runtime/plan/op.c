@@ -149,8 +149,8 @@ lg_status lg_rt_call_check(const lg_op *op, lg_rt_call *call) {
   return check_shapes(op);
 }
 
-static lg_rt_span span_at(lg_device_kind kind, lg_buffer buffer, uint64_t offset, uint64_t size) {
-  if (kind == LG_DEVICE_CUDA)
+static lg_rt_span span_at(const lg_rt_machine *machine, lg_buffer buffer, uint64_t offset, uint64_t size) {
+  if (machine->handles_are_addresses)
     return (lg_rt_span){NULL, (uintptr_t)buffer.handle + offset, size, buffer.handle != NULL};
   return (lg_rt_span){buffer.handle, offset, size, buffer.handle != NULL};
 }
@@ -167,7 +167,8 @@ static lg_status check_fit(const char *name, lg_buffer buffer, uint64_t offset, 
 }
 
 // `unit` is the alignment that the type has in C; 1 for weights, whose plan knows theirs.
-static lg_status measure(lg_rt_operand *operand, lg_device_kind kind, const lg_plan_format *format, uint64_t unit) {
+static lg_status measure(lg_rt_operand *operand, const lg_rt_machine *machine, const lg_plan_format *format,
+                         uint64_t unit) {
   const lg_tensor *tensor = operand->tensor;
   const char *name = lg_rt_operand_names[operand->origin];
   if (lg_rt_tensor_empty(tensor))
@@ -193,7 +194,7 @@ static lg_status measure(lg_rt_operand *operand, lg_device_kind kind, const lg_p
     return lg_rt_fail(LG_INVALID, "%s spans more bytes than can be addressed", name);
   if (tensor->buffer.handle)
     LG_RT_TRY(check_fit(name, tensor->buffer, tensor->offset, size));
-  operand->span = span_at(kind, tensor->buffer, tensor->offset, size);
+  operand->span = span_at(machine, tensor->buffer, tensor->offset, size);
   if ((operand->span.start | strides) & (unit - 1))
     return lg_rt_fail(LG_UNSUPPORTED, "%s has an offset or a stride that is not a multiple of %" PRIu64, name, unit);
   return LG_OK;
@@ -221,8 +222,7 @@ static bool same_elements(const lg_rt_operand *a, const lg_rt_operand *b) {
   return a->span.start == b->span.start;
 }
 
-lg_status lg_rt_call_measure(lg_rt_call *call, lg_device_kind kind, const lg_plan_format *format,
-                             const lg_plan_format *second) {
+lg_status lg_rt_call_measure(lg_rt_call *call, const lg_plan_format *format, const lg_plan_format *second) {
   static const lg_plan_format word = {.block_weights = 1, .block_bytes = 4};
   static const lg_plan_format half = {.block_weights = 1, .block_bytes = 2};
   static const lg_plan_format q8_1 = {.block_weights = 32, .block_bytes = 36};
@@ -231,11 +231,11 @@ lg_status lg_rt_call_measure(lg_rt_call *call, lg_device_kind kind, const lg_pla
     if (!operand->tensor)
       continue;
     if (roles[call->op->kind][i] == WEIGHTS)
-      LG_RT_TRY(measure(operand, kind, i == LG_SRC2 ? second : format, 1));
+      LG_RT_TRY(measure(operand, call->machine, i == LG_SRC2 ? second : format, 1));
     else if (operand->tensor->type == LG_TYPE_F16)
-      LG_RT_TRY(measure(operand, kind, &half, 2));
+      LG_RT_TRY(measure(operand, call->machine, &half, 2));
     else
-      LG_RT_TRY(measure(operand, kind, operand->tensor->type == LG_TYPE_Q8_1 ? &q8_1 : &word, 4));
+      LG_RT_TRY(measure(operand, call->machine, operand->tensor->type == LG_TYPE_Q8_1 ? &q8_1 : &word, 4));
   }
   const lg_rt_operand *dst = &call->operands[LG_DST];
   if (!elements_distinct(dst->tensor))
@@ -246,12 +246,11 @@ lg_status lg_rt_call_measure(lg_rt_call *call, lg_device_kind kind, const lg_pla
   return LG_OK;
 }
 
-lg_status lg_rt_call_check_workspace(const lg_rt_call *call, lg_device_kind kind, lg_buffer workspace, uint64_t offset,
-                                     uint64_t bytes) {
+lg_status lg_rt_call_check_workspace(const lg_rt_call *call, lg_buffer workspace, uint64_t offset, uint64_t bytes) {
   if (!workspace.handle)
     return lg_rt_fail(LG_INVALID, "this op needs a workspace of %" PRIu64 " bytes", bytes);
   LG_RT_TRY(check_fit("the workspace", workspace, offset, bytes));
-  lg_rt_span span = span_at(kind, workspace, offset, bytes);
+  lg_rt_span span = span_at(call->machine, workspace, offset, bytes);
   if (span.start % LG_ALIGNMENT)
     return lg_rt_fail(LG_INVALID, "the workspace does not start on a %d-byte boundary", LG_ALIGNMENT);
   for (lg_operand i = 0; i <= LG_DST; i++)

@@ -18,7 +18,8 @@ static const char *const keywords[] = {"require", "choice", "when",     "workspa
                                        "grid",    "buffer", "constant", "let"};
 static const char *const fields[LG_RT_FIELD_COUNT] = {"ne0", "ne1", "ne2", "ne3",  "nb0",
                                                       "nb1", "nb2", "nb3", "type", "align"};
-static const char *const variables[] = {"scale", "max_bias", "softcap", "epilogue", "constant_weights"};
+static const char *const variables[] = {"scale",    "max_bias",         "softcap",
+                                        "epilogue", "constant_weights", "compute_units"};
 
 typedef struct {
   lg_rt_words words;
@@ -42,13 +43,13 @@ static void parse_format(lg_rt_words *words, const char *keyword, lg_plan_format
 }
 
 static void parse_head(lg_rt_words *words, lg_plan_info *info) {
-  static const char *const vendors[] = {[LG_DEVICE_HRX] = "amdgpu", [LG_DEVICE_CUDA] = "nvptx"};
+  static const char *const vendors[] = {[LG_ISA_AMDGPU] = "amdgpu", [LG_ISA_NVPTX] = "nvptx"};
   lg_rt_expect_version(words, "lanegen-plan", PLAN_VERSION);
   lg_rt_expect_line(words, "op");
   info->op = (lg_op_kind)lg_rt_one_of(words, "op", lg_rt_op_names, LG_OP_COUNT);
   lg_rt_expect_line(words, "target");
   snprintf(info->target, sizeof info->target, "%s", lg_rt_name(words, sizeof info->target));
-  info->device_kind = (lg_device_kind)lg_rt_one_of(words, "vendor", vendors, LG_RT_COUNT(vendors));
+  info->isa = (lg_isa)lg_rt_one_of(words, "vendor", vendors, LG_RT_COUNT(vendors));
   info->wave_size = (uint32_t)lg_rt_number(words, 1, MAX_WORKGROUP_SIZE);
   parse_format(words, "format", &info->format);
   info->second.type = -1;
@@ -144,7 +145,7 @@ static void parse_dispatch(parser *p, lg_rt_statement *statement) {
   kernel->workgroup_size = (uint32_t)lg_rt_number(&p->words, 1, MAX_WORKGROUP_SIZE);
   kernel->wave_size = p->plan->info.wave_size;
   kernel->shared_bytes = (uint32_t)lg_rt_number(&p->words, 0, INT32_MAX);
-  expect(p, !kernel->shared_bytes || p->plan->info.device_kind == LG_DEVICE_CUDA, "HRX has no dynamic shared memory");
+  expect(p, !kernel->shared_bytes || p->plan->info.isa == LG_ISA_NVPTX, "AMD code has no dynamic shared memory");
   kernel->overlap = lg_rt_one_of(&p->words, "order", orders, LG_RT_COUNT(orders));
 }
 

@@ -15,6 +15,7 @@ enum {
   LG_RT_SLOT_SOFTCAP,
   LG_RT_SLOT_EPILOGUE,
   LG_RT_SLOT_CONSTANT_WEIGHTS,
+  LG_RT_SLOT_COMPUTE_UNITS,
   LG_RT_SLOT_LETS,
   LG_RT_MAX_LETS = 1024,
   LG_RT_SLOT_COUNT = LG_RT_SLOT_LETS + LG_RT_MAX_LETS,
@@ -87,8 +88,8 @@ void lg_rt_plan_free(lg_rt_plan *plan);
 // Adds the call's dispatches to the schedule.
 lg_status lg_rt_plan_evaluate(const lg_rt_plan *plan, const lg_rt_call *call, lg_schedule *schedule);
 
-// Rules out the kernels that need more dynamic shared memory. Call it before the planner's first use.
-void lg_rt_planner_limit_shared(lg_planner *planner, uint32_t bytes);
+// Plans for this device from now on. Call it before the planner's first use.
+void lg_rt_planner_set_machine(lg_planner *planner, lg_rt_machine machine);
 
 // As lg_planner_schedule, keeping what the checks found out.
 lg_status lg_rt_planner_schedule(lg_planner *planner, const lg_op *op, lg_rt_call *call, lg_schedule *schedule);

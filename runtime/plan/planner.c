@@ -19,7 +19,7 @@ struct lg_planner {
   const lg_library *library;
   const char *target;
   char *disabled; // LANEGEN_DISABLE, or NULL
-  uint32_t shared_limit;
+  lg_rt_machine machine;
   size_t count;
   entry entries[]; // sorted
 };
@@ -49,7 +49,7 @@ lg_status lg_planner_create(const lg_library *library, const char *target, lg_pl
     return lg_rt_out_of_memory();
   }
   planner->library = library;
-  planner->shared_limit = UINT32_MAX;
+  planner->machine.shared_bytes = UINT32_MAX;
   for (const lg_file *file = files; file < files + library->file_count; file++) {
     if (file->op < 0 || strcmp(file->target, target) != 0)
       continue;
@@ -73,8 +73,8 @@ void lg_planner_destroy(lg_planner *planner) {
 const char *lg_planner_target(const lg_planner *planner) {
   return planner->target;
 }
-void lg_rt_planner_limit_shared(lg_planner *planner, uint32_t bytes) {
-  planner->shared_limit = bytes;
+void lg_rt_planner_set_machine(lg_planner *planner, lg_rt_machine machine) {
+  planner->machine = machine;
 }
 
 static bool is_disabled(const char *patterns, const lg_kernel *kernel) {
@@ -97,7 +97,7 @@ static lg_status load(lg_planner *planner, entry *found, const lg_rt_plan **resu
     for (lg_rt_kernel *kernel = plan->kernels; kernel < plan->kernels + plan->kernel_count; kernel++) {
       if (is_disabled(planner->disabled, &kernel->kernel))
         kernel->ruled_out = "is turned off by LANEGEN_DISABLE";
-      else if (kernel->kernel.shared_bytes > planner->shared_limit)
+      else if (kernel->kernel.shared_bytes > planner->machine.shared_bytes)
         kernel->ruled_out = "needs more shared memory than this GPU has";
     }
     if (!atomic_compare_exchange_strong(&found->plan, &first, plan)) {
@@ -140,7 +140,7 @@ static lg_status schedule_whole(lg_planner *planner, lg_rt_call *call, lg_schedu
   LG_RT_TRY(get_plan(planner, op->kind, weights->type, lg_op_has_second(op->kind) ? op->src[2]->type : -1, &plan));
   if (lg_rt_tensor_empty(op->dst))
     return LG_OK;
-  LG_RT_TRY(lg_rt_call_measure(call, plan->info.device_kind, &plan->info.format, &plan->info.second));
+  LG_RT_TRY(lg_rt_call_measure(call, &plan->info.format, &plan->info.second));
   return lg_rt_plan_evaluate(plan, call, schedule);
 }
 
@@ -153,10 +153,12 @@ static lg_status schedule_composed(lg_planner *planner, lg_rt_call *call, lg_sch
   LG_RT_TRY(get_plan(planner, product, op->src[2]->type, -1, &up));
   if (lg_rt_tensor_empty(op->dst))
     return LG_OK;
-  LG_RT_TRY(lg_rt_call_measure(call, gate->info.device_kind, &gate->info.format, &up->info.format));
+  LG_RT_TRY(lg_rt_call_measure(call, &gate->info.format, &up->info.format));
   const lg_rt_operand *operands = call->operands;
-  lg_rt_call part = {
-      op, {operands[LG_SRC2], operands[LG_SRC1], operands[LG_SRC3], [LG_DST] = operands[LG_DST]}, LG_RT_EPILOGUE_NONE};
+  lg_rt_call part = {op,
+                     {operands[LG_SRC2], operands[LG_SRC1], operands[LG_SRC3], [LG_DST] = operands[LG_DST]},
+                     LG_RT_EPILOGUE_NONE,
+                     call->machine};
   LG_RT_TRY(lg_rt_plan_evaluate(up, &part, schedule));
   part.operands[LG_SRC0] = operands[LG_SRC0];
   part.operands[LG_ADDEND] = operands[LG_DST];
@@ -187,6 +189,7 @@ lg_status lg_rt_planner_schedule(lg_planner *planner, const lg_op *op, lg_rt_cal
   schedule->composed = false;
   schedule->workspace_bytes = 0;
   schedule->dispatch_count = 0;
+  call->machine = &planner->machine;
   LG_RT_TRY(lg_rt_call_check(op, call));
   return schedule_checked(planner, call, schedule);
 }

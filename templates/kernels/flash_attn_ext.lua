@@ -88,7 +88,7 @@ local function add_choices(plan, shape, keys, values)
   local split = open(shape.name .. "_split")
   shape.resident = split:knob("workgroups", shape.resident, { 1, 2, 3, 4 })
   local unsplit = rows:ceildiv(shape.rows) * plan.src1.ne2 * q.ne3
-  local splits = (plan.target.compute_units * shape.resident // unsplit):min(plan.src1.ne1:ceildiv(SHORTEST_SPLIT))
+  local splits = (plan.compute_units * shape.resident // unsplit):min(plan.src1.ne1:ceildiv(SHORTEST_SPLIT))
   split:when(splits:le(1):eq(0), "there is nothing to gain by splitting the keys")
   local partials = merge.reserve(split, splits)
   local launch = { shape = shape, keys = keys, values = values }

@@ -221,6 +221,16 @@ TEST(a_gpu_with_less_shared_memory_declines) {
   finish();
 }
 
+TEST(a_plan_sees_the_compute_units_that_the_driver_reports) {
+  assert_ok(add_plan("sm_90", "mul_mat", PLAIN_FORMAT,
+                     "choice only\ndispatch small decode 256 0 ordered\ngrid compute_units 1 1\nbuffer dst 0\n"));
+  assert_ok(add_file("sm_90", "small.ptx", "decode 1 0;"));
+  start(LG_DEVICE_CUDA);
+  assert_ok(launch(1));
+  assert_int_equal(mock.launches[0].grid[0], 132);
+  finish();
+}
+
 TEST(code_that_does_not_fit_its_plan_queues_nothing) {
   static const struct {
     const char *target, *code;
@@ -257,6 +267,7 @@ int main(void) {
                                      ENTRY(a_first_launch_can_be_captured),
                                      ENTRY(a_cubin_is_preferred_unless_the_driver_refuses_it),
                                      ENTRY(a_gpu_with_less_shared_memory_declines),
+                                     ENTRY(a_plan_sees_the_compute_units_that_the_driver_reports),
                                      ENTRY(code_that_does_not_fit_its_plan_queues_nothing)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

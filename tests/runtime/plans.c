@@ -173,7 +173,7 @@ TEST(a_bad_plan_is_named_with_its_line) {
       {ONE "constant 1\nbuffer dst 0\n", ":9: buffers come before constants"},
       {"choice one\ndispatch ../o k 64 0 ordered\n", ":6: '../o' is not a name"},
       {"choice one\ndispatch o k 0 0 ordered\n", ":6: '0' is not a number from 1 to 1024"},
-      {"choice one\ndispatch o k 64 16 ordered\n", ":6: HRX has no dynamic shared memory"},
+      {"choice one\ndispatch o k 64 16 ordered\n", ":6: AMD code has no dynamic shared memory"},
       {"choice one\r\n", ":5: the line ends in CR LF"},
       {ONE "constant 1", ":8: the file is cut short"}};
   for (size_t i = 0; i < COUNT(cases); i++)

@@ -122,7 +122,7 @@ end
 ---@param ints table<string, any> gains the arguments of `own_rows`
 ---@return lg.Expression workgroups
 function staging.share_rows(problem, most_rows, ints)
-  local units, fewest = problem.target.compute_units, problem.rows:ceildiv(most_rows) ---@type any, lg.Expression
+  local units, fewest = problem.plan.compute_units, problem.rows:ceildiv(most_rows) ---@type any, lg.Expression
   if problem.target.overlaps and not problem.strategy.shares_unit then
     units = problem.plan.select(problem:is_tiny(problem.sites), units // 2, units)
   end

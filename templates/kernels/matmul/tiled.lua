@@ -221,7 +221,7 @@ local function guard_wide(problem)
   local target, tokens, given = problem.target, problem.strategy.tokens, problem.plan.dst.ne1
   problem.choice:when((k.round_up(given, tokens) * 8):le(k.round_up(given, ROWS) * 9), "the tiles would pad too much")
   local tiles = problem.rows:ceildiv(ROWS) * problem.sites
-  problem.choice:when((tiles * (target.workgroup_units or 1)):lt(target.compute_units):eq(0), "there are too few tiles")
+  problem.choice:when(problem.plan.compute_units:le(tiles * (target.workgroup_units or 1)), "there are too few tiles")
 end
 
 ---@param problem lg.Problem

@@ -12,7 +12,7 @@ local STORED_A_CYCLE, SUMMED_A_CYCLE = 8, 500 -- sums: by a workgroup, and by th
 ---@return lg.Expression splits
 local function estimate(problem, strategy)
   local dst, rows = problem.plan.dst, strategy.waves * windows.rows
-  local places = problem.target.compute_units
+  local places = problem.plan.compute_units
   local tiles = problem.rows:ceildiv(rows) * dst.ne1:ceildiv(strategy.tokens) * (dst.ne2 * dst.ne3)
   local splits = (places // tiles):min(problem.length // LEAST_PART):max(1)
   local each = problem.length:ceildiv(splits * COST_SPAN) * strategy.cycles
