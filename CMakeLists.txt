@@ -11,7 +11,7 @@ set(LANEGEN_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,
 include(cmake/Compiler.cmake)
 include(cmake/LanegenKernels.cmake)
 
-set(folders runtime harness)
+set(folders runtime base gguf harness)
 if(NOT LANEGEN_RUNNER_ONLY)
   list(APPEND folders sim gen)
   if(LANEGEN_TESTS)

@@ -10,30 +10,15 @@ find_path(LANEGEN_LUA_INCLUDE lua5.4/lua.h REQUIRED)
 find_library(LANEGEN_JANSSON_LIBRARY jansson REQUIRED)
 
 # All of the program but main, so that tests can link it.
-add_library(lanegen_gen STATIC
-  backend/machine.c backend/tools.c
-  bind/book.c bind/core.c bind/kernels.c bind/lowering.c bind/values.c
-  build/compile.c build/inputs.c build/job.c build/jobs.c build/needs.c build/probe.c build/recall.c build/tasks.c
-  build/workers.c
-  cache/archive.c cache/entry.c cache/settings.c cache/store.c
-  catalog/catalog.c catalog/formats.c catalog/targets.c catalog/tuning.c
-  cli/build.c cli/cache.c cli/import.c cli/kernels.c cli/list.c cli/new.c cli/settings.c cli/show.c cli/tune.c
-  emit/calls.c emit/kernel.c emit/memory.c emit/values.c
-  graph/affine.c graph/bits.c graph/facts.c graph/graph.c graph/ops.c graph/rewrite.c graph/simplify.c
-  header/blocks.c header/check.c header/read.c header/scaffold.c header/tables.c
-  lower/fields.c lower/grids.c lower/levels.c lower/lower.c lower/reads.c lower/scales.c lower/tables.c
-  output/depfile.c output/kernels.c output/manifest.c output/publish.c output/scratch.c output/stubs.c
-  script/codebook.c script/convert.c script/modules.c script/rewrite.c script/sandbox.c script/script.c
-  script/source.c script/watch.c
-  show/diagnosis.c show/loop.c
-  tune/candidates.c tune/search.c tune/tuning_file.c
-  util/digest.c util/failure.c util/file.c util/folder.c util/json.c util/path.c util/process.c util/text.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(REMOVE_ITEM sources "${CMAKE_CURRENT_SOURCE_DIR}/main.c")
+add_library(lanegen_gen STATIC ${sources})
 target_include_directories(lanegen_gen PUBLIC .)
 target_include_directories(lanegen_gen SYSTEM PUBLIC "${llvm_includedir}" "${LANEGEN_LUA_INCLUDE}/lua5.4")
 target_compile_definitions(lanegen_gen PUBLIC _GNU_SOURCE LG_VERSION="${PROJECT_VERSION}" LG_LLVM_PROGRAMS="${llvm_bindir}")
 target_link_libraries(lanegen_gen PUBLIC lanegen_harness lanegen_runtime_internal "${LANEGEN_LLVM_LIBRARY}"
                       "${LANEGEN_CLANG_LIBRARY}" "${LANEGEN_LUA_LIBRARY}" "${LANEGEN_JANSSON_LIBRARY}" m)
-add_subdirectory(addon)
+add_subdirectory(output/addon)
 
 add_executable(lanegen main.c)
 add_executable(Lanegen::lanegen ALIAS lanegen)

@@ -1,5 +1,5 @@
+#include "base/program.h"
 #include "cli/commands.h"
-#include "harness/program.h"
 
 #include <llvm/Config/llvm-config.h>
 

@@ -1,6 +1,6 @@
 // lanegen-run: the commands that work on a kernel folder, for a machine with no LLVM or Lua.
+#include "base/program.h"
 #include "harness/commands.h"
-#include "harness/program.h"
 
 static int run(int argc, char **argv) {
   return lg_command_run(argc, argv, NULL);

@@ -1,6 +1,6 @@
 #include "harness/ops.h"
 
-#include "harness/hint.h"
+#include "base/hint.h"
 
 bool lg_op_named(const char *name, lg_op_kind *op, lg_problem *problem) {
   const char *items[LG_OP_COUNT];

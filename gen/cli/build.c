@@ -1,9 +1,9 @@
-#include "addon/addon.h"
-#include "build/needs.h"
 #include "cli/commands.h"
 #include "cli/settings.h"
+#include "driver/needs.h"
 #include "harness/model.h"
 #include "header/header.h"
+#include "output/addon/addon.h"
 #include "output/output.h"
 
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #ifndef LG_COMMANDS_H
 #define LG_COMMANDS_H
 
-#include "harness/options.h"
+#include "base/options.h"
 #include "util/util.h"
 
 // Records a failure and gives the status for wrong usage.

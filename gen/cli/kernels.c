@@ -1,7 +1,7 @@
 // `run`, `check` and `bench` are the harness's. This gives them kernels, built on demand.
-#include "build/needs.h"
 #include "cli/commands.h"
 #include "cli/settings.h"
+#include "driver/needs.h"
 #include "harness/commands.h"
 #include "output/output.h"
 

@@ -1,6 +1,6 @@
 #include "cli/settings.h"
-#include "build/compile.h"
 #include "cli/commands.h"
+#include "driver/compile.h"
 #include "header/header.h"
 
 #include <errno.h>

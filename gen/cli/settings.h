@@ -2,8 +2,8 @@
 #ifndef LG_SETTINGS_H
 #define LG_SETTINGS_H
 
-#include "build/session.h"
-#include "harness/options.h"
+#include "base/options.h"
+#include "driver/session.h"
 
 // The table stores into the session; lg_settings_finish then checks what it stored.
 const lg_option *lg_settings_options(lg_session *session);

@@ -1,7 +1,7 @@
-#include "build/compile.h"
 #include "cli/commands.h"
 #include "cli/settings.h"
-#include "show/diagnosis.h"
+#include "cli/show/diagnosis.h"
+#include "driver/compile.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
 #ifndef LG_HEADER_H
 #define LG_HEADER_H
 
-#include "build/job.h"
+#include "job/job.h"
 
 // A new reference to {"element_bytes", "values"}. The values are the table's elements as C has them: signed or not,
 // or floats; a uint64_t is given as the int64_t with the same bits.

@@ -2,7 +2,7 @@
 #ifndef LG_HEADER_MODEL_H
 #define LG_HEADER_MODEL_H
 
-#include "build/job.h"
+#include "job/job.h"
 
 #define LG_BLOCK_PREFIX "block_"
 

@@ -2,7 +2,7 @@
 #ifndef LG_OUTPUT_H
 #define LG_OUTPUT_H
 
-#include "build/session.h"
+#include "driver/session.h"
 
 #include <lanegen.h>
 

@@ -53,7 +53,7 @@ static const struct {
     // A tail call, as in `return lg.group {...}`, would drop the very frame that an error must name.
     // Lua makes none in the scope of a to-be-closed variable, so each `return` gets one.
     {"return", "local no_tail_call <close> return", false},
-    // What Lua is about to test passes a guard of lua/lanegen/guards.lua. No operator but a comparison, `and` or
+    // What Lua is about to test passes a guard of lua/lanegen/format/guards.lua. No operator but a comparison, `and` or
     // `or` binds more loosely than `|`, and only `^` binds more tightly than `not`.
     {"==", "|_ENV['=='] == _ENV['==']|", true},
     {"~=", "|_ENV['=='] ~= _ENV['==']|", true},

@@ -1,4 +1,4 @@
-#include "bind/core.h"
+#include "script/bind/core.h"
 #include "script/host.h"
 
 #include <lauxlib.h>

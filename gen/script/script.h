@@ -2,7 +2,7 @@
 #ifndef LG_SCRIPT_H
 #define LG_SCRIPT_H
 
-#include "build/inputs.h"
+#include "cache/inputs.h"
 
 #include <lua.h>
 

@@ -1,5 +1,5 @@
 // Stops a template that takes too much time or memory. A timer does the looking, so Lua runs at full speed.
-#include "build/workers.h"
+#include "job/workers.h"
 #include "script/host.h"
 
 #include <lauxlib.h>

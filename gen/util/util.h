@@ -2,9 +2,9 @@
 #ifndef LG_UTIL_H
 #define LG_UTIL_H
 
-#include "harness/error.h"
-#include "harness/hint.h"
-#include "harness/keep.h"
+#include "base/error.h"
+#include "base/hint.h"
+#include "base/keep.h"
 
 #include <jansson.h>
 #include <stdbool.h>

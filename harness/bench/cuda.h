@@ -2,7 +2,7 @@
 #ifndef LG_BENCH_CUDA_H
 #define LG_BENCH_CUDA_H
 
-#include "rig/rig.h"
+#include "trial/rig.h"
 
 typedef struct lg_cuda_extras lg_cuda_extras;
 

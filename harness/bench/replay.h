@@ -2,7 +2,7 @@
 #ifndef LG_REPLAY_H
 #define LG_REPLAY_H
 
-#include "harness/error.h"
+#include "base/error.h"
 
 #include <stdint.h>
 

@@ -2,7 +2,7 @@
 #ifndef LG_SYMBOLS_H
 #define LG_SYMBOLS_H
 
-#include "harness/error.h"
+#include "base/error.h"
 
 #include <dlfcn.h>
 #include <string.h>

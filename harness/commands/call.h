@@ -2,7 +2,7 @@
 #ifndef LG_CALL_H
 #define LG_CALL_H
 
-#include "rig/rig.h"
+#include "trial/rig.h"
 
 typedef struct {
   lg_rig_request request; // with no provider, --kernels is asked for

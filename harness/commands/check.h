@@ -2,8 +2,8 @@
 #ifndef LG_CHECK_H
 #define LG_CHECK_H
 
-#include "harness/gguf.h"
-#include "rig/rig.h"
+#include "gguf/gguf.h"
+#include "trial/rig.h"
 
 typedef struct {
   lg_rig rig;

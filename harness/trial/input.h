@@ -2,9 +2,9 @@
 #ifndef LG_INPUT_H
 #define LG_INPUT_H
 
-#include "harness/gguf.h"
-#include "rig/rig.h"
+#include "gguf/gguf.h"
 #include "trial/random.h"
+#include "trial/rig.h"
 
 enum { LG_POISON = 0xff }; // a NaN in every float type
 

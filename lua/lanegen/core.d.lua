@@ -1,5 +1,5 @@
 ---@meta lanegen.core
--- The graph builder, written in C (gen/bind).
+-- The graph builder, written in C (gen/script/bind).
 local core = {}
 
 ---@alias lg.Type "void"|"bool"|"int"|"long"|"float"|"global"|"shared"
@@ -11,7 +11,7 @@ core.value_metatable = {}
 ---Checks the operands' types and makes an arithmetic node.
 ---@type fun(op: string, ...: lg.Operand): lg.Value
 core.apply = nil
----Makes any node, unchecked; gen/graph/graph.h says what `a`, `b` and `data` mean.
+---Makes any node, unchecked; gen/compiler/graph/graph.h says what `a`, `b` and `data` mean.
 ---@type fun(op: string, type: lg.Type, width: integer, args: any[], a?: integer, b?: integer, data?: any): lg.Value
 core.make = nil
 ---@type fun(value: lg.Operand, like?: lg.Type): lg.Value
@@ -47,7 +47,7 @@ core.trace = nil
 ---Calls a function that makes pure values alone. They are emitted where they are first used, not where they are made.
 ---@type fun(make: function, ...: any): any
 core.deferred = nil
----See gen/lower/lower.h.
+---See gen/compiler/lower/lower.h.
 ---@type fun(request: table): table
 core.lower = nil
 

@@ -1,13 +1,13 @@
 -- A format and its groups: checked once for every lane, then traced for whichever kernel asks.
 local check = require "lanegen.check"
-local codebook = require "lanegen.codebook"
+local codebook = require "lanegen.format.codebook"
 local core = require "lanegen.core"
-local guards = require "lanegen.guards"
+local guards = require "lanegen.format.guards"
 local host = require "lanegen.host"
-local layout = require "lanegen.layout"
-local list = require "lanegen.list"
-local surface = require "lanegen.surface"
-local value = require "lanegen.value"
+local layout = require "lanegen.format.layout"
+local list = require "lanegen.format.list"
+local surface = require "lanegen.format.surface"
+local value = require "lanegen.format.value"
 
 local format = {}
 

@@ -3,9 +3,9 @@ local check = require "lanegen.check"
 local core = require "lanegen.core"
 local format = require "lanegen.format"
 local host = require "lanegen.host"
-local language = require "lanegen.language"
+local language = require "lanegen.format.language"
 local plan = require "lanegen.plan"
-local tuning = require "lanegen.tuning"
+local tuning = require "lanegen.plan.tuning"
 
 local jobs = { ops = { "get_rows", "mul_mat", "mul_mat_id", "mul_mat_swiglu", "flash_attn_ext" } }
 

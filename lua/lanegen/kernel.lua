@@ -2,8 +2,8 @@
 -- see it, and it is no public interface.
 local check = require "lanegen.check"
 local core = require "lanegen.core"
-local list = require "lanegen.list"
-local value = require "lanegen.value"
+local list = require "lanegen.format.list"
+local value = require "lanegen.format.value"
 
 local k = {
   LOG2_E = 1 / math.log(2),
@@ -260,7 +260,7 @@ local function callable(op)
   end
 end
 
--- An intrinsic, or with constraints a piece of assembly; gen/emit/calls.c explains signatures. Equal calls of a pure
+-- An intrinsic, or with constraints a piece of assembly (see gen/compiler/emit/calls.c). Equal calls of a pure
 -- one are merged and unused ones dropped. An effect stays where it stands, as whatever involves other lanes must.
 k.pure, k.effect = callable "call", callable "effect"
 

@@ -1,7 +1,7 @@
 -- Builds an op's plan: guards, choices and dispatches, with integer expressions of the shapes (docs/runtime.md).
 local check = require "lanegen.check"
 local core = require "lanegen.core"
-local expression = require "lanegen.expression"
+local expression = require "lanegen.plan.expression"
 
 ---@class lg.PlanOperand
 ---@field buffer string

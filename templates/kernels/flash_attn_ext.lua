@@ -4,7 +4,7 @@ local attend = require "kernels.attention.attend"
 local caches = require "kernels.attention.cache"
 local lay_out = require "kernels.attention.memory"
 local merge = require "kernels.attention.merge"
-local weights = require "kernels.weights"
+local weights = require "kernels.common.weights"
 
 local SHORTEST_SPLIT = 64 -- keys
 

@@ -1,7 +1,7 @@
 -- get_rows: a thread decodes one run of one row, with the format's own roundings.
 local k = require "lanegen.kernel"
-local new_decoder = require "lanegen.decoder"
-local weights = require "kernels.weights"
+local new_decoder = require "lanegen.kernel.decoder"
+local weights = require "kernels.common.weights"
 
 local THREADS = 64
 

@@ -1,7 +1,7 @@
 enable_language(CXX)
 
 # Compiles the matchers and the stand-in with this project's warnings, and so also lists them for the linters.
-set(shipped "${PROJECT_SOURCE_DIR}/gen/addon/shipped")
+set(shipped "${PROJECT_SOURCE_DIR}/integrations/ggml-hrx")
 add_library(addon_sources_checked OBJECT "${shipped}/lanegen-kernels.cpp" "${shipped}/lanegen-matchers.cpp"
             stand-in/backend.cpp stand-in/graphs.cpp)
 target_include_directories(addon_sources_checked PRIVATE stand-in "${PROJECT_SOURCE_DIR}/runtime/device")

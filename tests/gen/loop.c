@@ -1,4 +1,4 @@
-#include "show/loop.h"
+#include "cli/show/loop.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

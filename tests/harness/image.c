@@ -1,6 +1,6 @@
 #include "image.h"
 
-#include "harness/error.h"
+#include "base/error.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "suite.h"
 
+#include "base/hint.h"
 #include "commands/call.h"
-#include "harness/hint.h"
 
 #include <stdlib.h>
 #include <string.h>

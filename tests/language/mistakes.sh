@@ -71,7 +71,7 @@ test_unknown_names() {
   scale_refused 'lg.sum(codes)' "lg has no 'sum'"
   scale_refused 'scael' "'scael' is not defined"
   scale_refused 'require "lanegen.core"' "'lanegen.core' is internal"
-  scale_refused 'require "kernels.weights"' "'kernels.weights' is internal"
+  scale_refused 'require "kernels.common.weights"' "'kernels.common.weights' is internal"
   refused 's/scale = scale/scale = scale, offset = 1/' 8 "lg.group has no key 'offset'"
   refused 's/, scale = scale//' 8 "lg.group needs 'scale'"
 }

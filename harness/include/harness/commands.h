@@ -2,9 +2,9 @@
 #ifndef LG_HARNESS_COMMANDS_H
 #define LG_HARNESS_COMMANDS_H
 
-#include "harness/error.h"
-#include "harness/format.h"
-#include "harness/options.h"
+#include "base/error.h"
+#include "base/format.h"
+#include "base/options.h"
 
 // A source of kernels that builds them on demand. What its calls return stays valid until the command returns.
 typedef struct {

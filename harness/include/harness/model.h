@@ -2,7 +2,7 @@
 #ifndef LG_HARNESS_MODEL_H
 #define LG_HARNESS_MODEL_H
 
-#include "harness/gguf.h"
+#include "gguf/gguf.h"
 #include "harness/ops.h"
 
 // Adds the plans that the model's weights need: mul_mat for matrices, get_rows for embeddings, mul_mat_id for experts,

@@ -2,7 +2,7 @@
 #ifndef LG_HARNESS_OPS_H
 #define LG_HARNESS_OPS_H
 
-#include "harness/error.h"
+#include "base/error.h"
 
 #include "lanegen_internal.h"
 

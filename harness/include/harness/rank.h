@@ -2,8 +2,8 @@
 #ifndef LG_HARNESS_RANK_H
 #define LG_HARNESS_RANK_H
 
-#include "harness/error.h"
-#include "harness/format.h"
+#include "base/error.h"
+#include "base/format.h"
 
 #include "lanegen_internal.h"
 

@@ -1,8 +1,8 @@
 -- K or V, on its way from its format to lines of 16-bit floats in workgroup memory. A line keeps the decoder's slot
 -- order; Q is put in that order, and the result is taken out of it.
-local halves = require "kernels.halves"
+local halves = require "kernels.common.halves"
 local k = require "lanegen.kernel"
-local new_decoder = require "lanegen.decoder"
+local new_decoder = require "lanegen.kernel.decoder"
 local realign = require "kernels.attention.realign"
 
 local LINE = 128 -- bytes that one prefetch brings

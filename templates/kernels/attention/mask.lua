@@ -1,6 +1,6 @@
 -- The mask: which keys of a split any row sees, and a row's entries for a tile.
 local k = require "lanegen.kernel"
-local reduce = require "kernels.reduce"
+local reduce = require "kernels.common.reduce"
 
 local mask = { HIDDEN = 0xfc00 } -- minus infinity
 

@@ -2,7 +2,7 @@
 -- passes as there are splits for. The order is fixed, so the same input gives the same bits.
 local divisors = require "kernels.attention.divisors"
 local k = require "lanegen.kernel"
-local reduce = require "kernels.reduce"
+local reduce = require "kernels.common.reduce"
 local Softmax = require "kernels.attention.softmax"
 
 local merge = {}

@@ -2,7 +2,7 @@
 -- a tile. Scores are in units of log 2.
 local k = require "lanegen.kernel"
 local mask = require "kernels.attention.mask"
-local reduce = require "kernels.reduce"
+local reduce = require "kernels.common.reduce"
 
 local MOST_PAIRS = 12 -- of Q, in flight in a lane
 local LOWEST = -0x1.fffffep127 -- a finite maximum keeps infinity minus infinity away from rows that see nothing

@@ -1,6 +1,6 @@
 -- Reads a product's activations, which are f32 or Q8_1.
 local k = require "lanegen.kernel"
-local weights = require "kernels.weights"
+local weights = require "kernels.common.weights"
 
 local Q8_1 = { type = 9, values = 32, bytes = 36, codes_at = 4 }
 

@@ -1,6 +1,6 @@
 -- Every matrix product: the guards that they share, and a choice for each strategy that the target lists.
 local problems = require "kernels.matmul.problem"
-local weights = require "kernels.weights"
+local weights = require "kernels.common.weights"
 
 ---@param plan lg.Plan
 ---@param matrices { operand: lg.PlanOperand, format: lg.Format }[] one, or up and gate

@@ -1,13 +1,13 @@
 -- Prefill where the matrix units read tokens from workgroup memory by themselves, and weights from registers. A wave
 -- owns sixteen rows. Each of the lanes that share a row decodes runs of its own straight into its part of the operand,
 -- and the activations are reordered to match. Products run while the next ones are decoded.
-local halves = require "kernels.halves"
+local halves = require "kernels.common.halves"
 local k = require "lanegen.kernel"
 local layouts = require "kernels.matmul.direct.layout"
 local results = require "kernels.matmul.direct.results"
 local schedule = require "kernels.matmul.direct.schedule"
 local slabs = require "kernels.matmul.direct.slabs"
-local weights = require "kernels.weights"
+local weights = require "kernels.common.weights"
 local windows = require "kernels.matmul.direct.windows"
 
 local direct = { suits = layouts.fits }

@@ -1,7 +1,7 @@
 -- Activations quantized to int8 in workgroup memory, in their own order. Sixteen bytes of padding after every 128 keep
 -- lanes that read runs apart in different banks.
 local activations = require "kernels.matmul.activations"
-local bytes = require "kernels.bytes"
+local bytes = require "kernels.common.bytes"
 local formats = require "lanegen.format"
 local k = require "lanegen.kernel"
 

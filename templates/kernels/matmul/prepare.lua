@@ -2,10 +2,10 @@
 local activations = require "kernels.matmul.activations"
 local dot = require "kernels.matmul.dot"
 local gain = require "kernels.matmul.gain"
-local halves = require "kernels.halves"
+local halves = require "kernels.common.halves"
 local int8 = require "kernels.matmul.int8"
 local k = require "lanegen.kernel"
-local reduce = require "kernels.reduce"
+local reduce = require "kernels.common.reduce"
 
 local prepare = {}
 

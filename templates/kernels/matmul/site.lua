@@ -1,7 +1,7 @@
 -- Inside a kernel: which matrix and which columns a workgroup has, and where its results go.
 local grouping = require "kernels.matmul.grouping"
 local k = require "lanegen.kernel"
-local list = require "lanegen.list"
+local list = require "lanegen.format.list"
 
 ---@class lg.Site
 ---@field target lg.Target

@@ -3,14 +3,14 @@
 -- past through a ring; weights go from the lane function to the matrix unit without touching memory again. Each wave
 -- keeps sums of its own, so the waves meet only at the end of a band.
 local columns = require "kernels.matmul.skinny.columns"
-local halves = require "kernels.halves"
+local halves = require "kernels.common.halves"
 local k = require "lanegen.kernel"
-local new_decoder = require "lanegen.decoder"
+local new_decoder = require "lanegen.kernel.decoder"
 local prepare = require "kernels.matmul.prepare"
 local slabs = require "kernels.matmul.skinny.slabs"
 local staging = require "kernels.matmul.staging"
 local tables = require "kernels.matmul.tables"
-local weights = require "kernels.weights"
+local weights = require "kernels.common.weights"
 
 local skinny = {}
 

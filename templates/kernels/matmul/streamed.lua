@@ -3,7 +3,7 @@
 local dot = require "kernels.matmul.dot"
 local k = require "lanegen.kernel"
 local prepare = require "kernels.matmul.prepare"
-local reduce = require "kernels.reduce"
+local reduce = require "kernels.common.reduce"
 local tables = require "kernels.matmul.tables"
 
 local streamed = {}

@@ -1,5 +1,5 @@
 -- The decoders of a product's formats, and their tables side by side at the start of workgroup memory.
-local new_decoder = require "lanegen.decoder"
+local new_decoder = require "lanegen.kernel.decoder"
 
 ---@class lg.Decoders
 ---@field [integer] lg.Decoder one for each of the problem's formats

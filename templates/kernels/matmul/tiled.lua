@@ -1,10 +1,10 @@
 -- Prefill on the matrix units. A workgroup takes a tile of rows and tokens. At each step its threads decode one run
 -- each to 16-bit floats and copy the tokens' activations beside them, in workgroup memory; then its waves multiply.
 local gain = require "kernels.matmul.gain"
-local halves = require "kernels.halves"
+local halves = require "kernels.common.halves"
 local k = require "lanegen.kernel"
 local prepare = require "kernels.matmul.prepare"
-local reduce = require "kernels.reduce"
+local reduce = require "kernels.common.reduce"
 local tables = require "kernels.matmul.tables"
 
 local tiled = {}

@@ -1,6 +1,6 @@
 -- Sums pass through workgroup memory, so that a wave stores neighbouring rows of one token. Where the rows' length was
 -- split they go to the workspace instead, and another kernel adds the parts in a fixed order.
-local halves = require "kernels.halves"
+local halves = require "kernels.common.halves"
 local k = require "lanegen.kernel"
 local windows = require "kernels.matmul.direct.windows"
 

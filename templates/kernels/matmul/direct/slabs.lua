@@ -1,7 +1,7 @@
 -- Activations as the matrix units want them: bf16, in the order in which lanes decode, and site by site in stages that
 -- are images of workgroup memory, so that one plain copy loads each. A stage has only the bands that its site uses.
 local activations = require "kernels.matmul.activations"
-local halves = require "kernels.halves"
+local halves = require "kernels.common.halves"
 local k = require "lanegen.kernel"
 local prepare = require "kernels.matmul.prepare"
 

@@ -1,0 +1,101 @@
+#include "driver/catalog.h"
+#include "driver/tasks.h"
+#include "script/script.h"
+
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+enum { LONGEST_NAME = 63 };
+
+bool lg_names_a_file(const char *name) {
+  return strchr(name, '/') || lg_ends_with(lg_lower_case(name), ".lua");
+}
+
+lg_names lg_list_items(const lg_names *list) {
+  lg_names items = {0};
+  for (size_t i = 0; list && i < list->count; i++)
+    if (lg_names_a_file(list->items[i]) && access(list->items[i], F_OK) == 0)
+      lg_names_add(&items, list->items[i]); // its commas are part of the path
+    else
+      lg_names_split(&items, list->items[i]);
+  return items;
+}
+
+typedef struct question {
+  const char *member; // of lanegen.jobs
+  const char *path;   // its argument; NULL if it is no function
+} question;
+
+static bool ask_lua(const void *subject, lg_inputs *inputs, lg_job_output *output) {
+  const question *asked = subject;
+  lua_State *L = lg_script_open(inputs);
+  if (!lg_script_push(L, "lanegen.jobs", asked->member))
+    return false;
+  if (asked->path) {
+    lua_pushstring(L, asked->path);
+    if (!lg_script_call(L, 1, 1))
+      return false;
+  }
+  json_object_set_new(output->summary, "answer", lg_script_to_json(L, -1));
+  return true;
+}
+
+json_t **lg_catalog_describe(lg_session *session, const char *member, const lg_names *paths) {
+  lg_task *tasks = lg_keep(paths->count, sizeof *tasks);
+  question *questions = lg_keep(paths->count, sizeof *questions);
+  for (size_t i = 0; i < paths->count; i++) {
+    const char *path = paths->items[i];
+    questions[i] = (question){member, path};
+    tasks[i] = (lg_task){.title = path ? lg_path_shown(path) : member, .perform = ask_lua, .subject = &questions[i]};
+    lg_inputs_add_root(&tasks[i].inputs, LG_ROOT_FORMAT, path);
+    tasks[i].request = json_pack("[so?]", member, path ? lg_inputs_request(&tasks[i].inputs, path) : NULL);
+  }
+  if (!lg_tasks_run(session, tasks, paths->count))
+    return NULL;
+  json_t **answers = lg_keep(paths->count, sizeof(json_t *));
+  for (size_t i = 0; i < paths->count; i++)
+    answers[i] = json_object_get(tasks[i].output.summary, "answer");
+  return answers;
+}
+
+bool lg_catalog_check_name(const char *path, const char *name, const char *punctuation) {
+  return (lg_name_is_plain(name, punctuation) && strlen(name) <= LONGEST_NAME && strcasecmp(name, "all") != 0) ||
+         lg_failure("%s: '%s' cannot be a name: use up to %d letters, digits and '%s'", lg_path_shown(path), name,
+                    LONGEST_NAME, punctuation);
+}
+
+bool lg_catalog_add_file(lg_names *paths, const char *name) {
+  const char *path = lg_path_readable(name);
+  if (path)
+    lg_names_add(paths, path);
+  return path != NULL;
+}
+
+bool lg_catalog_select(lg_session *session, const char *kind, const lg_names *names, const char *item, bool *selected) {
+  bool all = strcasecmp(item, "all") == 0;
+  for (size_t i = 0; all && i < names->count; i++)
+    selected[i] = true;
+  int index = lg_names_find(names, item);
+  if (index >= 0)
+    selected[index] = true;
+  session->misused = !all && index < 0;
+  return !session->misused || lg_failure("unknown %s '%s'; %s", kind, item, lg_names_hint(names, item));
+}
+
+bool lg_session_ops(lg_session *session, const lg_names *list, lg_names *ops) {
+  json_t **answers = lg_catalog_describe(session, "ops", &(lg_names){(const char *[]){NULL}, 1});
+  if (!answers)
+    return false;
+  lg_names items = lg_list_items(list), names = {0};
+  for (size_t i = 0; i < json_array_size(answers[0]); i++)
+    lg_names_add(&names, json_string_value(json_array_get(answers[0], i)));
+  bool *selected = lg_keep(names.count, sizeof(bool));
+  for (size_t i = 0; i < items.count; i++)
+    if (!lg_catalog_select(session, "op", &names, items.items[i], selected))
+      return false;
+  for (size_t i = 0; i < names.count; i++)
+    if (selected[i] || !items.count)
+      lg_names_add(ops, names.items[i]);
+  return true;
+}

@@ -1,0 +1,27 @@
+#include "driver/needs.h"
+
+#include <stdio.h>
+
+lg_format_list lg_facts_of(const lg_format_info *const *formats, size_t count) {
+  lg_format_facts *facts = lg_keep(count, sizeof *facts);
+  for (size_t i = 0; i < count; i++) {
+    facts[i] = (lg_format_facts){.type = formats[i]->ggml_type,
+                                 .block_weights = (uint32_t)formats[i]->block_weights,
+                                 .block_bytes = (uint32_t)formats[i]->block_bytes,
+                                 .header_bytes = (uint32_t)formats[i]->header_bytes,
+                                 .kv_cache = formats[i]->kv_cache};
+    snprintf(facts[i].name, sizeof facts[i].name, "%s", formats[i]->name);
+  }
+  return (lg_format_list){facts, count};
+}
+
+bool lg_jobs_add_needs(lg_session *session, const lg_target_info *target, lg_need_list needs, lg_job_list *jobs) {
+  for (size_t i = 0; i < needs.count; i++) {
+    const lg_need *need = &needs.items[i];
+    lg_job job = {.target = target, .op = need->op, .format = lg_session_format(session, need->format->name)};
+    if (!job.format || (need->second && !(job.second = lg_session_format(session, need->second->name))))
+      return false;
+    lg_job_list_add(jobs, job);
+  }
+  return true;
+}

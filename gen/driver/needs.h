@@ -1,0 +1,13 @@
+// Between the session's formats and jobs, and the harness's formats and needs.
+#ifndef LG_NEEDS_H
+#define LG_NEEDS_H
+
+#include "base/format.h"
+#include "driver/compile.h"
+
+lg_format_list lg_facts_of(const lg_format_info *const *formats, size_t count);
+
+// The needs' formats are among those that the session has described.
+bool lg_jobs_add_needs(lg_session *session, const lg_target_info *target, lg_need_list needs, lg_job_list *jobs);
+
+#endif

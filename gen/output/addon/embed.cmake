@@ -1,0 +1,10 @@
+# Writes sources.c, which defines the table in sources.h from FILES.
+set(rows "")
+foreach(path IN LISTS FILES)
+  file(RELATIVE_PATH name "${ROOT}" "${path}")
+  string(REPLACE "integrations/ggml-hrx/" "" name "${name}")
+  file(READ "${path}" hex HEX)
+  string(REGEX REPLACE ".." "\\\\x\\0" literal "${hex}")
+  string(APPEND rows "{\"${name}\", \"${literal}\"},\n")
+endforeach()
+file(WRITE sources.c "#include \"sources.h\"\nconst lg_addon_source lg_addon_sources[] = {\n${rows}{0, 0}};\n")

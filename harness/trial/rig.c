@@ -1,0 +1,167 @@
+#include "trial/rig.h"
+
+#include "base/hint.h"
+#include "trial/palette.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+bool lg_succeeded(lg_status status, lg_problem *problem) {
+  return status == LG_OK ||
+         lg_problem_set(problem, "%s%s", status == LG_UNSUPPORTED ? "declined: " : "", lg_status_message());
+}
+
+static bool add_kit(lg_rig *rig, const char *folder, lg_problem *problem) {
+  lg_kit kit = {.folder = folder};
+  if (!lg_succeeded(lg_library_open(folder, &kit.library), problem))
+    return false;
+  rig->kits = lg_must_grow(rig->kits, rig->kit_count + 1, sizeof *rig->kits);
+  rig->kits[rig->kit_count++] = kit;
+  return true;
+}
+
+static void learn_format(lg_rig *rig, const lg_plan_format *format, bool kv_cache) {
+  if (format->type < 0)
+    return;
+  lg_format_facts *facts = (lg_format_facts *)lg_format_by_type(rig->known, format->type);
+  if (!facts) {
+    rig->known.items = rig->from_plans = lg_must_grow(rig->from_plans, rig->known.count + 1, sizeof *facts);
+    facts = &rig->from_plans[rig->known.count++];
+    *facts =
+        (lg_format_facts){"", format->type, format->block_weights, format->block_bytes, format->header_bytes, false};
+    snprintf(facts->name, sizeof facts->name, "%s", format->name);
+  }
+  facts->kv_cache |= kv_cache;
+}
+
+static bool learn_formats(lg_rig *rig, const lg_library *library, lg_problem *problem) {
+  for (const lg_file *file = library->files; file < library->files + library->file_count; file++) {
+    bool is_attention = file->op == LG_OP_FLASH_ATTN_EXT;
+    bool is_news = is_attention || !lg_format_by_type(rig->known, file->type) ||
+                   (file->second_type >= 0 && !lg_format_by_type(rig->known, file->second_type));
+    if (file->op < 0 || !is_news)
+      continue;
+    lg_plan_info info;
+    if (!lg_succeeded(lg_plan_describe(library, file, &info), problem))
+      return false;
+    learn_format(rig, &info.format, is_attention);
+    learn_format(rig, &info.second, false);
+  }
+  return true;
+}
+
+const lg_format_facts *lg_rig_format(const lg_rig *rig, const char *name, lg_problem *problem) {
+  const lg_format_facts *format = lg_format_by_name(rig->known, name);
+  if (format)
+    return format;
+  lg_names names = {0};
+  for (size_t i = 0; i < rig->known.count; i++)
+    lg_names_add(&names, rig->known.items[i].name);
+  if (rig->request.provider)
+    lg_problem_set(problem, "unknown format '%s'; %s", name, lg_names_hint(&names, name));
+  else
+    lg_problem_set(problem, "%s has no kernels for the format '%s'; %s", rig->kits->folder, name,
+                   lg_names_hint(&names, name));
+  return NULL;
+}
+
+// The chosen formats follow the known ones in the same allocation.
+static bool choose_formats(lg_rig *rig, lg_problem *problem) {
+  size_t count = rig->known.count;
+  rig->known.items = rig->from_plans = lg_must_grow(rig->from_plans, 2 * count, sizeof *rig->from_plans);
+  rig->chosen = (lg_format_list){rig->from_plans + count, 0};
+  lg_names names = {0};
+  lg_names_split(&names, rig->request.formats.count ? lg_names_join(&rig->request.formats, ",") : "all");
+  for (size_t i = 0; i < names.count; i++) {
+    if (strcasecmp(names.items[i], "all") == 0)
+      continue;
+    const lg_format_facts *format = lg_rig_format(rig, names.items[i], problem);
+    if (!format)
+      return false;
+    if (!lg_format_by_type(rig->chosen, format->type))
+      rig->from_plans[count + rig->chosen.count++] = *format;
+  }
+  if (lg_names_find(&names, "all") >= 0)
+    rig->chosen = rig->known;
+  return true;
+}
+
+static bool has_target(const lg_kit *kit, const char *target, lg_problem *problem) {
+  lg_names targets = {0};
+  for (const lg_file *file = kit->library->files; file < kit->library->files + kit->library->file_count; file++)
+    if (lg_names_find(&targets, file->target) < 0)
+      lg_names_add(&targets, file->target);
+  return lg_names_find(&targets, target) >= 0 || lg_problem_set(problem, "%s has no kernels for the target '%s'; %s",
+                                                                kit->folder, target, lg_names_hint(&targets, target));
+}
+
+bool lg_rig_open(lg_rig *rig, lg_rig_request request, lg_problem *problem) {
+  *rig = (lg_rig){.request = request};
+  for (size_t i = 0; request.target && request.target[i] && i + 1 < sizeof rig->target; i++)
+    rig->target[i] = (char)tolower((unsigned char)request.target[i]);
+  if (request.ggml && !(rig->ggml = lg_dequantizers_open(request.ggml, problem)))
+    return false;
+  if (request.provider)
+    return request.provider->formats(request.provider->context, &request.formats, &rig->known, &rig->chosen, problem);
+  for (size_t i = 0; i < request.folders.count; i++)
+    if (!add_kit(rig, request.folders.items[i], problem) || !learn_formats(rig, rig->kits[i].library, problem) ||
+        (request.target && !has_target(&rig->kits[i], request.target, problem)))
+      return false;
+  return choose_formats(rig, problem);
+}
+
+static bool get_kernels(lg_rig *rig, lg_need_list needs, lg_problem *problem) {
+  const lg_provider *provider = rig->request.provider;
+  const char *target = rig->request.target ? rig->request.target : rig->target;
+  const char *folder = provider->kernels(provider->context, target, needs, problem);
+  if (!folder || !add_kit(rig, folder, problem))
+    return false;
+  // --target may be a file, and only the kernels know the name inside it.
+  const lg_library *library = rig->kits[rig->kit_count - 1].library;
+  if (library->file_count)
+    snprintf(rig->target, sizeof rig->target, "%s", library->files->target);
+  return true;
+}
+
+bool lg_rig_start(lg_rig *rig, lg_need_list needs, lg_problem *problem) {
+  const lg_provider *provider = rig->request.provider;
+  // A misspelt target is better reported by the provider, which knows the right names, than by a device.
+  bool kernels_first = provider && rig->target[0];
+  if ((kernels_first && !get_kernels(rig, needs, problem)) || !lg_rig_open_device(rig, problem) ||
+      (provider && !kernels_first && !get_kernels(rig, needs, problem)))
+    return false;
+  for (lg_kit *kit = rig->kits; kit < rig->kits + rig->kit_count; kit++) {
+    lg_status status = rig->target[0] ? lg_context_create_for(rig->device, kit->library, rig->target, &kit->context)
+                                      : lg_context_create(rig->device, kit->library, &kit->context);
+    if (!lg_succeeded(status, problem))
+      return false;
+    snprintf(rig->target, sizeof rig->target, "%s", lg_planner_target(lg_context_planner(kit->context)));
+  }
+  rig->context = rig->kits->context;
+  fprintf(stderr, "device: %s (%s), target %s\n", rig->device_name, lg_device_describe(rig->device)->name, rig->target);
+  return true;
+}
+
+void lg_rig_close(lg_rig *rig) {
+  lg_palettes_free(rig->palettes);
+  for (size_t i = 0; i < rig->kit_count; i++) {
+    lg_context_destroy(rig->kits[i].context);
+    lg_library_close(rig->kits[i].library);
+  }
+  lg_device_close(rig->device);
+  free(rig->kits);
+  free(rig->from_plans);
+  *rig = (lg_rig){0};
+}
+
+const lg_kit *lg_rig_kit_with(const lg_rig *rig, lg_op_kind op, const lg_format_facts *format,
+                              const lg_format_facts *second) {
+  for (const lg_kit *kit = rig->kits; kit < rig->kits + rig->kit_count; kit++)
+    for (const lg_file *file = kit->library->files; file < kit->library->files + kit->library->file_count; file++)
+      if (file->op == (int32_t)op && file->type == format->type && (!second || file->second_type == second->type) &&
+          strcmp(file->target, rig->target) == 0)
+        return kit;
+  return NULL;
+}

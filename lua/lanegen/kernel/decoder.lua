@@ -1,0 +1,261 @@
+-- A format's lane function, lowered for one kernel. A lane decodes a run of weights at a time. A unit is a block, or
+-- where blocks are shorter than a run, as many of them as fill one; it holds `parts` runs. A run's slots are its
+-- weights in the order in which decoding yields them, and activations are prepared in that order.
+local core = require "lanegen.core"
+local fetch = require "lanegen.kernel.fetch"
+local formats = require "lanegen.format"
+local k = require "lanegen.kernel"
+
+---A lowered group. `values` are floats, or words whose byte `i` is `(code - offset) << shift`, from `low` to `high`.
+---Also, scale = scale_constant * common_scale * own_scale, and the same holds for the bias.
+---@class lg.LoweredGroup
+---@field at lg.Value
+---@field order integer[] for each slot, its weight's distance from `at`
+---@field values lg.Value[]
+---@field offset? lg.Value
+---@field shift integer
+---@field low? integer
+---@field high? integer
+---@field scale lg.Value
+---@field bias? lg.Value
+---@field own_scale lg.Value
+---@field own_bias lg.Value
+
+---@class lg.Run
+---@field groups lg.LoweredGroup[]
+---@field common_scale lg.Value
+---@field common_bias lg.Value
+---@field scale_constant number
+---@field bias_constant number
+
+---@class lg.Piece
+---@field word lg.Value
+---@field variable lg.Value
+---@field at integer
+---@field bytes integer
+---@field in_header boolean
+
+---@class lg.Decoder: lg.Run
+---@field format lg.Format
+---@field target lg.Target
+---@field weights integer in a run
+---@field parts integer
+---@field unit_weights integer
+---@field unit_bytes integer
+---@field ragged boolean a row may end inside a run
+---@field is_float boolean
+---@field table_bytes integer a multiple of 16
+---@field tables { bytes: string, entry_bytes: integer, copies: integer, offset: integer }[]
+---@field pieces lg.Piece[]
+---@field part lg.Value
+---@field inputs lg.Value[]
+local Decoder = { fetch = fetch }
+Decoder.__index = Decoder
+
+---@param groups lg.Group[]
+---@param group lg.Group
+---@param part lg.Value
+local function merge_or_add(groups, group, part)
+  local variable, constant = core.split_constant(group.at)
+  for _, earlier in ipairs(groups) do
+    local earlier_variable, start = core.split_constant(earlier.at)
+    local joins = k.same(variable, earlier_variable) and constant == start + #earlier.codes
+      and k.same(group.scale, earlier.scale) and k.same(group.bias, earlier.bias)
+    for index = 0, joins and select(2, k.range(part)) or -1 do
+      local first = k.constant(core.substitute({ earlier.at }, { part }, { index })[1])
+      joins = joins and first % formats.window + #earlier.codes + #group.codes <= formats.window
+    end
+    if joins then
+      earlier.codes = earlier.codes .. group.codes
+      return
+    end
+  end
+  groups[#groups + 1] = group
+end
+
+---@class lg.DecoderOptions
+---@field weights integer wanted in a run; a format whose blocks are shorter, but not under 32, gives a block
+---@field float_weights? integer wanted instead where blocks are under 32 weights, as plain floats' are
+---@field use "dot"|"pairs"|"floats" what will consume the words: dot4, matrix tiles or one float at a time
+---@field table_budget? integer bytes of workgroup memory that tables may grow to; nil leaves them in global memory
+---@field selectors? boolean false keeps table entries as bytes
+
+---@param format lg.Format
+---@param target lg.Target
+---@param options lg.DecoderOptions
+---@return lg.Decoder
+local function new(format, target, options)
+  local lane_weights, ragged = format.block_weights // format.lanes, format.block_weights < formats.window
+  local weights = math.max(ragged and format.block_weights or lane_weights,
+    ragged and (options.float_weights or options.weights) or math.min(options.weights, format.block_weights))
+  local blocks = k.ceildiv(weights, format.block_weights)
+  local parts, calls = blocks * format.block_weights // weights, weights // lane_weights // blocks
+  local part = core.make("input", "int", 1, {}, 0, parts - 1)
+
+  local groups = {}
+  for block = 0, blocks - 1 do
+    for call = 0, calls - 1 do
+      for _, group in ipairs(format:groups(calls * part + call, block)) do
+        local at = group.at + block * format.block_weights
+        -- Int8 activations come in whole windows, which a ragged row lacks.
+        local codes = ragged and options.use == "dot" and group.codes:float() or group.codes
+        merge_or_add(groups, { at = at, codes = codes, scale = group.scale, bias = group.bias }, part)
+      end
+    end
+  end
+
+  local staged = options.table_budget ~= nil
+  local table_base = core.make("input", staged and "shared" or "global", 1, {})
+  local lane = core.make("input", "int", 1, {}, 0, 1023)
+  local self = core.lower {
+    groups = groups, part = part, table_base = table_base, lane = lane, target = target,
+    block_bytes = blocks * format.block_bytes, header_bytes = format.header_bytes, block_alignment = format.alignment,
+    selector_bits = target.selector_bits, use_selectors = options.selectors ~= false,
+    has_dot2 = target.dot2_unsigned ~= nil,
+    max_byte = options.use == "dot" and target.max_byte or options.use == "pairs" and target.max_pair_byte or 255,
+    prefer_unsigned = options.use ~= "dot", keep_shifts = options.use ~= "floats",
+    table_budget = options.table_budget, bank_bytes = staged and target.bank_bytes or 0,
+  }
+  for i, group in ipairs(self.groups) do
+    group.at = groups[i].at
+  end
+  self.format, self.target, self.part, self.inputs = format, target, part, { part, table_base, lane }
+  for _, piece in ipairs(self.pieces) do
+    table.insert(self.inputs, piece.word)
+  end
+  self.weights, self.parts, self.ragged, self.is_float = weights, parts, ragged, not self.groups[1].offset
+  self.unit_weights, self.unit_bytes = parts * weights, blocks * format.block_bytes
+  return setmetatable(self, Decoder)
+end
+
+---Where each of a run's groups starts in its unit.
+---@param part lg.Operand
+---@return lg.Value[]
+function Decoder:positions(part)
+  return core.substitute(k.map(#self.groups, function(i)
+    return self.groups[i + 1].at
+  end), { self.part }, { part })
+end
+
+---A table in global memory, with a u16 for each slot of a unit: its weight's position in the unit.
+---@return lg.Value? address none if the slots are in the weights' own order
+function Decoder:slot_table()
+  local positions, in_order = {}, true
+  for part = 0, self.parts - 1 do
+    for i, at in ipairs(self:positions(part)) do
+      for _, distance in ipairs(self.groups[i].order) do
+        positions[#positions + 1] = k.constant(at) + distance
+        in_order = in_order and positions[#positions] == #positions - 1
+      end
+    end
+  end
+  return not in_order and k.data(("<I2"):rep(#positions):pack(table.unpack(positions))) or nil
+end
+
+---The tables in global memory, for a decoder without a table budget.
+---@return lg.Value
+function Decoder:global_tables()
+  local image = ""
+  for _, stored in ipairs(self.tables) do
+    image = image .. ("\0"):rep(stored.offset - #image) .. stored.bytes
+  end
+  return k.data(image)
+end
+
+---Starts to copy the tables to workgroup memory.
+---@param shared lg.Value aligned to 16 bytes
+---@param thread lg.Value
+---@param threads integer
+---@param stores fun()[] gains what ends the copy; a barrier must follow those
+function Decoder:load_tables(shared, thread, threads, stores)
+  for _, stored in ipairs(self.tables) do
+    local source, chunks = k.data(stored.bytes), k.ceildiv(#stored.bytes * stored.copies, 16)
+    local read_bytes = stored.copies > 1 and stored.entry_bytes or 16
+    for first = 0, chunks - 1, threads do
+      local chunk = thread + first
+      local entry = chunk:min(chunks - 1) // (read_bytes * stored.copies // 16)
+      local words = k.load_words(source + entry * read_bytes, "int", read_bytes // 4, read_bytes)
+      stores[#stores + 1] = function()
+        k.when(chunk:lt(chunks), function()
+          k.store_words(shared + thread * 16 + (stored.offset + 16 * first), k.map(4, function(i)
+            return words[i % #words + 1]
+          end), 16)
+        end)
+      end
+    end
+  end
+end
+
+---@param x lg.Value a float
+---@return number bound on its magnitude, for any finite data
+local function magnitude(x)
+  local op, args = core.inspect(x)
+  if op == "constant" then
+    return math.abs((string.unpack("f", string.pack("i4", (k.range(x:as_int()))))))
+  elseif op == "float" then
+    local low, high = k.range(args[1])
+    return math.max(-low, high)
+  elseif op == "*" or op == "negation" then
+    return magnitude(args[1]) * (args[2] and magnitude(args[2]) or 1)
+  end
+  return op == "as_f16" and 65504 or math.huge
+end
+
+---Whether codes can enter bf16 arithmetic as subnormals: the scales must have room for a factor of 2^100.
+---@return boolean
+function Decoder:shrinks()
+  local fits = self.target.bf16_fma ~= nil and not self.is_float
+    and magnitude(self.common_scale) * math.abs(self.scale_constant) < 0x1p27
+  for _, group in ipairs(self.groups) do
+    fits = fits and #group.order % 2 == 0 and magnitude(group.scale) < 0x1p27
+  end
+  return fits
+end
+
+local traced_fields = { "at", "offset", "scale", "bias", "own_scale", "own_bias" }
+
+---@param raw lg.Value[] what fetch gave
+---@param part lg.Operand
+---@param tables lg.Value
+---@param lane lg.Operand picks the copy of a table
+---@return lg.Run
+function Decoder:decode(raw, part, tables, lane)
+  local templates = { self.common_scale, self.common_bias }
+  for _, group in ipairs(self.groups) do
+    table.move(group.values, 1, #group.values, #templates + 1, templates)
+    for _, name in ipairs(traced_fields) do
+      templates[#templates + 1] = group[name]
+    end
+  end
+  local results, taken = core.substitute(templates, self.inputs, { part, tables, lane, table.unpack(raw) }), 0
+  local function take()
+    taken = taken + 1
+    return results[taken]
+  end
+  local run = { groups = {}, scale_constant = self.scale_constant, bias_constant = self.bias_constant }
+  run.common_scale = take()
+  run.common_bias = take()
+  for i, group in ipairs(self.groups) do
+    run.groups[i] = setmetatable({ values = k.map(#group.values, take) }, { __index = group })
+    for _, name in ipairs(traced_fields) do
+      run.groups[i][name] = group[name] and take()
+    end
+  end
+  return run
+end
+
+---A group's weights, slot by slot, rounded as the format defines: a product, then a sum.
+---@param group lg.LoweredGroup
+---@return lg.List
+function Decoder.floats(group)
+  return k.map(#group.order, function(slot)
+    local code = group.values[slot + 1]
+    if group.offset then
+      local word, position = group.values[slot // 4 + 1], slot % 4 * 8 + group.shift
+      code = (group.low < 0 and word:signed_bits(position, 8) or word:bits(position, 8 - group.shift)) + group.offset
+    end
+    return group.bias and code * group.scale + group.bias or code * group.scale
+  end)
+end
+
+return new
