@@ -1,3 +1,3 @@
-add_library(lanegen_gguf STATIC open.c part.c types.c write.c)
+add_library(lanegen_gguf STATIC format.c open.c part.c types.c write.c)
 target_compile_definitions(lanegen_gguf PRIVATE _GNU_SOURCE)
-target_link_libraries(lanegen_gguf PUBLIC lanegen_base PRIVATE lanegen_runtime_internal)
+target_link_libraries(lanegen_gguf PUBLIC lanegen_base lanegen_runtime_internal)

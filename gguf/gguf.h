@@ -3,7 +3,7 @@
 #define LG_GGUF_H
 
 #include "base/error.h"
-#include "base/format.h"
+#include "gguf/format.h"
 
 #include <stdio.h>
 

@@ -3,7 +3,7 @@
 #ifndef LG_CACHE_H
 #define LG_CACHE_H
 
-#include "util/util.h"
+#include "job/common.h"
 
 // Appends the value and marks it as recently used. An absent or damaged entry is a miss.
 bool lg_cache_get(const lg_digest *key, lg_text *value);

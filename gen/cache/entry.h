@@ -4,7 +4,7 @@
 #ifndef LG_CACHE_ENTRY_H
 #define LG_CACHE_ENTRY_H
 
-#include "util/util.h"
+#include "job/common.h"
 
 enum { LG_CACHE_LARGEST_ENTRY = 256 << 20 };
 

@@ -1,5 +1,5 @@
 #include "cache/settings.h"
-#include "util/util.h"
+#include "job/common.h"
 
 #include <ctype.h>
 #include <math.h>

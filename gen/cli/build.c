@@ -31,7 +31,7 @@ static bool want_formats(build *b) {
   for (size_t i = 0; i < count; i++)
     for (size_t j = 0; j < b->ops.count; j++) {
       const char *op = b->ops.items[j];
-      if (!lg_op_is_attention(op) || formats[i]->kv_cache || lg_names_find(&asked, op) >= 0)
+      if (!lg_op_is_attention(op) || formats[i]->facts.kv_cache || lg_names_find(&asked, op) >= 0)
         lg_job_list_add(&b->wanted, (lg_job){.format = formats[i], .op = op});
     }
   return true;

@@ -4,7 +4,7 @@
 #define LG_COMMANDS_H
 
 #include "base/options.h"
-#include "util/util.h"
+#include "job/common.h"
 
 // Records a failure and gives the status for wrong usage.
 #define LG_MISUSED(...) (lg_failure(__VA_ARGS__), LG_EXIT_USAGE)

@@ -28,9 +28,9 @@ static void print_tables(const listing *all) {
   printf("%-16s %9s %13s %11s %13s\n", "format", "ggml type", "block weights", "block bytes", "bits a weight");
   for (size_t i = 0; i < all->format_count; i++) {
     const lg_format_info *format = all->formats[i];
-    printf("%-16s %9d %13d %11d %13.5g%s\n", format->name, format->ggml_type, format->block_weights,
-           format->block_bytes, 8.0 * format->block_bytes / format->block_weights,
-           format->header_bytes ? lg_string(" and %d bytes a row", format->header_bytes) : "");
+    printf("%-16s %9d %13d %11d %13.5g%s\n", format->facts.name, format->facts.type, format->facts.block_weights,
+           format->facts.block_bytes, 8.0 * format->facts.block_bytes / format->facts.block_weights,
+           format->facts.header_bytes ? lg_string(" and %d bytes a row", format->facts.header_bytes) : "");
   }
   printf("\n%-16s %9s %13s\n", "target", "wave size", "compute units");
   for (size_t i = 0; i < all->target_count; i++)

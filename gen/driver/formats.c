@@ -18,17 +18,18 @@ static const lg_format_info *format_at(const lg_session *session, const char *pa
 static const lg_format_info *new_format(const char *path, json_t *description) {
   lg_format_info *format = lg_keep(1, sizeof *format);
   bool has_hrx_format = json_is_number(json_object_get(description, "hrx_format"));
-  *format = (lg_format_info){.name = lg_json_text(description, "name"),
+  *format = (lg_format_info){.facts = {.type = (int32_t)lg_json_integer(description, "ggml_type"),
+                                       .block_weights = (uint32_t)lg_json_integer(description, "block_weights"),
+                                       .block_bytes = (uint32_t)lg_json_integer(description, "block_bytes"),
+                                       .header_bytes = (uint32_t)lg_json_integer(description, "header_bytes"),
+                                       .kv_cache = json_is_true(json_object_get(description, "kv_cache"))},
                              .path = path,
-                             .ggml_type = (int)lg_json_integer(description, "ggml_type"),
                              .hrx_format = has_hrx_format ? (int)lg_json_integer(description, "hrx_format") : -1,
-                             .block_weights = (int)lg_json_integer(description, "block_weights"),
-                             .block_bytes = (int)lg_json_integer(description, "block_bytes"),
-                             .header_bytes = (int)lg_json_integer(description, "header_bytes"),
-                             .kv_cache = json_is_true(json_object_get(description, "kv_cache")),
                              .built_in = strcmp(lg_path_folder(path), formats_folder()) == 0,
                              .description = description};
-  return lg_catalog_check_name(path, format->name, "_") ? format : NULL;
+  const char *name = lg_json_text(description, "name");
+  snprintf(format->facts.name, sizeof format->facts.name, "%s", name);
+  return lg_catalog_check_name(path, name, "_") ? format : NULL;
 }
 
 static bool describe_formats(lg_session *session, const lg_names *paths) {
@@ -58,7 +59,7 @@ static bool describe_formats(lg_session *session, const lg_names *paths) {
 bool lg_catalog_list_formats(const lg_session *session, lg_names *names, lg_names *paths) {
   for (size_t i = 0; i < session->format_count; i++)
     if (!session->formats[i]->built_in) {
-      lg_names_add(names, session->formats[i]->name);
+      lg_names_add(names, session->formats[i]->facts.name);
       lg_names_add(paths, session->formats[i]->path);
     }
   lg_names stems = {0};
@@ -76,12 +77,12 @@ bool lg_formats_check_clashes(const lg_format_info *const *formats, size_t count
   for (size_t i = 0; i < count; i++)
     for (size_t j = 0; j < i; j++) {
       const lg_format_info *a = formats[j], *b = formats[i];
-      if (a != b && strcasecmp(a->name, b->name) == 0)
+      if (a != b && strcasecmp(a->facts.name, b->facts.name) == 0)
         return lg_failure("%s and %s both claim the name '%s'", lg_path_shown(a->path), lg_path_shown(b->path),
-                          a->name);
-      if (a != b && a->ggml_type == b->ggml_type)
-        return lg_failure("%s (%s) and %s (%s) both claim the ggml type id %d", lg_path_shown(a->path), a->name,
-                          lg_path_shown(b->path), b->name, a->ggml_type);
+                          a->facts.name);
+      if (a != b && a->facts.type == b->facts.type)
+        return lg_failure("%s (%s) and %s (%s) both claim the ggml type id %d", lg_path_shown(a->path), a->facts.name,
+                          lg_path_shown(b->path), b->facts.name, a->facts.type);
     }
   return true;
 }
@@ -140,7 +141,7 @@ bool lg_session_known_formats(lg_session *session, const lg_format_info ***forma
     const lg_format_info *format = (*formats)[i];
     bool displaced = false;
     for (size_t j = 0; j < *count; j++)
-      displaced |= format->built_in && !(*formats)[j]->built_in && (*formats)[j]->ggml_type == format->ggml_type;
+      displaced |= format->built_in && !(*formats)[j]->built_in && (*formats)[j]->facts.type == format->facts.type;
     if (!displaced)
       (*formats)[(*count)++] = format;
   }

@@ -115,9 +115,9 @@ const lg_job_output *lg_job_run(lg_session *session, lg_job *job) {
 static int by_title(const void *first, const void *second) {
   const lg_job *a = first, *b = second;
   int order = strcmp(a->target->name, b->target->name);
-  order = order ? order : strcmp(a->format->name, b->format->name);
+  order = order ? order : strcmp(a->format->facts.name, b->format->facts.name);
   order = order ? order : strcmp(a->op, b->op);
-  return order || !a->second ? order : strcmp(a->second->name, b->second->name);
+  return order || !a->second ? order : strcmp(a->second->facts.name, b->second->facts.name);
 }
 
 static void warn_of_scratch(const lg_job *job, const lg_job_output *output) {

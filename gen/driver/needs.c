@@ -1,17 +1,9 @@
 #include "driver/needs.h"
 
-#include <stdio.h>
-
 lg_format_list lg_facts_of(const lg_format_info *const *formats, size_t count) {
   lg_format_facts *facts = lg_keep(count, sizeof *facts);
-  for (size_t i = 0; i < count; i++) {
-    facts[i] = (lg_format_facts){.type = formats[i]->ggml_type,
-                                 .block_weights = (uint32_t)formats[i]->block_weights,
-                                 .block_bytes = (uint32_t)formats[i]->block_bytes,
-                                 .header_bytes = (uint32_t)formats[i]->header_bytes,
-                                 .kv_cache = formats[i]->kv_cache};
-    snprintf(facts[i].name, sizeof facts[i].name, "%s", formats[i]->name);
-  }
+  for (size_t i = 0; i < count; i++)
+    facts[i] = formats[i]->facts;
   return (lg_format_list){facts, count};
 }
 

@@ -2,8 +2,8 @@
 #ifndef LG_NEEDS_H
 #define LG_NEEDS_H
 
-#include "base/format.h"
 #include "driver/compile.h"
+#include "gguf/format.h"
 
 lg_format_list lg_facts_of(const lg_format_info *const *formats, size_t count);
 

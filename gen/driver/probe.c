@@ -1,5 +1,4 @@
 #include "driver/probe.h"
-#include "driver/needs.h"
 
 #include <string.h>
 
@@ -18,8 +17,8 @@ void lg_probe_close(lg_probe *probe) {
 
 bool lg_probe_schedule(const lg_probe *probe, lg_shape shape, lg_schedule *schedule) {
   const lg_job *job = probe->job;
-  const lg_format_facts *format = lg_facts_of(&job->format, 1).items;
-  const lg_format_facts *second = job->second ? lg_facts_of(&job->second, 1).items : NULL;
+  const lg_format_facts *format = &job->format->facts;
+  const lg_format_facts *second = job->second ? &job->second->facts : NULL;
   lg_problem problem;
   return lg_shape_schedule(probe->planner, (lg_op_kind)probe->plan.op, format, second, shape, schedule, &problem) ||
          lg_failure("%s", problem.text);

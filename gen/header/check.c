@@ -64,15 +64,15 @@ static void compare_layout(const lg_format_info *format, const lg_header_block *
     lg_header_field ours = template_field(layout, i);
     const char *difference = field_difference(&ours, block);
     if (difference)
-      lg_names_add(differences, lg_string("%s: %s", format->name, difference));
+      lg_names_add(differences, lg_string("%s: %s", format->facts.name, difference));
   }
   for (const lg_header_field *theirs = block->fields; theirs; theirs = theirs->next)
     if (!theirs->alternative && !is_covered(theirs, block, layout))
-      lg_names_add(differences, lg_string("%s: field '%s' of %s (%s) is not in the template", format->name,
+      lg_names_add(differences, lg_string("%s: field '%s' of %s (%s) is not in the template", format->facts.name,
                                           theirs->name, block->name, described(theirs)));
-  if (format->block_bytes != block->size)
-    lg_names_add(differences, lg_string("%s: a block has %d bytes in the template, but %s has %lld", format->name,
-                                        format->block_bytes, block->name, block->size));
+  if (format->facts.block_bytes != block->size)
+    lg_names_add(differences, lg_string("%s: a block has %d bytes in the template, but %s has %lld", format->facts.name,
+                                        format->facts.block_bytes, block->name, block->size));
 }
 
 // Value `index` of a table whose every element packs `packed` bytes. A byte has no sign, so it takes that of `ours`.
@@ -115,10 +115,10 @@ static void compare_codebooks(const lg_format_info *format, const lg_header *hea
     const lg_header_array *table = name[0] ? lg_header_find_table(header, name) : NULL;
     const char *difference = table ? codebook_difference(codebook, table) : NULL;
     if (difference)
-      lg_names_add(&report->differences, lg_string("%s: %s", format->name, difference));
+      lg_names_add(&report->differences, lg_string("%s: %s", format->facts.name, difference));
     else if (name[0] && !table && has_block)
-      lg_names_add(&report->remarks,
-                   lg_string("%s: its codebook was not compared: the header has no table %s", format->name, name));
+      lg_names_add(&report->remarks, lg_string("%s: its codebook was not compared: the header has no table %s",
+                                               format->facts.name, name));
   }
 }
 
@@ -134,7 +134,7 @@ void lg_header_compare(const lg_header *header, const lg_format_info *const *for
     }
     compare_codebooks(formats[i], header, block != NULL, report);
     if (report->differences.count == before)
-      lg_names_add(block ? &report->agreeing : &report->template_only, formats[i]->name);
+      lg_names_add(block ? &report->agreeing : &report->template_only, formats[i]->facts.name);
   }
   for (const lg_header_block *block = header->blocks; block; block = block->next)
     if (lg_names_find(&matched, block->name) < 0)

@@ -4,8 +4,9 @@
 #include <string.h>
 
 json_t *lg_format_facts_json(const lg_format_info *format) {
-  return json_pack("{sssisisisi}", "name", format->name, "ggml_type", format->ggml_type, "block_weights",
-                   format->block_weights, "block_bytes", format->block_bytes, "header_bytes", format->header_bytes);
+  return json_pack("{sssisisisi}", "name", format->facts.name, "ggml_type", format->facts.type, "block_weights",
+                   format->facts.block_weights, "block_bytes", format->facts.block_bytes, "header_bytes",
+                   format->facts.header_bytes);
 }
 
 bool lg_target_is_nvidia(const lg_target_info *target) {
@@ -88,8 +89,8 @@ bool lg_job_output_unpack(const void *packed, size_t size, lg_job_output *output
 
 const char *lg_job_stem(const lg_job *job) {
   if (job->second && job->second != job->format)
-    return lg_string("%s+%s.%s", job->format->name, job->second->name, job->op);
-  return lg_string("%s.%s", job->format->name, job->op);
+    return lg_string("%s+%s.%s", job->format->facts.name, job->second->facts.name, job->op);
+  return lg_string("%s.%s", job->format->facts.name, job->op);
 }
 
 const char *lg_object_variant(const lg_job *job, const char *object) {

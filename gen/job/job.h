@@ -2,13 +2,14 @@
 #ifndef LG_JOB_H
 #define LG_JOB_H
 
-#include "util/util.h"
+#include "gguf/format.h"
+#include "job/common.h"
 
 typedef struct lg_format_info {
-  const char *name, *path;
-  int ggml_type, hrx_format; // hrx_format is -1 if it has none
-  int block_weights, block_bytes, header_bytes;
-  bool kv_cache, built_in;
+  lg_format_facts facts;
+  const char *path;
+  int hrx_format; // -1 if it has none
+  bool built_in;
   json_t *description; // all that jobs.format returns: block_type, layout, codebooks
 } lg_format_info;
 

@@ -2,7 +2,7 @@
 #ifndef LG_WORKERS_H
 #define LG_WORKERS_H
 
-#include "util/util.h"
+#include "job/common.h"
 
 #include <stdnoreturn.h>
 

@@ -33,8 +33,8 @@ static json_t *describe_plan(const lg_job *job, const lg_job_output *output) {
   for (size_t i = 0; i < json_array_size(read); i++)
     json_object_set(knobs, lg_json_text(json_array_get(read, i), "name"),
                     json_object_get(json_array_get(read, i), "value"));
-  return json_pack("{ssssss*sssssoso}", "target", job->target->name, "format", job->format->name, "second",
-                   job->second ? job->second->name : NULL, "op", job->op, "file",
+  return json_pack("{ssssss*sssssoso}", "target", job->target->name, "format", job->format->facts.name, "second",
+                   job->second ? job->second->facts.name : NULL, "op", job->op, "file",
                    lg_string("%s/%s.plan", job->target->name, lg_job_stem(job)), "knobs", knobs, "objects",
                    describe_objects(job, output));
 }

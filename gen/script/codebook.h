@@ -2,7 +2,7 @@
 #ifndef LG_CODEBOOK_H
 #define LG_CODEBOOK_H
 
-#include "util/util.h"
+#include "job/common.h"
 
 // Gives {name?, width, entries, values}, or NULL with a failure at `path` and a line.
 json_t *lg_codebook_parse(const char *path, const char *text, size_t size);

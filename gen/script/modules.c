@@ -71,6 +71,11 @@ static void push_loaded(lua_State *L, int environment) {
   lua_remove(L, -2);
 }
 
+// A file's absence is an input, as its contents are.
+static bool exists(lua_State *L, const char *path) {
+  return access(path, F_OK) == 0 || lg_inputs_read(inputs_of(L), path, &(lg_text){0});
+}
+
 static int require(lua_State *L) {
   enum { NAME = 1, ENVIRONMENT, LOADED };
   const char *name = luaL_checkstring(L, NAME);
@@ -91,10 +96,8 @@ static int require(lua_State *L) {
     return luaL_error(L, "the module '%s' requires itself, or failed before", name);
   if (type != LUA_TNIL)
     return 1;
-  if (access(path, F_OK) != 0) {
-    lg_inputs_read(inputs_of(L), path, &(lg_text){0}); // its absence is an input, as the error may be caught
+  if (!exists(L, path))
     return luaL_error(L, "there is no module '%s' (%s); %s", name, lg_path_shown(path), hint_from_folder(path, ".lua"));
-  }
   lua_pushlightuserdata(L, NULL);
   lua_setfield(L, LOADED, path);
   lua_pushvalue(L, ENVIRONMENT);
@@ -105,6 +108,12 @@ static int require(lua_State *L) {
     lua_pushboolean(L, true);
   lua_pushvalue(L, -1);
   lua_setfield(L, LOADED, path);
+  return 1;
+}
+
+static int host_has_module(lua_State *L) {
+  const char *name = luaL_checkstring(L, 1);
+  lua_pushboolean(L, exists(L, find_module(L, name, home_of(name), lg_place_of_caller(L))));
   return 1;
 }
 
@@ -159,8 +168,9 @@ static int host_where(lua_State *L) {
 }
 
 void lg_modules_open(lua_State *L, lg_inputs *inputs) {
-  static const luaL_Reg host[] = {
-      {"run", host_run}, {"codebook", host_codebook}, {"header_table", host_header_table}, {"where", host_where}, {0}};
+  static const luaL_Reg host[] = {{"run", host_run},           {"has_module", host_has_module},
+                                  {"codebook", host_codebook}, {"header_table", host_header_table},
+                                  {"where", host_where},       {0}};
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
   lua_newtable(L);
   lua_pushlightuserdata(L, inputs);

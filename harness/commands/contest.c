@@ -10,16 +10,15 @@ bool lg_contest_open(lg_contest *c, lg_rig_request request, lg_problem *problem)
   c->candidate_of_kit = lg_must_allocate(c->count, sizeof *c->candidate_of_kit);
   for (size_t i = 0; i < c->count; i++) {
     lg_candidate *candidate = &c->candidates[i];
-    const lg_library *library;
-    candidate->cost = INFINITY;
-    if (!lg_succeeded(lg_library_open(candidate->folder, &library), &candidate->problem))
+    lg_kit kit = {.folder = candidate->folder};
+    candidate->cost = lg_succeeded(lg_library_open(kit.folder, &kit.library), &candidate->problem) ? 1 : INFINITY;
+    if (isinf(candidate->cost))
       continue;
-    lg_library_close(library);
-    candidate->cost = 1;
-    c->candidate_of_kit[request.folders.count] = i;
-    lg_names_add(&request.folders, candidate->folder);
+    c->candidate_of_kit[request.kit_count] = i;
+    request.kits = lg_must_grow(request.kits, request.kit_count + 1, sizeof kit);
+    request.kits[request.kit_count++] = kit;
   }
-  if (!request.folders.count)
+  if (!request.kit_count)
     return lg_problem_set(problem, "no candidate is a kernel folder%s%s", c->count ? ": " : "",
                           c->count ? c->candidates->problem.text : "");
   return lg_rig_open(&c->rig, request, problem) && lg_rig_start(&c->rig, (lg_need_list){0}, problem);

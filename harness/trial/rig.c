@@ -22,16 +22,14 @@ static bool add_kit(lg_rig *rig, const char *folder, lg_problem *problem) {
   return true;
 }
 
-static void learn_format(lg_rig *rig, const lg_plan_format *format, bool kv_cache) {
+static void learn_format(lg_rig *rig, const lg_format_facts *format, bool kv_cache) {
   if (format->type < 0)
     return;
   lg_format_facts *facts = (lg_format_facts *)lg_format_by_type(rig->known, format->type);
   if (!facts) {
     rig->known.items = rig->from_plans = lg_must_grow(rig->from_plans, rig->known.count + 1, sizeof *facts);
     facts = &rig->from_plans[rig->known.count++];
-    *facts =
-        (lg_format_facts){"", format->type, format->block_weights, format->block_bytes, format->header_bytes, false};
-    snprintf(facts->name, sizeof facts->name, "%s", format->name);
+    *facts = *format;
   }
   facts->kv_cache |= kv_cache;
 }
@@ -98,7 +96,7 @@ static bool has_target(const lg_kit *kit, const char *target, lg_problem *proble
 }
 
 bool lg_rig_open(lg_rig *rig, lg_rig_request request, lg_problem *problem) {
-  *rig = (lg_rig){.request = request};
+  *rig = (lg_rig){.request = request, .kits = request.kits, .kit_count = request.kit_count};
   for (size_t i = 0; request.target && request.target[i] && i + 1 < sizeof rig->target; i++)
     rig->target[i] = (char)tolower((unsigned char)request.target[i]);
   if (request.ggml && !(rig->ggml = lg_dequantizers_open(request.ggml, problem)))
@@ -106,7 +104,10 @@ bool lg_rig_open(lg_rig *rig, lg_rig_request request, lg_problem *problem) {
   if (request.provider)
     return request.provider->formats(request.provider->context, &request.formats, &rig->known, &rig->chosen, problem);
   for (size_t i = 0; i < request.folders.count; i++)
-    if (!add_kit(rig, request.folders.items[i], problem) || !learn_formats(rig, rig->kits[i].library, problem) ||
+    if (!add_kit(rig, request.folders.items[i], problem))
+      return false;
+  for (size_t i = 0; i < rig->kit_count; i++)
+    if (!learn_formats(rig, rig->kits[i].library, problem) ||
         (request.target && !has_target(&rig->kits[i], request.target, problem)))
       return false;
   return choose_formats(rig, problem);

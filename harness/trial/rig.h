@@ -8,17 +8,19 @@
 #include "lanegen_sim.h"
 
 typedef struct {
-  const lg_provider *provider; // or else the folders
-  lg_names folders;
-  lg_names formats;                   // each may be a list
-  const char *device, *target, *ggml; // as their options, or NULL
-} lg_rig_request;
-
-typedef struct {
   const char *folder;
   const lg_library *library;
   lg_context *context;
 } lg_kit;
+
+typedef struct {
+  const lg_provider *provider; // or else the folders
+  lg_names folders;
+  lg_kit *kits; // folders that are open already; the rig takes them, and this allocation, over
+  size_t kit_count;
+  lg_names formats;                   // each may be a list
+  const char *device, *target, *ggml; // as their options, or NULL
+} lg_rig_request;
 
 typedef struct {
   lg_rig_request request;

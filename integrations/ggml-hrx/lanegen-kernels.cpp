@@ -41,7 +41,7 @@ bool is_written(lg_operand operand) {
 }
 
 // Forks give one type id to different formats, so the id alone is not enough.
-bool ggml_has(const lg_plan_format &format) {
+bool ggml_has(const lg_format_facts &format) {
   if (format.type >= GGML_TYPE_COUNT || format.header_bytes)
     return false;
   const auto type = static_cast<ggml_type>(format.type);
@@ -78,7 +78,7 @@ private:
       notice(lg_status_message());
       return false;
     }
-    const lg_plan_format &format = info.second.type < 0 || ggml_has(info.second) ? info.format : info.second;
+    const lg_format_facts &format = info.second.type < 0 || ggml_has(info.second) ? info.format : info.second;
     if (!ggml_has(format))
       notice(std::string(format.name) + " is left out: this ggml lacks it as type " + std::to_string(format.type));
     return ggml_has(format);

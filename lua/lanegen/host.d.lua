@@ -9,6 +9,9 @@ host.run = nil
 host.codebook = nil
 ---@type fun(name: string): { element_bytes: integer, values: number[] }
 host.header_table = nil
+---Whether `require` would find this built-in module.
+---@type fun(name: string): boolean
+host.has_module = nil
 ---The file and line of the template code that is running.
 ---@type fun(): string
 host.where = nil

@@ -42,7 +42,8 @@ typedef struct {
   char name[LG_NAME_SIZE];
   int32_t type; // -1 for a `second` that the plan lacks
   uint32_t block_weights, block_bytes, header_bytes;
-} lg_plan_format;
+  bool kv_cache; // attention is built for it by default. Only a template says so
+} lg_format_facts;
 
 // A target has an instruction set. Which driver runs it is the device's matter.
 typedef enum { LG_ISA_AMDGPU, LG_ISA_NVPTX } lg_isa;
@@ -52,7 +53,7 @@ typedef struct {
   char target[LG_NAME_SIZE];
   lg_isa isa;
   uint32_t wave_size;
-  lg_plan_format format, second;
+  lg_format_facts format, second;
 } lg_plan_info;
 
 lg_status lg_plan_describe(const lg_library *library, const lg_file *file, lg_plan_info *info);

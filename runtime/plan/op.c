@@ -167,7 +167,7 @@ static lg_status check_fit(const char *name, lg_buffer buffer, uint64_t offset, 
 }
 
 // `unit` is the alignment that the type has in C; 1 for weights, whose plan knows theirs.
-static lg_status measure(lg_rt_operand *operand, const lg_rt_machine *machine, const lg_plan_format *format,
+static lg_status measure(lg_rt_operand *operand, const lg_rt_machine *machine, const lg_format_facts *format,
                          uint64_t unit) {
   const lg_tensor *tensor = operand->tensor;
   const char *name = lg_rt_operand_names[operand->origin];
@@ -222,10 +222,10 @@ static bool same_elements(const lg_rt_operand *a, const lg_rt_operand *b) {
   return a->span.start == b->span.start;
 }
 
-lg_status lg_rt_call_measure(lg_rt_call *call, const lg_plan_format *format, const lg_plan_format *second) {
-  static const lg_plan_format word = {.block_weights = 1, .block_bytes = 4};
-  static const lg_plan_format half = {.block_weights = 1, .block_bytes = 2};
-  static const lg_plan_format q8_1 = {.block_weights = 32, .block_bytes = 36};
+lg_status lg_rt_call_measure(lg_rt_call *call, const lg_format_facts *format, const lg_format_facts *second) {
+  static const lg_format_facts word = {.block_weights = 1, .block_bytes = 4};
+  static const lg_format_facts half = {.block_weights = 1, .block_bytes = 2};
+  static const lg_format_facts q8_1 = {.block_weights = 32, .block_bytes = 36};
   for (lg_operand i = 0; i <= LG_DST; i++) {
     lg_rt_operand *operand = &call->operands[i];
     if (!operand->tensor)

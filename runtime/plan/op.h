@@ -43,7 +43,7 @@ lg_status lg_rt_call_check(const lg_op *op, lg_rt_call *call);
 
 // Finds each span, and checks strides, alignment, buffer sizes and overlaps. `second` is the format of src2, if that
 // holds weights. The result is not empty.
-lg_status lg_rt_call_measure(lg_rt_call *call, const lg_plan_format *format, const lg_plan_format *second);
+lg_status lg_rt_call_measure(lg_rt_call *call, const lg_format_facts *format, const lg_format_facts *second);
 
 lg_status lg_rt_call_check_workspace(const lg_rt_call *call, lg_buffer workspace, uint64_t offset, uint64_t bytes);
 

@@ -33,7 +33,7 @@ typedef struct {
   bool has_grid;
 } parser;
 
-static void parse_format(lg_rt_words *words, const char *keyword, lg_plan_format *format) {
+static void parse_format(lg_rt_words *words, const char *keyword, lg_format_facts *format) {
   lg_rt_expect_line(words, keyword);
   snprintf(format->name, sizeof format->name, "%s", lg_rt_name(words, sizeof format->name));
   format->type = (int32_t)lg_rt_number(words, 0, INT32_MAX);

@@ -52,7 +52,7 @@ test_a_failed_run_leaves_earlier_output_whole() {
     trap '' XFSZ
     ulimit -f 1
     exits 1 runner run "$golden/get_rows/q4_0.bits.gguf" --kernels "$kernels" -o out.gguf
-    says "out.gguf: cannot write"
+    says "cannot write out.gguf"
   )
   exits 2 runner run out.gguf --kernels "$kernels" -o ./out.gguf
   equal "$(cat out.gguf; ls -A)" $'earlier\ncut.gguf\nout.gguf'

@@ -261,7 +261,7 @@ static void a_written_file_has_the_specified_bytes(void **state) {
   assert_memory_equal(got, expected.bytes, expected.size);
   free(expected.bytes);
   assert_false(lg_gguf_write_floats("absent/out.gguf", "dst", ne, values, &problem));
-  EXPECT_SAYS(problem.text, "absent/out.gguf: cannot write: No such file");
+  EXPECT_SAYS(problem.text, "cannot write absent/out.gguf: No such file");
 }
 
 int main(void) {

@@ -48,7 +48,7 @@ static void files_are_the_header_and_its_own_includes(void **state) {
 
 // Takes the description, and returns the differences.
 static const char *compared(int block_bytes, json_t *description) {
-  const lg_format_info format = {.name = "mine", .block_bytes = block_bytes, .description = description};
+  const lg_format_info format = {.facts = {.name = "mine", .block_bytes = block_bytes}, .description = description};
   lg_header_report report = {0};
   assert_non_null(description);
   lg_header_compare(lg_header_read(HEADER), (const lg_format_info *[]){&format}, 1, &report);

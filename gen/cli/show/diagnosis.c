@@ -130,7 +130,7 @@ static void print_verdict(const char *where, double arithmetic_over_memory) {
 }
 
 static double bytes_a_weight(const lg_format_info *format) {
-  return (double)format->block_bytes / format->block_weights;
+  return (double)format->facts.block_bytes / format->facts.block_weights;
 }
 
 static void print_bound(const subject *s, const lg_loop *loop) {

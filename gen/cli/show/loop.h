@@ -2,7 +2,7 @@
 #ifndef LG_LOOP_H
 #define LG_LOOP_H
 
-#include "util/util.h"
+#include "job/common.h"
 
 typedef enum {
   LG_UNIT_VECTOR,

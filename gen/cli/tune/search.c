@@ -53,7 +53,7 @@ static bool rank(descent *d, lg_candidate *candidates, size_t count) {
   const lg_job *job = &d->search->job;
   lg_ranking ranking = {.device = d->search->device,
                         .target = job->target->name,
-                        .format = job->format->name,
+                        .format = job->format->facts.name,
                         .op = job->op,
                         .shapes = d->search->shapes,
                         .shape_count = d->search->shape_count,

@@ -67,8 +67,8 @@ bool lg_tuning_update(lg_session *session, const char *path, const lg_job *job, 
   json_t *table = access(path, F_OK) == 0 ? read_table(session, path) : json_object();
   if (!table)
     return false;
-  json_t *knobs =
-      member_table(member_table(member_table(table, lg_lower_case(job->target->name)), job->format->name), job->op);
+  json_t *knobs = member_table(
+      member_table(member_table(table, lg_lower_case(job->target->name)), job->format->facts.name), job->op);
   json_object_update(knobs, setting);
 
   lg_text text = {0};

@@ -30,7 +30,7 @@ typedef struct {
   lg_nodes emitted;
   int depth;
   struct lg_scope {
-    lg_op op;
+    lg_opcode op;
     size_t emitted;
     LLVMBasicBlockRef other, exit; // `other` is an if's else branch, or a loop's head
   } scopes[LG_MAX_NESTING];

@@ -75,7 +75,7 @@ static int64_t common_divisor(int64_t x, int64_t y) {
   return y ? common_divisor(y, x % y) : x;
 }
 
-lg_node *lg_affine_divide(lg_graph *g, lg_op op, lg_node *value, int64_t divisor) {
+lg_node *lg_affine_divide(lg_graph *g, lg_opcode op, lg_node *value, int64_t divisor) {
   lg_affine sum = lg_affine_of(value);
   if (divisor < 2 || divisor > INT32_MAX || !is_natural(&sum))
     return NULL;

@@ -18,7 +18,7 @@ static lg_bits shifted(const lg_bits *bits, int left, uint32_t mask) {
 
 static lg_bits trace(lg_node *node, int depth) {
   lg_bits result = {0};
-  lg_op op = depth < MAX_DEPTH ? node->op : LG_INPUT;
+  lg_opcode op = depth < MAX_DEPTH ? node->op : LG_INPUT;
   const lg_node *right = node->count == 2 ? node->args[1] : NULL;
   bool by_constant = right && right->op == LG_CONSTANT;
   if (op == LG_FIELD || op == LG_EXTEND) {

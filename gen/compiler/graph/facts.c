@@ -47,7 +47,7 @@ static facts of_product(const lg_node *x, const lg_node *y) {
   return (facts){least(least(p, q), least(r, s)), most(most(p, q), most(r, s)), bits};
 }
 
-static facts of_binary(lg_op op, const lg_node *x, const lg_node *y) {
+static facts of_binary(lg_opcode op, const lg_node *x, const lg_node *y) {
   switch (op) {
   case LG_ADD:
   case LG_SUB:

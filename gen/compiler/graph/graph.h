@@ -73,10 +73,10 @@ typedef enum {
   LG_WHILE, // leaves the loop unless its argument holds
   LG_END,
   LG_OP_COUNT
-} lg_op;
+} lg_opcode;
 
 typedef struct lg_node {
-  lg_op op;
+  lg_opcode op;
   lg_type type;
   int width; // elements, for a vector; else 1
   int count;
@@ -135,9 +135,9 @@ lg_node *lg_intern(lg_graph *g, const lg_node *draft);
 
 // ops.c
 extern const char *const lg_type_names[];
-const char *lg_opcode_name(lg_op op);
+const char *lg_opcode_name(lg_opcode op);
 // Checks the operands' types, widens ints that meet a long or a float, and makes the node.
-lg_node *lg_apply(lg_graph *g, lg_op op, int count, lg_node **args);
+lg_node *lg_apply(lg_graph *g, lg_opcode op, int count, lg_node **args);
 #define LG_APPLY(g, op, ...)                                                                                           \
   lg_apply(g, op, (int)(sizeof((lg_node *[]){__VA_ARGS__}) / sizeof(lg_node *)), (lg_node *[]){__VA_ARGS__})
 lg_node *lg_constant(lg_graph *g, lg_type type, int64_t value);
@@ -172,7 +172,7 @@ int64_t lg_affine_factor(const lg_affine *sum, const lg_node *value);
 bool lg_affine_same_terms(const lg_affine *x, const lg_affine *y);
 lg_node *lg_affine_node(lg_graph *g, const lg_affine *sum);
 // A simpler form of value / divisor (LG_DIV) or value % divisor (LG_MOD), or NULL.
-lg_node *lg_affine_divide(lg_graph *g, lg_op op, lg_node *value, int64_t divisor);
+lg_node *lg_affine_divide(lg_graph *g, lg_opcode op, lg_node *value, int64_t divisor);
 
 // bits.c: where each bit of an int comes from.
 typedef struct {
@@ -201,7 +201,7 @@ void lg_rewrite_replace(lg_graph *g, const lg_node *from, lg_node *to);
 // A copy of `node` with the replacements since lg_rewrite_begin made, simplified anew.
 lg_node *lg_rewrite(lg_graph *g, lg_node *node);
 // Each node of kind `op` under the roots, once, in the order first met.
-lg_nodes lg_collect(lg_graph *g, const lg_nodes *roots, lg_op op);
+lg_nodes lg_collect(lg_graph *g, const lg_nodes *roots, lg_opcode op);
 // The value of `node` when `input` is `value`; an error if it depends on anything else.
 int64_t lg_evaluate(lg_graph *g, lg_node *node, lg_node *input, int64_t value);
 

@@ -82,7 +82,7 @@ static const struct {
     [LG_END] = {.name = "end"},
 };
 
-const char *lg_opcode_name(lg_op op) {
+const char *lg_opcode_name(lg_opcode op) {
   return ops[op].name;
 }
 
@@ -122,7 +122,7 @@ lg_node *lg_element(lg_graph *g, lg_node *vector, int index) {
       g, &(lg_node){.op = LG_ELEMENT, .type = vector->type, .width = 1, .count = 1, .args = &vector, .a = index});
 }
 
-static void check_defined(lg_graph *g, lg_op op, const lg_node *left, const lg_node *right) {
+static void check_defined(lg_graph *g, lg_opcode op, const lg_node *left, const lg_node *right) {
   if ((op == LG_SHL || op == LG_SHR) && (right->low < 0 || right->high > 31))
     lg_graph_fail(g, "a shift must be by 0 to 31 bits, and this one can be by %lld",
                   (long long)(right->low < 0 ? right->low : right->high));
@@ -134,7 +134,7 @@ static void check_defined(lg_graph *g, lg_op op, const lg_node *left, const lg_n
     lg_graph_fail(g, "'//' and '%%' do not divide a negative int, and this one can be %lld", (long long)left->low);
 }
 
-lg_node *lg_apply(lg_graph *g, lg_op op, int count, lg_node **args) {
+lg_node *lg_apply(lg_graph *g, lg_opcode op, int count, lg_node **args) {
   if (count == 0 || count != ops[op].arity)
     lg_graph_fail(g, "'%s' takes %d values, not %d", ops[op].name, ops[op].arity, count);
   if (op == LG_ADD && (1 << args[0]->type & POINTER) && (1 << args[1]->type & WHOLE))

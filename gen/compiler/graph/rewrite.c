@@ -34,7 +34,7 @@ lg_node *lg_rewrite(lg_graph *g, lg_node *node) {
   return result;
 }
 
-static void collect(lg_graph *g, lg_node *node, lg_op op, lg_nodes *found) {
+static void collect(lg_graph *g, lg_node *node, lg_opcode op, lg_nodes *found) {
   if (replacement(g, node))
     return;
   lg_rewrite_replace(g, node, node);
@@ -44,7 +44,7 @@ static void collect(lg_graph *g, lg_node *node, lg_op op, lg_nodes *found) {
     collect(g, node->args[i], op, found);
 }
 
-lg_nodes lg_collect(lg_graph *g, const lg_nodes *roots, lg_op op) {
+lg_nodes lg_collect(lg_graph *g, const lg_nodes *roots, lg_opcode op) {
   lg_nodes found = {0};
   lg_rewrite_begin(g);
   for (size_t i = 0; i < roots->count; i++)

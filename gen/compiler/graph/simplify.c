@@ -28,7 +28,7 @@ static lg_node *fold_integers(lg_graph *g, const lg_node *draft, int64_t x, int6
   return lg_constant(g, draft->type, (int64_t)results[draft->op]);
 }
 
-static lg_node *by_constant(lg_graph *g, lg_op op, lg_node *x, int64_t y) {
+static lg_node *by_constant(lg_graph *g, lg_opcode op, lg_node *x, int64_t y) {
   lg_type type = x->type;
   bool is_int = type == LG_INT;
   if ((y == 0 && (op == LG_ADD || op == LG_OR || op == LG_XOR || op == LG_SHR)) ||
@@ -63,7 +63,7 @@ static lg_node *by_constant(lg_graph *g, lg_op op, lg_node *x, int64_t y) {
   return lg_affine_divide(g, op, x, y);
 }
 
-static lg_node *decide_by_range(lg_graph *g, lg_op op, lg_node *x, lg_node *y) {
+static lg_node *decide_by_range(lg_graph *g, lg_opcode op, lg_node *x, lg_node *y) {
   bool at_most = x->high <= y->low, at_least = x->low >= y->high;
   bool less = x->high < y->low, greater = y->high < x->low;
   if ((op == LG_MIN || op == LG_MAX) && (at_most || at_least))
@@ -77,7 +77,7 @@ static lg_node *decide_by_range(lg_graph *g, lg_op op, lg_node *x, lg_node *y) {
   return NULL;
 }
 
-static lg_node *float_binary(lg_graph *g, lg_op op, lg_node *x, lg_node *y) {
+static lg_node *float_binary(lg_graph *g, lg_opcode op, lg_node *x, lg_node *y) {
   if (!is_constant(y))
     return NULL;
   int exponent;
@@ -92,7 +92,7 @@ static lg_node *float_binary(lg_graph *g, lg_op op, lg_node *x, lg_node *y) {
 }
 
 static lg_node *binary(lg_graph *g, const lg_node *draft) {
-  lg_op op = draft->op;
+  lg_opcode op = draft->op;
   lg_node *x = draft->args[0], *y = draft->args[1];
   bool commutes = op == LG_ADD || op == LG_MUL || op == LG_AND || op == LG_OR || op == LG_XOR;
   if (commutes && is_constant(x) && !is_constant(y))

@@ -31,19 +31,19 @@ static bool belongs(addon *a, const lg_job *job) {
   const lg_format_info *format = job->second && job->second->hrx_format < 0 ? job->second : job->format;
   if (format->hrx_format < 0)
     notice_once(a, lg_string("%s is left out: the fork's ggml.h lacks type %d (the template has no hrx_format)",
-                             format->name, format->ggml_type));
+                             format->facts.name, format->facts.type));
   return format->hrx_format >= 0;
 }
 
 // ggml-hrx keeps weights on the GPU only if some matcher takes their product with 512 tokens.
 static void check_prefill(addon *a, const lg_probe *probe) {
   const lg_job *job = probe->job;
-  const lg_shape shape = {PROBE_ROWS, (int64_t)PROBE_BLOCKS * job->format->block_weights, PROBE_TOKENS};
+  const lg_shape shape = {PROBE_ROWS, (int64_t)PROBE_BLOCKS * job->format->facts.block_weights, PROBE_TOKENS};
   lg_schedule schedule;
   bool is_product = strcmp(job->op, "mul_mat") == 0 || strcmp(job->op, "mul_mat_id") == 0;
   if (is_product && !lg_probe_schedule(probe, shape, &schedule))
     notice_once(a, lg_string("%s has no %s for the %d-token probe on %s, so its weights may stay on the CPU: %s",
-                             job->format->name, job->op, PROBE_TOKENS, job->target->name, lg_failure_text()));
+                             job->format->facts.name, job->op, PROBE_TOKENS, job->target->name, lg_failure_text()));
 }
 
 // The hook cuts a stem at its first dot. lanegen-kernels.cpp spells stems the same way.

@@ -3,17 +3,17 @@
 #include "script/bind/bind.h"
 
 // The functions' one upvalue maps the operations' names to their numbers.
-static lg_op check_op(lua_State *L, int index) {
+static lg_opcode check_op(lua_State *L, int index) {
   lua_pushvalue(L, index);
   if (lua_rawget(L, lua_upvalueindex(1)) != LUA_TNUMBER)
     luaL_argerror(L, index, "no such operation");
-  lg_op op = (lg_op)lua_tointeger(L, -1);
+  lg_opcode op = (lg_opcode)lua_tointeger(L, -1);
   lua_pop(L, 1);
   return op;
 }
 
 static int apply(lua_State *L) {
-  lg_op op = check_op(L, 1);
+  lg_opcode op = check_op(L, 1);
   int count = lua_gettop(L) - 1;
   luaL_argcheck(L, count <= 3, 5, "too many operands");
   lg_type like = LG_INT;
@@ -144,7 +144,7 @@ int lg_open_core(lua_State *L) {
   lua_createtable(L, 0, LG_OP_COUNT);
   for (int op = 0; op < LG_OP_COUNT; op++) {
     lua_pushinteger(L, op);
-    lua_setfield(L, -2, lg_opcode_name((lg_op)op));
+    lua_setfield(L, -2, lg_opcode_name((lg_opcode)op));
   }
   luaL_setfuncs(L, functions, 1);
   lg_bind_open_graph(L);

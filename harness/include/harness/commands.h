@@ -3,8 +3,8 @@
 #define LG_HARNESS_COMMANDS_H
 
 #include "base/error.h"
-#include "base/format.h"
 #include "base/options.h"
+#include "gguf/format.h"
 
 // A source of kernels that builds them on demand. What its calls return stays valid until the command returns.
 typedef struct {

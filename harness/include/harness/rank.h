@@ -3,7 +3,7 @@
 #define LG_HARNESS_RANK_H
 
 #include "base/error.h"
-#include "base/format.h"
+#include "gguf/format.h"
 
 #include "lanegen_internal.h"
 

@@ -65,6 +65,8 @@ end
 ---@field slice fun(self: lg.Array, first: lg.Operand, count: integer): lg.List
 ---@field packed fun(self: lg.Array, bits: integer): lg.Array
 
+local array_methods = {}
+
 ---@param field lg.Field
 ---@param kind lg.FieldType
 ---@param source lg.Source
@@ -89,16 +91,7 @@ local function array(field, kind, source)
     return kind.convert and bits[kind.convert](bits) or kind.signed and bits:signed_bits(0, kind.bits) or bits
   end
 
-  local methods = {}
-  function methods.slice(_, first, count)
-    return list.map(count, function(i)
-      return read(first + i)
-    end)
-  end
-  function methods.packed(_, bits)
-    return array(field, { name = "packed", bits = check.integer(bits, "an item's size in bits", 1, 32) }, source)
-  end
-  surface.offer(surface.array_methods, methods)
+  local this = { read = read, field = field, source = source }
   return setmetatable({}, {
     __name = "whole array",
     __len = function()
@@ -106,14 +99,30 @@ local function array(field, kind, source)
     end,
     __index = function(_, key)
       if type(key) == "string" then
-        return methods[key]
+        local method = array_methods[key]
           or check.fail("'%s' is an array: it has [index], slice and packed, not '%s'", field.name, key)
+        return function(_, ...)
+          return method(this, ...)
+        end
       end
       guards.claim_key()
       return list.each(read, key)
     end,
   })
 end
+
+function array_methods.slice(this, first, count)
+  return list.map(count, function(i)
+    return this.read(first + i)
+  end)
+end
+
+function array_methods.packed(this, bits)
+  local kind = { name = "packed", bits = check.integer(bits, "an item's size in bits", 1, 32) }
+  return array(this.field, kind, this.source)
+end
+
+surface.offer(surface.array_methods, array_methods)
 
 ---What a lane function sees as its block, or as the row's header.
 ---@param fields lg.Field[]

@@ -73,11 +73,8 @@ function tuning.settings(job, format)
   end
 
   local module = "targets.tuned." .. job.target
-  local exists, built_in = pcall(require, module)
-  if exists then
-    take_file(parse(built_in, module))
-  elseif not tostring(built_in):find("there is no module", 1, true) then
-    error(built_in, 0)
+  if host.has_module(module) then
+    take_file(parse(require(module), module))
   end
   local tuned = job.tuning and take_file(tuning.read(job.tuning)) or {}
   take(job.knobs or {}, "--knob")

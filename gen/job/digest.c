@@ -1,4 +1,4 @@
-#include "util/util.h"
+#include "job/common.h"
 
 #include <llvm-c/blake3.h>
 #include <stdio.h>

@@ -1,40 +1,11 @@
-// Failures, strings, byte buffers, files and hashes for the lanegen program, which is single-threaded.
-#ifndef LG_UTIL_H
-#define LG_UTIL_H
+// Files, folders, paths and other programs. What fails here is recorded with lg_failure.
+#ifndef LG_BASE_FILES_H
+#define LG_BASE_FILES_H
 
-#include "base/error.h"
-#include "base/hint.h"
-#include "base/keep.h"
+#include "base/failure.h"
+#include "base/text.h"
 
-#include <jansson.h>
-#include <stdbool.h>
-#include <stddef.h>
 #include <stdio.h>
-
-#define LG_PRINTF_LIKE(n) __attribute__((format(printf, n, (n) + 1)))
-#define LG_COUNT_OF(array) (sizeof(array) / sizeof *(array))
-
-// A function that fails records why and returns false or NULL; main prints the last record.
-bool lg_failure(const char *format, ...) LG_PRINTF_LIKE(1);         // returns false
-bool lg_failure_context(const char *format, ...) LG_PRINTF_LIKE(1); // puts "context: " in front; returns false
-bool lg_cannot(const char *verb, const char *path, int cause);      // "cannot VERB PATH: why", and errno is `cause`
-const char *lg_failure_text(void);
-void lg_notice(const char *format, ...) LG_PRINTF_LIKE(1); // a line on stderr, now
-
-const char *lg_lower_case(const char *text);
-bool lg_ends_with(const char *text, const char *suffix);
-const char *lg_valid_utf8(const char *text); // as JSON needs: if it is not, each byte past ASCII becomes '?'
-size_t lg_byte_order_mark(const char *text, size_t size);  // its size: 3 or 0
-const char *lg_next_line(const char *at, const char *end); // after the first LF, CR or CRLF; else `end`
-
-// Growing bytes. Starts as {0}; after any append or read, data[size] is 0.
-typedef struct lg_text {
-  char *data;
-  size_t size, capacity;
-} lg_text;
-void lg_text_append(lg_text *text, const void *bytes, size_t size);
-void lg_text_printf(lg_text *text, const char *format, ...) LG_PRINTF_LIKE(2);
-void lg_text_free(lg_text *text);
 
 // Appends a regular file of at most `limit` bytes. On failure errno tells the cause too.
 bool lg_file_read(const char *path, size_t limit, lg_text *contents);
@@ -67,17 +38,5 @@ const char *lg_process_ending(int wait_status); // such as "exited with status 1
 
 // The folder that holds lua/, templates/ and targets/.
 const char *lg_data_folder(void);
-
-// BLAKE3, in lower-case hexadecimal.
-typedef struct lg_digest {
-  char hex[65];
-} lg_digest;
-lg_digest lg_digest_of(const void *bytes, size_t size);
-lg_digest lg_json_digest(const json_t *value);
-
-void lg_text_append_json(lg_text *text, const json_t *value, size_t flags);
-// "" and 0 where the member is absent or of another kind.
-const char *lg_json_text(const json_t *object, const char *key);
-long long lg_json_integer(const json_t *object, const char *key);
 
 #endif

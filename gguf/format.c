@@ -1,4 +1,4 @@
-#include "base/format.h"
+#include "gguf/format.h"
 
 #include "base/error.h"
 

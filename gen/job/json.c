@@ -1,4 +1,4 @@
-#include "util/util.h"
+#include "job/common.h"
 
 static int append_piece(const char *piece, size_t size, void *text) {
   lg_text_append(text, piece, size);

@@ -1,4 +1,4 @@
-#include "util/util.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-#include "util/util.h"
+#include "base/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -101,5 +101,8 @@ bool lg_file_replace(const char *path, const void *bytes, size_t size) {
     return lg_failure("cannot write %s: it is not a regular file", path);
   if (lstat(path, &status) != 0 || !S_ISLNK(status.st_mode))
     return lg_file_install(path, bytes, size);
-  return realpath(path, real) ? lg_file_install(real, bytes, size) : lg_cannot("follow the link", path, errno);
+  if (realpath(path, real))
+    return lg_file_install(real, bytes, size);
+  // A link to a file that does not exist yet has nothing to lose.
+  return errno == ENOENT ? lg_file_write(path, bytes, size) : lg_cannot("follow the link", path, errno);
 }

@@ -1,4 +1,4 @@
-#include "util/util.h"
+#include "base/failure.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -42,5 +42,5 @@ void lg_notice(const char *format, ...) {
   va_start(arguments, format);
   vsnprintf(text, sizeof text, format, arguments);
   va_end(arguments);
-  fprintf(stderr, "lanegen: %s\n", text);
+  fprintf(stderr, "%s: %s\n", program_invocation_short_name, text);
 }

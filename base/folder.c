@@ -1,4 +1,4 @@
-#include "util/util.h"
+#include "base/files.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,17 +1,8 @@
-// What the harness knows of a weight format. It comes from a template or a plan, never from a table in C.
-#ifndef LG_BASE_FORMAT_H
-#define LG_BASE_FORMAT_H
+// Lists of weight formats. What is known of one comes from a template or a plan, never from a table in C.
+#ifndef LG_GGUF_FORMAT_H
+#define LG_GGUF_FORMAT_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-typedef struct {
-  char name[64];
-  int32_t type; // ggml's id
-  uint32_t block_weights, block_bytes, header_bytes;
-  bool kv_cache; // attention is built for it by default
-} lg_format_facts;
+#include "lanegen_internal.h"
 
 typedef struct {
   const lg_format_facts *items;

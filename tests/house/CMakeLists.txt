@@ -1,0 +1,3 @@
+find_program(LANEGEN_LUA NAMES lua5.4 lua REQUIRED)
+lanegen_add_test(house_circles COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/circles.sh" LABELS unsanitized
+                 ENVIRONMENT "LUA=${LANEGEN_LUA}")
