@@ -3,7 +3,8 @@ find_package(Threads REQUIRED)
 add_library(lanegen_runtime STATIC
   context.c index.c library.c status.c words.c
   plan/evaluate.c plan/op.c plan/parse.c plan/planner.c
-  device/cuda.c device/device.c device/hrx.c device/raw_kernel.c)
+  device/buffer.c device/device.c device/event.c device/list.c device/raw_kernel.c device/recording.c device/targets.c
+  device/cuda.c device/cuda_like.c device/hrx.c)
 add_library(Lanegen::runtime ALIAS lanegen_runtime)
 set_target_properties(lanegen_runtime PROPERTIES POSITION_INDEPENDENT_CODE ON EXPORT_NAME runtime)
 target_compile_definitions(lanegen_runtime PRIVATE _GNU_SOURCE)

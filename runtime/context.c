@@ -1,5 +1,5 @@
 // A library's kernels on a device: loads each when it is first needed, and launches ops.
-#include "device/device.h"
+#include "device/recording.h"
 #include "library.h"
 
 #include <stdlib.h>
@@ -22,13 +22,11 @@ struct lg_context {
 lg_status lg_context_create_for(lg_device *device, const lg_library *library, const char *target,
                                 lg_context **created) {
   *created = NULL;
-  if (!device->backend->fit(device, target))
-    return lg_rt_fail(LG_WRONG_TARGET, "the kernels were built for %s, and the device (%s) is %s", target, device->name,
-                      device->architecture);
+  LG_RT_TRY(lg_rt_check_target(&device->info, target));
   lg_planner *planner = NULL;
   LG_RT_TRY(lg_planner_create(library, target, &planner));
-  lg_rt_planner_set_machine(planner, (lg_rt_machine){device->native.compute_units, device->shared_limit,
-                                                     device->native.kind != LG_DEVICE_HRX});
+  lg_rt_planner_set_machine(planner, (lg_rt_machine){device->info.compute_units, device->shared_limit,
+                                                     device->driver->handles_are_addresses});
   lg_context *context = malloc(sizeof *context);
   if (!context) {
     lg_planner_destroy(planner);
@@ -45,7 +43,7 @@ lg_status lg_context_create(lg_device *device, const lg_library *library, lg_con
   LG_RT_NEED(device);
   LG_RT_NEED(library);
   const char *target = NULL;
-  LG_RT_TRY(lg_device_pick_target(device, library, &target));
+  LG_RT_TRY(lg_library_target(library, &device->info, &target));
   return lg_context_create_for(device, library, target, context);
 }
 
@@ -56,7 +54,7 @@ void lg_context_destroy(lg_context *context) {
     lg_rt_device_enter_idle(context->device);
     for (object *loaded = context->objects, *next; loaded; loaded = next) {
       next = loaded->next;
-      context->device->backend->unload(context->device, loaded->module);
+      context->device->driver->unload(context->device, loaded->module);
       free(loaded->code);
       free(loaded);
     }
@@ -75,12 +73,12 @@ static lg_status load_object(lg_context *context, object *loading) {
   lg_device *device = context->device;
   const char *target = lg_planner_target(context->planner);
   lg_status status = LG_OK;
-  for (const char *const *extension = device->backend->extensions; *extension; extension++) {
+  for (const char *const *extension = device->driver->extensions; *extension; extension++) {
     const lg_file *file = lg_library_find(context->library, target, loading->stem, *extension);
     if (!file)
       continue;
     LG_RT_TRY(lg_rt_library_read(context->library, file, &loading->code));
-    status = device->backend->load(device, loading->code, file->size, &loading->module);
+    status = device->driver->load(device, loading->code, file->size, &loading->module);
     if (status == LG_OK)
       return LG_OK;
     free(loading->code);
@@ -106,37 +104,40 @@ static lg_status load_kernel(lg_context *context, lg_rt_kernel *kernel) {
     context->objects = found;
   }
   void *handle = NULL;
-  lg_status status = context->device->backend->find(context->device, found->module, &kernel->kernel, &handle);
+  lg_status status = context->device->driver->find(context->device, found->module, &kernel->kernel, &handle);
   if (status != LG_OK)
     return lg_rt_fail(status, "%s in %s: %s", kernel->kernel.name, found->stem, lg_status_message());
   kernel->function = (lg_rt_function){found->module, handle};
   return LG_OK;
 }
 
-static lg_status run(lg_context *context, const lg_rt_call *call, const lg_schedule *schedule, lg_range workspace) {
-  lg_device *device = context->device;
-  const lg_dispatch *first = schedule->dispatches, *end = first + schedule->dispatch_count;
-  // All are loaded before any is queued, so that a damaged library leaves dst as it was.
-  for (const lg_dispatch *dispatch = first; dispatch < end; dispatch++) {
-    lg_rt_kernel *kernel = (lg_rt_kernel *)dispatch->kernel;
-    if (!kernel->function.module)
-      LG_RT_TRY(load_kernel(context, kernel));
-  }
-  for (const lg_dispatch *dispatch = first; dispatch < end; dispatch++) {
-    const lg_rt_kernel *kernel = (const lg_rt_kernel *)dispatch->kernel;
-    lg_range ranges[LG_MAX_BINDINGS];
-    for (uint32_t i = 0; i < kernel->kernel.binding_count; i++) {
-      const lg_binding *binding = &dispatch->bindings[i];
-      const lg_tensor *tensor = binding->operand == LG_WORKSPACE ? NULL : call->operands[binding->operand].tensor;
-      ranges[i] = tensor ? (lg_range){tensor->buffer.handle, tensor->offset + binding->offset, binding->length}
-                         : (lg_range){workspace.handle, workspace.offset + binding->offset, binding->length};
-    }
-    lg_status status = device->backend->dispatch(device, &kernel->kernel, kernel->function, dispatch->grid, ranges,
-                                                 dispatch->constants);
-    if (status != LG_OK)
-      return lg_rt_fail(status, "%s: %s", kernel->kernel.name, lg_status_message());
+static lg_status bind(lg_context *context, const lg_rt_call *call, const lg_dispatch *dispatch, lg_range workspace,
+                      lg_rt_launch *launch) {
+  lg_rt_kernel *kernel = (lg_rt_kernel *)dispatch->kernel;
+  if (!kernel->function.module)
+    LG_RT_TRY(load_kernel(context, kernel));
+  launch->kernel = dispatch->kernel;
+  launch->function = kernel->function;
+  memcpy(launch->grid, dispatch->grid, sizeof launch->grid);
+  memcpy(launch->constants, dispatch->constants, kernel->kernel.constant_count * sizeof *launch->constants);
+  for (uint32_t i = 0; i < kernel->kernel.binding_count; i++) {
+    const lg_binding *binding = &dispatch->bindings[i];
+    const lg_tensor *tensor = binding->operand == LG_WORKSPACE ? NULL : call->operands[binding->operand].tensor;
+    launch->bindings[i] = tensor ? (lg_range){tensor->buffer.handle, tensor->offset + binding->offset, binding->length}
+                                 : (lg_range){workspace.handle, workspace.offset + binding->offset, binding->length};
   }
   return LG_OK;
+}
+
+// All kernels are loaded before any is queued, so that a damaged library leaves dst as it was.
+static lg_status run(lg_context *context, const lg_rt_call *call, const lg_schedule *schedule, lg_range workspace,
+                     lg_recording *recording) {
+  lg_rt_launch launches[LG_MAX_DISPATCHES];
+  size_t count = schedule->dispatch_count;
+  for (size_t i = 0; i < count; i++)
+    LG_RT_TRY(bind(context, call, &schedule->dispatches[i], workspace, &launches[i]));
+  return recording ? lg_rt_recording_append(recording, launches, count)
+                   : lg_rt_dispatch_all(context->device, context->device->native.stream, launches, count);
 }
 
 lg_status lg_workspace_size(lg_context *context, const lg_op *op, uint64_t *bytes) {
@@ -155,9 +156,8 @@ lg_status lg_supports(lg_context *context, const lg_op *op) {
   return lg_workspace_size(context, op, &bytes);
 }
 
-lg_status lg_launch(lg_context *context, const lg_op *op, lg_buffer workspace, uint64_t workspace_offset) {
-  LG_RT_NEED(context);
-  LG_RT_NEED(op);
+static lg_status launch_or_record(lg_context *context, const lg_op *op, lg_buffer workspace, uint64_t workspace_offset,
+                                  lg_recording *recording) {
   lg_rt_call call;
   lg_schedule schedule;
   LG_RT_TRY(lg_rt_planner_schedule(context->planner, op, &call, &schedule));
@@ -170,7 +170,22 @@ lg_status lg_launch(lg_context *context, const lg_op *op, lg_buffer workspace, u
   if (schedule.workspace_bytes)
     LG_RT_TRY(lg_rt_call_check_workspace(&call, workspace, workspace_offset, schedule.workspace_bytes));
   LG_RT_TRY(lg_rt_device_enter(device));
-  lg_status status = run(context, &call, &schedule, (lg_range){workspace.handle, workspace_offset, 0});
-  lg_rt_device_leave(device);
-  return status;
+  const lg_range scratch = {workspace.handle, workspace_offset, 0};
+  return lg_rt_device_leave_with(device, run(context, &call, &schedule, scratch, recording));
+}
+
+lg_status lg_launch(lg_context *context, const lg_op *op, lg_buffer workspace, uint64_t workspace_offset) {
+  LG_RT_NEED(context);
+  LG_RT_NEED(op);
+  return launch_or_record(context, op, workspace, workspace_offset, NULL);
+}
+
+lg_status lg_recording_add(lg_recording *recording, lg_context *context, const lg_op *op, lg_buffer workspace,
+                           uint64_t workspace_offset) {
+  LG_RT_NEED(recording);
+  LG_RT_NEED(context);
+  LG_RT_NEED(op);
+  if (recording->device != context->device)
+    return lg_rt_fail(LG_INVALID, "the recording and the context are of different devices");
+  return launch_or_record(context, op, workspace, workspace_offset, recording);
 }

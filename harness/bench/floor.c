@@ -64,7 +64,7 @@ static bool launch_floor(void *context, int64_t index, lg_problem *problem) {
 
 bool lg_floor_time(lg_device *device, lg_cuda_extras *cuda, lg_raw_kernel *kernel, lg_floor_reads reads, double *us,
                    lg_problem *problem) {
-  uint32_t units = lg_device_handles(device)->compute_units;
+  uint32_t units = lg_device_describe(device)->compute_units;
   const uint32_t grids[] = {2 * units, 4 * units,
                             (uint32_t)(reads.bytes / VECTOR_BYTES / FLOOR_THREADS / FLOOR_LOADS + 1)};
   int64_t ops = (FLOOR_LEAST_OPS + reads.copies - 1) / reads.copies * reads.copies;

@@ -154,7 +154,7 @@ static bool time_floor(const timing *t, lg_problem *problem) {
 bool lg_bench_time_contender(lg_bench *bench, lg_trial *trial, lg_contender contender, lg_figures *figures,
                              lg_problem *problem) {
   lg_device *device = bench->rig->device;
-  if (!bench->cuda && lg_device_handles(device)->kind == LG_DEVICE_CUDA &&
+  if (!bench->cuda && lg_device_describe(device)->kind == LG_DEVICE_CUDA &&
       !(bench->cuda = lg_cuda_extras_open(device, problem)))
     return false;
   timing t = {.bench = bench, .trial = trial, .contender = contender};

@@ -42,7 +42,7 @@ static bool open_fitting_gpu(lg_rig *rig, lg_device_kind kind, lg_problem *probl
   const lg_library *library = rig->kit_count && !rig->target[0] ? rig->kits->library : &of_one_target;
   const char *picked;
   if (open_driver(rig, kind, NULL, problem) &&
-      lg_succeeded(lg_device_pick_target(rig->device, library, &picked), problem)) {
+      lg_succeeded(lg_library_target(library, lg_device_describe(rig->device), &picked), problem)) {
     if (picked != rig->target)
       snprintf(rig->target, sizeof rig->target, "%s", picked);
     return true;

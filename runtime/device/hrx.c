@@ -3,6 +3,7 @@
 #include "hrx_api.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
@@ -65,29 +66,33 @@ static lg_status check_loader(lg_device *device) {
 static lg_status describe(lg_device *device) {
   void *handle = device->native.device;
   LG_RT_TRY(check_loader(device));
-  LG_RT_TRY(CALL(hrx_device_get_property, handle, LG_HRX_PROPERTY_NAME, device->name, sizeof device->name));
-  LG_RT_TRY(CALL(hrx_device_get_property, handle, LG_HRX_PROPERTY_ARCHITECTURE, device->architecture,
-                 sizeof device->architecture));
+  LG_RT_TRY(CALL(hrx_device_get_property, handle, LG_HRX_PROPERTY_NAME, device->texts.name, sizeof device->texts.name));
+  LG_RT_TRY(CALL(hrx_device_get_property, handle, LG_HRX_PROPERTY_ARCHITECTURE, device->texts.architecture,
+                 sizeof device->texts.architecture));
   return CALL(hrx_device_get_property, handle, LG_HRX_PROPERTY_TOTAL_MEMORY, &device->info.memory_bytes,
               sizeof device->info.memory_bytes);
 }
 
 // libhrx is never shut down: that would end it for the whole process.
-static lg_status hrx_open(lg_device *device, int index) {
+static lg_status hrx_start(lg_device *device, int *count) {
   LG_RT_TRY(resolve(device));
   lg_hrx_status failure = api(device)->hrx_gpu_initialize(0);
   if (failure && api(device)->hrx_status_code(failure) == LG_HRX_ALREADY_EXISTS)
     api(device)->hrx_status_ignore(failure);
   else if (check(device, "hrx_gpu_initialize", failure) != LG_OK)
     return lg_rt_fail(LG_NO_DEVICE, "HRX finds no GPU: %s", lg_status_message());
-  int count = 0;
-  LG_RT_TRY(CALL(hrx_gpu_device_count, &count));
-  if (count <= 0)
+  LG_RT_TRY(CALL(hrx_gpu_device_count, count));
+  if (*count <= 0)
     return lg_rt_fail(LG_NO_DEVICE, "HRX finds no GPU; a recent one needs a recent HSA runtime");
-  if (index < 0 || index >= count)
-    return lg_rt_fail(LG_NO_DEVICE, "there is no GPU %d: HRX finds %d", index, count);
+  return LG_OK;
+}
+
+static lg_status hrx_describe(lg_device *device, int index) {
   LG_RT_TRY(CALL(hrx_gpu_device_get, index, &device->native.device));
-  LG_RT_TRY(describe(device));
+  return describe(device);
+}
+
+static lg_status hrx_open(lg_device *device) {
   void *stream = NULL;
   LG_RT_TRY(CALL(hrx_stream_create, device->native.device, 0, &stream));
   device->native.stream = stream;
@@ -106,22 +111,6 @@ static lg_status hrx_adopt(lg_device *device, void *handle, void *stream) {
 static void hrx_close(lg_device *device) {
   if (!device->adopted && device->native.stream)
     api(device)->hrx_stream_release(device->native.stream);
-}
-
-// Our code objects leave xnack and sramecc open, so the features after a colon never matter.
-static int hrx_fit(const lg_device *device, const char *target) {
-  // The members of LLVM's generic processors, without their last digit.
-  static const char *const generic[][2] = {
-      {"gfx11-generic", "gfx110"}, {"gfx11-generic", "gfx115"}, {"gfx12-generic", "gfx120"}};
-  const char *processor = device->architecture;
-  size_t length = strcspn(processor, ":");
-  if (strlen(target) == length && strncmp(target, processor, length) == 0)
-    return 2;
-  for (size_t i = 0; i < LG_RT_COUNT(generic); i++)
-    if (strcmp(target, generic[i][0]) == 0 && length == strlen(generic[i][1]) + 1 &&
-        strncmp(processor, generic[i][1], length - 1) == 0)
-      return 1;
-  return 0;
 }
 
 static lg_status hrx_synchronize(lg_device *device) {
@@ -152,8 +141,53 @@ static lg_status hrx_fill(lg_device *device, lg_range range, uint8_t value) {
   return CALL(hrx_stream_fill_buffer, device->native.stream, range.handle, range.offset, range.length, &value, 1);
 }
 
-static lg_status hrx_load(lg_device *device, const char *code, size_t size, void **module) {
-  return CALL(hrx_executable_load_data, device->native.device, code, size, "amdgpu", device->architecture, module);
+static lg_status hrx_available(lg_device *device, uint64_t *bytes) {
+  *bytes = device->info.memory_bytes;
+  return LG_OK;
+}
+
+static lg_status hrx_allocate_host(lg_device *device, size_t size, void **data) {
+  (void)device;
+  return posix_memalign(data, LG_ALIGNMENT, size) ? lg_rt_out_of_memory() : LG_OK;
+}
+
+static void hrx_free_host(lg_device *device, void *data) {
+  (void)device;
+  free(data);
+}
+
+static lg_status hrx_copy(lg_device *device, lg_range to, lg_range from) {
+  void *bytes = malloc(from.length);
+  lg_status status = bytes ? hrx_read(device, from, bytes) : lg_rt_out_of_memory();
+  if (status == LG_OK)
+    status = hrx_write(device, to, bytes);
+  free(bytes);
+  return status;
+}
+
+static const lg_rt_memory_calls memory = {hrx_available, hrx_allocate, hrx_free, hrx_allocate_host, hrx_free_host,
+                                          hrx_write,     hrx_read,     hrx_copy, hrx_fill};
+
+static lg_status create_event(lg_device *device, bool timed, void **event) {
+  (void)timed;
+  *event = device;
+  return LG_OK;
+}
+
+static void destroy_event(lg_device *device, void *event) {
+  (void)device, (void)event;
+}
+
+static lg_status pass_event(lg_device *device, void *event) {
+  (void)event;
+  return hrx_synchronize(device);
+}
+
+static const lg_rt_event_calls events = {create_event, destroy_event, pass_event, pass_event, NULL, NULL};
+
+static lg_status hrx_load(lg_device *device, char *code, size_t size, void **module) {
+  return CALL(hrx_executable_load_data, device->native.device, code, size, "amdgpu", device->texts.architecture,
+              module);
 }
 
 static void hrx_unload(lg_device *device, void *module) {
@@ -176,33 +210,35 @@ static lg_status hrx_find(lg_device *device, void *module, const lg_kernel *kern
   return LG_OK;
 }
 
-static lg_status hrx_dispatch(lg_device *device, const lg_kernel *kernel, lg_rt_function function,
-                              const uint32_t grid[3], const lg_range *bindings, const uint32_t *constants) {
+static lg_status hrx_dispatch(lg_device *device, void *stream, const lg_rt_launch *launch) {
+  const lg_kernel *kernel = launch->kernel;
+  const uint32_t *grid = launch->grid;
   lg_hrx_dispatch_config config = {{grid[0], grid[1], grid[2]}, {kernel->workgroup_size, 1, 1}, kernel->wave_size};
   lg_hrx_buffer_ref buffers[LG_MAX_BINDINGS];
   for (uint32_t i = 0; i < kernel->binding_count; i++)
-    buffers[i] = (lg_hrx_buffer_ref){bindings[i].handle, bindings[i].offset, bindings[i].length};
-  return CALL(hrx_stream_dispatch, device->native.stream, function.module, (uint32_t)(uintptr_t)function.handle,
-              &config, constants, kernel->constant_count * sizeof *constants, buffers, kernel->binding_count, 0);
+    buffers[i] =
+        (lg_hrx_buffer_ref){launch->bindings[i].handle, launch->bindings[i].offset, launch->bindings[i].length};
+  return CALL(hrx_stream_dispatch, stream, launch->function.module, (uint32_t)(uintptr_t)launch->function.handle,
+              &config, launch->constants, kernel->constant_count * sizeof(uint32_t), buffers, kernel->binding_count, 0);
 }
 
-const lg_rt_backend lg_rt_hrx = {
-    .library = "libhrx.so.0",
+const lg_rt_driver lg_rt_hrx = {
+    .name = "HRX",
+    .libraries = {"libhrx.so.0"},
     .variable = "LANEGEN_HRX_LIBRARY",
+    .how_to_get = "build ROCm/hrx-system",
     .extensions = {".hsaco"},
     .device_size = sizeof(hrx_device),
+    .start = hrx_start,
+    .describe = hrx_describe,
     .open = hrx_open,
     .adopt = hrx_adopt,
     .close = hrx_close,
-    .fit = hrx_fit,
-    .synchronize = hrx_synchronize,
-    .allocate = hrx_allocate,
-    .free = hrx_free,
-    .write = hrx_write,
-    .read = hrx_read,
-    .fill = hrx_fill,
     .load = hrx_load,
     .unload = hrx_unload,
     .find = hrx_find,
     .dispatch = hrx_dispatch,
+    .synchronize = hrx_synchronize,
+    .memory = &memory,
+    .events = &events,
 };

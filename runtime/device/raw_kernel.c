@@ -14,9 +14,9 @@ struct lg_raw_kernel {
 static lg_status load(lg_raw_kernel *raw, size_t size) {
   lg_device *device = raw->device;
   void *module = NULL;
-  LG_RT_TRY(device->backend->load(device, raw->code, size, &module));
+  LG_RT_TRY(device->driver->load(device, raw->code, size, &module));
   raw->function.module = module;
-  return device->backend->find(device, module, &raw->kernel, &raw->function.handle);
+  return device->driver->find(device, module, &raw->kernel, &raw->function.handle);
 }
 
 lg_status lg_raw_kernel_load(lg_device *device, const void *code, size_t size, const lg_kernel *kernel,
@@ -45,17 +45,20 @@ lg_status lg_raw_kernel_load(lg_device *device, const void *code, size_t size, c
 
 lg_status lg_raw_kernel_launch(lg_raw_kernel *raw, const uint32_t grid[3], const lg_range *bindings,
                                const uint32_t *constants) {
+  lg_rt_launch launch = {&raw->kernel, raw->function, {grid[0], grid[1], grid[2]}, {{0}}, {0}};
+  for (uint32_t i = 0; i < raw->kernel.binding_count; i++)
+    launch.bindings[i] = bindings[i];
+  for (uint32_t i = 0; i < raw->kernel.constant_count; i++)
+    launch.constants[i] = constants[i];
   lg_device *device = raw->device;
   LG_RT_TRY(lg_rt_device_enter(device));
-  lg_status status = device->backend->dispatch(device, &raw->kernel, raw->function, grid, bindings, constants);
-  lg_rt_device_leave(device);
-  return status;
+  return lg_rt_device_leave_with(device, lg_rt_dispatch(device, device->native.stream, &launch));
 }
 
 void lg_raw_kernel_destroy(lg_raw_kernel *raw) {
   if (raw && raw->function.module) {
     lg_rt_device_enter_idle(raw->device);
-    raw->device->backend->unload(raw->device, raw->function.module);
+    raw->device->driver->unload(raw->device, raw->function.module);
     lg_rt_device_leave(raw->device);
   }
   free(raw);

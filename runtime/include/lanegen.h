@@ -78,10 +78,29 @@ typedef struct lg_device_info {
   const char *name;
   const char *architecture; // "gfx1151", "gfx942:sramecc+:xnack-", "sm_90"
   uint64_t memory_bytes;
+  const char *pci_id;     // in lower case, as "0000:c1:00.0"; "" if the driver does not say
+  lg_device_kind kind;    // with `index`, what lg_device_open takes
+  int index;              // -1 if adopted
+  int integrated;         // its memory is the host's
+  uint32_t compute_units; // 0 if the driver does not say
 } lg_device_info;
 
 // Lives as long as the device.
 const lg_device_info *lg_device_describe(const lg_device *device);
+
+// Describes the GPUs of every driver, and leaves none open. A card that two drivers see is listed once, under the
+// first. With no GPU at all this gives LG_NO_DEVICE, and the message has each driver's reason.
+lg_status lg_device_list(const lg_device_info **devices, size_t *count);
+void lg_device_list_free(const lg_device_info *devices);
+
+// "HRX" or "CUDA"; NULL past the last kind.
+const char *lg_device_kind_name(lg_device_kind kind);
+
+// The library's best target for a GPU, or LG_WRONG_TARGET. The name lives as long as the library.
+lg_status lg_library_target(const lg_library *library, const lg_device_info *device, const char **target);
+
+// How much could be allocated now.
+lg_status lg_device_free_memory(lg_device *device, uint64_t *bytes);
 
 // Waits for all the work so far. A kernel's fault shows here.
 lg_status lg_device_synchronize(lg_device *device);
@@ -100,6 +119,27 @@ void lg_buffer_free(lg_device *device, lg_buffer buffer);                       
 lg_status lg_buffer_write(lg_device *device, lg_buffer buffer, uint64_t offset, const void *data, size_t size);
 lg_status lg_buffer_read(lg_device *device, lg_buffer buffer, uint64_t offset, void *data, size_t size);
 lg_status lg_buffer_fill(lg_device *device, lg_buffer buffer, uint64_t offset, uint8_t value, uint64_t size);
+
+// Pinned host memory, on a 256-byte boundary: the GPU copies to and from it while the host goes on.
+lg_status lg_host_allocate(lg_device *device, size_t size, void **data); // size 0 gives NULL
+void lg_host_free(lg_device *device, void *data);                        // waits for the work so far
+
+// Queued like launches. `data` belongs to the device until a wait has covered the transfer. It may be any memory, but
+// unless it is pinned the call may wait. A copy's two ranges do not overlap.
+lg_status lg_buffer_upload(lg_device *device, lg_buffer buffer, uint64_t offset, const void *data, size_t size);
+lg_status lg_buffer_download(lg_device *device, lg_buffer buffer, uint64_t offset, void *data, size_t size);
+lg_status lg_buffer_copy(lg_device *device, lg_buffer to, uint64_t to_offset, lg_buffer from, uint64_t from_offset,
+                         uint64_t size);
+
+// Events: a mark in a device's work. One that was never recorded has been passed.
+
+typedef struct lg_event lg_event;
+
+lg_status lg_event_create(lg_device *device, lg_event **event);
+void lg_event_destroy(lg_event *event);                       // waits for its device's work so far
+lg_status lg_event_record(lg_event *event);                   // moves the mark behind its device's work so far
+lg_status lg_event_synchronize(lg_event *event);              // the host waits for the mark
+lg_status lg_device_wait(lg_device *device, lg_event *event); // later work waits for the mark, which is of any device
 
 // Tensors and ops, as ggml has them.
 
@@ -158,6 +198,19 @@ lg_status lg_workspace_size(lg_context *context, const lg_op *op, uint64_t *byte
 // Checks the op and queues it. The workspace starts on a 256-byte boundary and may hold anything; all the ops of one
 // device may share it. It may be empty if the op needs none.
 lg_status lg_launch(lg_context *context, const lg_op *op, lg_buffer workspace, uint64_t workspace_offset);
+
+// Recordings: launches that are planned once, and queued again and again with one call, as a graph of the driver's.
+// A recording holds addresses, shapes and parameters, and no contents. Its contexts and buffers outlive it.
+
+typedef struct lg_recording lg_recording;
+
+lg_status lg_recording_create(lg_device *device, lg_recording **recording);
+void lg_recording_destroy(lg_recording *recording); // waits for the device's work so far
+
+// As lg_launch, but nothing runs yet. Ops can be added until the first replay.
+lg_status lg_recording_add(lg_recording *recording, lg_context *context, const lg_op *op, lg_buffer workspace,
+                           uint64_t workspace_offset);
+lg_status lg_recording_replay(lg_recording *recording);
 
 #ifdef __cplusplus
 }

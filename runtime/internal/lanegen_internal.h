@@ -122,18 +122,16 @@ lg_planner *lg_context_planner(lg_context *context);
 // As lg_device_open, through the driver at this path (the simulator's, say). NULL is the usual driver.
 lg_status lg_device_open_driver(lg_device_kind kind, int index, const char *driver, lg_device **device);
 
-// The library's best target for the device, as lg_context_create picks it. The name is the library's.
-lg_status lg_device_pick_target(const lg_device *device, const lg_library *library, const char **target);
+// 0 if a GPU of this architecture cannot run code for this target; higher is better.
+int lg_target_fit(const char *architecture, const char *target);
 
 // As lg_context_create, for this target and no other, if it fits the device.
 lg_status lg_context_create_for(lg_device *device, const lg_library *library, const char *target, lg_context **context);
 
 typedef struct {
-  lg_device_kind kind;
   void *driver; // for dlsym
   void *device; // hrx_device_t, or CUcontext. The runtime leaves a thread's current CUDA context as it found it
   void *stream;
-  uint32_t compute_units; // 0 where the driver does not say
 } lg_device_native;
 
 const lg_device_native *lg_device_handles(const lg_device *device);

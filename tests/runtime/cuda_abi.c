@@ -15,6 +15,8 @@ static void calls_and_values_agree(void **state) {
   // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define SAME_CALL(name, parameters) assert_true(__builtin_types_compatible_p(__typeof__(name), CUresult parameters));
 #define SAME_VALUE(name, value) assert_int_equal(name, value);
+#define SAME_SHARED_CALL(name, hip_name, parameters) SAME_CALL(name, parameters)
+  LG_CU_LIKE_CALLS(SAME_SHARED_CALL)
   LG_CU_CALLS(SAME_CALL)
   LG_CU_VALUES(SAME_VALUE)
 }

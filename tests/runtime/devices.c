@@ -231,6 +231,45 @@ TEST(a_plan_sees_the_compute_units_that_the_driver_reports) {
   finish();
 }
 
+TEST(a_listing_describes_each_gpu_and_opens_none) {
+  const lg_device_info *devices;
+  size_t count;
+  assert_ok(lg_device_list(&devices, &count));
+  assert_int_equal(mock.held, 0);
+  assert_int_equal(count, 2);
+  assert_true(devices[0].kind == LG_DEVICE_HRX && devices[1].kind == LG_DEVICE_CUDA && devices[1].index == 0);
+  assert_string_equal(devices[0].architecture, "gfx1151");
+  assert_string_equal(devices[1].pci_id, "0000:c1:00.0");
+  assert_int_equal(devices[1].compute_units, 132);
+  lg_device_list_free(devices);
+  mock.device_count = 0;
+  assert_fails(lg_device_list(&devices, &count), LG_NO_DEVICE, "\n  CUDA: CUDA finds no GPU");
+}
+
+TEST(a_recording_replays_its_launches_as_one_graph) {
+  add_product("sm_90");
+  for (mock.cuda_version = 12020; mock.cuda_version <= 12030; mock.cuda_version += 10) {
+    start(LG_DEVICE_CUDA);
+    mock.launch_count = mock.graphs_built = 0;
+    lg_recording *recording;
+    product p;
+    assert_ok(lg_recording_create(device, &recording));
+    for (int tokens = 1; tokens <= 9; tokens += 8) {
+      make_product(&p, buffer, tokens);
+      assert_ok(lg_recording_add(recording, context, &p.op, buffer, WORKSPACE_AT));
+    }
+    assert_int_equal(mock.launch_count, 0);
+    assert_ok(lg_recording_replay(recording));
+    assert_ok(lg_recording_replay(recording));
+    assert_true(mock.launch_count == 6 && mock.graphs_built == 1);
+    assert_string_equal(mock.launches[5].kernel, "tiles");
+    assert_int_equal(mock.launches[5].overlap, mock.cuda_version == 12030);
+    assert_fails(lg_recording_add(recording, context, &p.op, buffer, WORKSPACE_AT), LG_INVALID, "has been replayed");
+    lg_recording_destroy(recording);
+    finish();
+  }
+}
+
 TEST(code_that_does_not_fit_its_plan_queues_nothing) {
   static const struct {
     const char *target, *code;
@@ -268,6 +307,8 @@ int main(void) {
                                      ENTRY(a_cubin_is_preferred_unless_the_driver_refuses_it),
                                      ENTRY(a_gpu_with_less_shared_memory_declines),
                                      ENTRY(a_plan_sees_the_compute_units_that_the_driver_reports),
+                                     ENTRY(a_listing_describes_each_gpu_and_opens_none),
+                                     ENTRY(a_recording_replays_its_launches_as_one_graph),
                                      ENTRY(code_that_does_not_fit_its_plan_queues_nothing)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

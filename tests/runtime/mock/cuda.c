@@ -5,7 +5,9 @@
 #include <string.h>
 
 #define DECLARE(name, parameters) CUresult name parameters;
+#define DECLARE_SHARED(name, hip_name, parameters) DECLARE(name, parameters)
 LG_CU_CALLS(DECLARE)
+LG_CU_LIKE_CALLS(DECLARE_SHARED)
 
 enum { INVALID_VALUE = 1, NO_DEVICE = 100, INVALID_CONTEXT = 201, NO_BINARY = 209, NOT_FOUND = 500, CAPTURING = 900 };
 
@@ -52,6 +54,70 @@ CUresult cuGetErrorString(CUresult error, const char **text) {
   MAY_FAIL;
   *text = error == NO_DEVICE ? "no CUDA-capable device is detected" : error == 999 ? "planted" : "refused";
   return 0;
+}
+
+CUresult cuDriverGetVersion(int *version) {
+  MAY_FAIL;
+  *version = mock.cuda_version;
+  return 0;
+}
+
+CUresult cuDeviceGetPCIBusId(char *id, int size, CUdevice device) {
+  MAY_FAIL;
+  snprintf(id, (size_t)size, "0000:C1:00.0");
+  return device != 7;
+}
+
+CUresult cuMemGetInfo_v2(size_t *unused, size_t *total) {
+  IN_CONTEXT;
+  *unused = (size_t)90 << 30;
+  *total = (size_t)96 << 30;
+  return 0;
+}
+
+CUresult cuMemHostAlloc(void **data, size_t size, unsigned flags) {
+  MAY_ALLOCATE;
+  *data = mock_hold(size);
+  return flags != 1;
+}
+
+CUresult cuMemFreeHost(void *data) {
+  return released(data, __func__);
+}
+
+CUresult cuEventCreate(CUevent *event, unsigned flags) {
+  IN_CONTEXT;
+  *event = mock_hold(sizeof(size_t));
+  return flags & ~2U;
+}
+
+// The clock is the number of launches so far, in milliseconds.
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  (void)stream;
+  IN_CONTEXT;
+  *(size_t *)event = mock.launch_count;
+  return 0;
+}
+
+CUresult cuEventElapsedTime(float *ms, CUevent first, CUevent second) {
+  IN_CONTEXT;
+  *ms = (float)(*(size_t *)second - *(size_t *)first);
+  return 0;
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+  IN_CONTEXT;
+  return !event;
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
+  (void)stream;
+  IN_CONTEXT;
+  return !event || flags;
+}
+
+CUresult cuEventDestroy_v2(CUevent event) {
+  return released(event, __func__);
 }
 
 CUresult cuDeviceGetCount(int *count) {
@@ -203,6 +269,66 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
 }
 
 #ifndef MOCK_OLD
+CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
+  return cuMemcpyHtoDAsync_v2(to, (void *)(uintptr_t)from, size, stream);
+}
+
+// A graph is the launches that were logged during its capture. They leave the log until it is launched.
+typedef struct {
+  size_t count;
+  mock_launch launches[];
+} mock_graph;
+
+static size_t capture_start;
+
+CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode) {
+  IN_CONTEXT;
+  capture_start = mock.launch_count;
+  return !stream || mode != 2;
+}
+
+static mock_graph *graph_of(const mock_launch *launches, size_t count) {
+  mock_graph *graph = mock_hold(sizeof *graph + count * sizeof *launches);
+  graph->count = count;
+  memcpy(graph->launches, launches, count * sizeof *launches);
+  return graph;
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
+  size_t count = mock.launch_count - capture_start;
+  mock.launch_count = capture_start;
+  IN_CONTEXT;
+  *graph = (CUgraph)graph_of(&mock.launches[capture_start % MOCK_LOG_SIZE], count);
+  return !stream;
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, unsigned long long flags) {
+  IN_CONTEXT;
+  *executable = (CUgraphExec)graph_of(((mock_graph *)graph)->launches, ((mock_graph *)graph)->count);
+  mock.graphs_built++;
+  return flags != 0;
+}
+
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
+  IN_CONTEXT;
+  const mock_graph *graph = (mock_graph *)executable;
+  for (size_t i = 0; i < graph->count; i++) {
+    mock_launch *launch = &mock.launches[mock.launch_count++ % MOCK_LOG_SIZE];
+    *launch = graph->launches[i];
+    launch->stream = stream;
+  }
+  mock.graphs_launched++;
+  return 0;
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+  return released(graph, __func__);
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec executable) {
+  return released(executable, __func__);
+}
+
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments, void **extra) {
   IN_CONTEXT;
   const mock_kernel *kernel = (mock_kernel *)function;

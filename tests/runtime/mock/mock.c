@@ -13,6 +13,7 @@ void mock_reset(void) {
   mock.architecture = "gfx1151";
   mock.device_count = 1;
   mock.capability = 90;
+  mock.cuda_version = 13000;
   mock.shared_limit = 227 * 1024;
   mock_current_context = NULL;
   mock_pushed = 0;

@@ -22,13 +22,13 @@ enum { MOCK_LOG_SIZE = 4096 };
 
 typedef struct {
   const char *architecture;
-  int device_count, capability, shared_limit;
+  int device_count, capability, shared_limit, cuda_version;
   bool five_argument_loader, initialized, capturing;
   long fail_in; // this many calls from now, one fails; 0 for never
 
   const char *failed; // that call's name
   long held;          // streams, buffers, modules, statuses, contexts
-  int loads;
+  int loads, graphs_built, graphs_launched;
   bool queued; // work has not been waited for
   char last_loaded[256], load_key[64];
   size_t launch_count;

@@ -1,0 +1,18 @@
+// Launches that are kept, to be queued again with one call.
+#ifndef LG_RT_RECORDING_H
+#define LG_RT_RECORDING_H
+
+#include "device.h"
+
+struct lg_recording {
+  lg_device *device; // whose lock guards the rest
+  lg_rt_launch *launches;
+  size_t count, capacity;
+  bool sealed; // it has been replayed, and takes no more launches
+  void *graph; // the driver's form of them, or NULL
+};
+
+// With the device entered. Adds all of them, or none.
+lg_status lg_rt_recording_append(lg_recording *recording, const lg_rt_launch *launches, size_t count);
+
+#endif
