@@ -86,8 +86,14 @@ bool lg_file_install(const char *path, const void *bytes, size_t size) {
   if (getentropy(&unique, sizeof unique) != 0)
     return lg_cannot("write", path, errno);
   const char *draft = lg_string("%s/.%016llx.tmp", lg_path_folder(path), unique);
-  if (write_as(draft, path, bytes, size) && (rename(draft, path) == 0 || lg_cannot("write", path, errno)))
-    return true;
+  struct stat old;
+  if (write_as(draft, path, bytes, size)) {
+    if (stat(path, &old) == 0)
+      chmod(draft, old.st_mode); // a file system with no modes may refuse, which does no harm
+    if (rename(draft, path) == 0)
+      return true;
+    lg_cannot("write", path, errno);
+  }
   int cause = errno;
   unlink(draft);
   errno = cause;

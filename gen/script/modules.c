@@ -123,9 +123,10 @@ static int host_run(lua_State *L) {
   luaL_checktype(L, 2, LUA_TTABLE);
   lua_settop(L, 2);
   lg_source_load(L, inputs_of(L), path);
-  lua_call(L, 0, 1);
+  lua_call(L, 0, 2);
   lua_pushstring(L, lg_path_shown(path));
-  return 2;
+  lua_insert(L, -2);
+  return 3;
 }
 
 static int return_json(lua_State *L, json_t *value) {

@@ -21,7 +21,7 @@ static bool is_word_letter(char letter) {
   return isalnum((unsigned char)letter) || letter == '_';
 }
 
-static const char *skip_token(const char *at, const char *end) {
+const char *lg_script_skip_token(const char *at, const char *end) {
   bool comment = at[0] == '-' && at[1] == '-';
   const char *after = skip_long_bracket(comment ? at + 2 : at, end);
   if (after)
@@ -42,7 +42,7 @@ static const char *skip_token(const char *at, const char *end) {
 
 const char *lg_script_skip_comments(const char *text, const char *end) {
   while (text < end && (isspace((unsigned char)*text) || strncmp(text, "--", 2) == 0))
-    text = skip_token(text, end);
+    text = lg_script_skip_token(text, end);
   return text;
 }
 
@@ -67,12 +67,12 @@ static const struct {
 };
 
 static bool is_token(const char *at, const char *end, const char *token) {
-  return at < end && (size_t)(skip_token(at, end) - at) == strlen(token) && memcmp(at, token, strlen(token)) == 0;
+  return at < end && (size_t)(lg_script_skip_token(at, end) - at) == strlen(token) && memcmp(at, token, strlen(token)) == 0;
 }
 
 void lg_source_rewrite(lg_text *code, const char *at, const char *end, bool is_template) {
   while (at < end) {
-    const char *after = skip_token(at, end), *becomes = NULL;
+    const char *after = lg_script_skip_token(at, end), *becomes = NULL;
     size_t size = (size_t)(after - at);
     for (size_t i = 0; i < LG_COUNT_OF(rewrites); i++)
       if (strlen(rewrites[i].token) == size && memcmp(at, rewrites[i].token, size) == 0 &&

@@ -15,8 +15,9 @@ bool lg_script_call(lua_State *L, int arguments, int results);
 // Pushes a member of a module.
 bool lg_script_push(lua_State *L, const char *module, const char *member);
 
-// Where Lua source has its first token, after any comments.
+// In valid Lua source: where the next token starts, after any comments; and where the token at `at` ends.
 const char *lg_script_skip_comments(const char *text, const char *end);
+const char *lg_script_skip_token(const char *at, const char *end);
 
 void lg_script_push_json(lua_State *L, const json_t *value);
 // Functions and the like are left out. An empty table is a list.

@@ -2,8 +2,8 @@
 -- What the sandbox offers in place of files, written in C (gen/script).
 local host = {}
 
----Runs a template file with the given globals. Gives its result, and its path as messages show it.
----@type fun(path: string, env: table): any, string
+---Runs a template file with the given globals. Gives its result, its path as messages show it, and its second result.
+---@type fun(path: string, env: table): any, string, any
 host.run = nil
 ---@type fun(name: string): { name: string, width: integer, entries: integer, values: number[] }
 host.codebook = nil

@@ -44,12 +44,51 @@ test_each_format_adds_to_the_file() {
   equal "$(grep -c decode1.rows tuned.lua)" 4
 }
 
-test_a_file_written_by_hand_is_updated_in_place() {
-  printf -- '--[[ Mine,\nreturn ]]\n\n-- and more.\n' >heading
-  { cat heading && echo 'return { version = 1, GFX1151 = { Q8_0 = { mul_mat = { ["Decode1.Rows"] = 2 } } } }'; } >tuned.lua
-  exits 0 lanegen tune --format q8_0 --record --knob decode1.rows=1 -o tuned.lua
-  head -n 4 tuned.lua | cmp - heading
-  equal "$(tail -n +5 tuned.lua | tr -d '[]" \n')" 'return{version=1,gfx1151={q8_0={mul_mat={decode1.rows=1,},},},}'
+record_rows() {
+  lanegen tune --format "${2-q8_0}" --record --knob "decode1.rows=$1" -o tuned.lua
+}
+
+# has_rows N FORMAT: the file gives the plan that the knob gives.
+has_rows() {
+  local show=(show --format "$2" --op mul_mat --plan)
+  cmp <(lanegen "${show[@]}" --tuning tuned.lua) <(lanegen "${show[@]}" --knob "decode1.rows=$1")
+}
+
+test_a_file_written_by_hand_changes_only_in_its_numbers() {
+  printf '%s\r\n' $'\xef\xbb\xbf--[[ Mine,' 'return { ]]' 'local function f(a, b) return a, b end' \
+    'return { version = f(1); GFX1151 = { -- "}", measured in May' \
+    "  Q8_0 = { mul_mat = { ['Decode1.Rows'] = 2 --[[ not 4 ]] } } -- last" '} }; -- the end' >tuned.lua
+  chmod 600 tuned.lua
+  sed 's/= 2 --/= 1 --/' tuned.lua >expected
+  exits 0 record_rows 1
+  cmp tuned.lua expected
+  exits 0 record_rows 4 q4_0
+  equal "$(diff expected tuned.lua | grep '^<')" "< $(grep -e '-- last' expected)"
+  grep -q '} }, -- last' tuned.lua
+  equal "$(grep -vc $'\r$' tuned.lua) $(stat -c %a tuned.lua)" "0 600"
+  has_rows 1 q8_0
+  has_rows 4 q4_0
+}
+
+test_code_in_the_file_stays_and_keeps_its_effect() {
+  local shared='local shared = { mul_mat = { ["decode1.rows"] = 2 } } -- for both' body
+  for body in 'return { version = 1, gfx1151 = { q8_0 = shared, q4_0 = shared } }' \
+    'local t = { version = 1, gfx1151 = {} } t.gfx1151.q8_0, t.gfx1151.q4_0 = shared, shared return t' \
+    'return { version = 1, ["gfx" .. 1151] = { q8_0 = shared, q4_0 = shared } }'; do
+    printf '%s\n%s' "$shared" "$body" >tuned.lua
+    exits 0 record_rows 4
+    exits 0 record_rows 1
+    said=$(<tuned.lua)
+    says "$shared" "$body"
+    equal "$(grep -c 'lanegen tune' tuned.lua)" 1
+    has_rows 1 q8_0
+    has_rows 2 q4_0
+  done
+
+  echo 'do return { version = 1 } end' | tee expected >tuned.lua
+  exits 1 record_rows 1
+  says "tuned.lua: its code leaves no place"
+  cmp tuned.lua expected
 }
 
 test_a_misspelt_knob_in_the_file_is_named() {

@@ -1,12 +1,14 @@
 // Tuning files are Lua data: return { version = 1, [target] = { [format] = { [op] = { [knob] = value } } } }.
+#include "cli/tune/lua_edit.h"
 #include "cli/tune/tune.h"
+#include "output/output.h"
 #include "script/script.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { TUNING_VERSION = 1, KNOB_DEPTH = 3 };
+static const char empty_file[] = "-- Knobs that `lanegen tune` chose. Give this file to `lanegen build --tuning`.\n"
+                                 "return {\n  version = 1,\n}\n";
 
 static json_t *read_table(lg_session *session, const char *path) {
   const char *absolute = lg_path_readable(path);
@@ -20,65 +22,67 @@ static json_t *member_table(json_t *table, const char *key) {
   return json_object_get(table, key);
 }
 
-static int by_text(const void *a, const void *b) {
-  return strcmp(*(const char *const *)a, *(const char *const *)b);
+typedef struct update {
+  lg_session *session;
+  const char *keys[4]; // target, format, op, and each knob in turn
+  json_t *changes;     // the knobs whose values differ from the file's
+  json_t *wanted;      // all that the file must say afterwards
+} update;
+
+static bool says_what_is_wanted(const update *u, const char *source) {
+  const char *folder = lg_scratch_folder(), *path = folder ? lg_string("%s/tuning.lua", folder) : NULL;
+  lg_inputs_forget_digests();
+  json_t *table = path && lg_file_write(path, source, strlen(source)) ? read_table(u->session, path) : NULL;
+  bool same = json_equal(table, u->wanted);
+  json_decref(table);
+  return same;
 }
 
-static bool append_members(lg_text *text, json_t *table, int depth) {
-  lg_names keys = {0};
-  const char *key = NULL;
+// NULL if that cannot be done by editing the last table that the source returns.
+static const char *with_changes(update *u, const char *source) {
   json_t *value = NULL;
-  json_object_foreach(table, key, value) {
-    lg_names_add(&keys, key);
+  json_object_foreach(u->changes, u->keys[3], value) {
+    if (source)
+      source = lg_lua_set_number(source, (lg_names){u->keys, LG_COUNT_OF(u->keys)}, json_integer_value(value));
   }
-  if (keys.count)
-    qsort((void *)keys.items, keys.count, sizeof key, by_text);
-  for (size_t i = 0; i < keys.count; i++) {
-    key = keys.items[i];
-    value = json_object_get(table, key);
-    if (!lg_name_is_plain(key, "_.+-"))
-      return lg_failure("the entry '%s' does not belong in a tuning file", key);
-    lg_text_printf(text, "%*s[\"%s\"] = ", 2 * depth + 2, "", key);
-    if (depth == KNOB_DEPTH) {
-      lg_text_printf(text, "%lld,\n", lg_json_integer(table, key));
-      continue;
-    }
-    lg_text_printf(text, "{\n");
-    if (!append_members(text, value, depth + 1))
-      return false;
-    lg_text_printf(text, "%*s},\n", 2 * depth + 2, "");
-  }
-  return true;
+  return source && says_what_is_wanted(u, source) ? source : NULL;
 }
 
-// The comments at the top, where an author says how the figures were found.
-static void append_heading(lg_text *text, const char *path) {
-  lg_text old = {0};
-  if (lg_file_read(path, LG_SOURCE_LIMIT, &old)) {
-    const char *start = old.data + lg_byte_order_mark(old.data, old.size);
-    lg_text_append(text, start, (size_t)(lg_script_skip_comments(start, old.data + old.size) - start));
-  } else {
-    lg_text_printf(text, "-- Knobs that `lanegen tune` chose. Give this file to `lanegen build --tuning`.\n");
+static void find_changes(update *u, json_t *setting) {
+  json_t *knobs = member_table(member_table(member_table(u->wanted, u->keys[0]), u->keys[1]), u->keys[2]);
+  const char *knob = NULL;
+  json_t *value = NULL;
+  json_object_foreach(setting, knob, value) {
+    if (!json_equal(json_object_get(knobs, knob), value))
+      json_object_set(u->changes, knob, value);
   }
-  lg_text_free(&old);
+  json_object_update(knobs, setting);
+}
+
+static bool write_changes(update *u, const char *path, const char *old) {
+  const char *source = with_changes(u, old);
+  if (!source)
+    source = with_changes(u, lg_lua_return_another_table(old, "Knobs that `lanegen tune` chose. They override the first table's."));
+  if (!source)
+    return lg_failure("%s: its code leaves no place for new knobs, so it is as it was; end it with `return TABLE`",
+                      path);
+  return lg_file_replace(path, source, strlen(source));
 }
 
 bool lg_tuning_update(lg_session *session, const char *path, const lg_job *job, json_t *setting) {
-  json_t *table = access(path, F_OK) == 0 ? read_table(session, path) : json_object();
-  if (!table)
-    return false;
-  json_t *knobs = member_table(
-      member_table(member_table(table, lg_lower_case(job->target->name)), job->format->facts.name), job->op);
-  json_object_update(knobs, setting);
-
-  lg_text text = {0};
-  append_heading(&text, path);
-  lg_text_printf(&text, "return {\n  version = %d,\n", TUNING_VERSION);
-  bool ok = append_members(&text, table, 0) || lg_failure_context("%s", path);
-  lg_text_printf(&text, "}\n");
-  ok = ok && lg_file_replace(path, text.data, text.size);
+  bool exists = access(path, F_OK) == 0;
+  update u = {.session = session,
+              .keys = {lg_lower_case(job->target->name), job->format->facts.name, job->op},
+              .changes = json_object(),
+              .wanted = exists ? read_table(session, path) : json_object()};
+  lg_text old = {0};
+  bool ok = u.wanted && (!exists || lg_file_read(path, LG_SOURCE_LIMIT, &old));
+  if (ok)
+    find_changes(&u, setting);
+  ok = ok && (!json_object_size(u.changes) || write_changes(&u, path, exists ? old.data : empty_file));
   lg_inputs_forget_digests();
-  lg_text_free(&text);
-  json_decref(table);
+  lg_text_free(&old);
+  json_decref(u.changes);
+  json_decref(u.wanted);
   return ok;
 }

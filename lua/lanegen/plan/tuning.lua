@@ -42,11 +42,29 @@ local function parse(contents, source)
   return checked(contents, source, {}), source
 end
 
+---@param entries table
+---@param overrides table
+local function overlay(entries, overrides)
+  for name, inner in pairs(overrides) do
+    if type(inner) == "table" and entries[name] then
+      overlay(entries[name], inner)
+    else
+      entries[name] = inner
+    end
+  end
+end
+
+---A file may return a second table, whose entries win. `tune` writes one where code computes the first.
 ---@param path string
 ---@return table targets
 ---@return string source
 function tuning.read(path)
-  return parse(host.run(path, {}))
+  local contents, source, overrides = host.run(path, {})
+  local entries = parse(contents, source)
+  if type(overrides) == "table" then
+    overlay(entries, checked(overrides, source, {}))
+  end
+  return entries, source
 end
 
 ---@class lg.Setting
