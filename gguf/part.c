@@ -151,6 +151,17 @@ static bool take_entry(cursor *in, lg_gguf_entry *entry) {
   return type == STRING ? skip(in, length) : skip_array(in, 1);
 }
 
+// Forks of ggml give the same type ids to other formats, so a size that is wrong may be ours.
+static bool blame_format(const lg_gguf_tensor *tensor, lg_problem *problem) {
+  const lg_format_facts *format = tensor->format;
+  if (!format || format->block_weights == 1)
+    return false;
+  return lg_problem_set(problem,
+                        "%s\n  Its type, %" PRId32 ", was taken for %s, with %" PRIu32 " weights in %" PRIu32
+                        " bytes. If a fork of ggml means another format by it, name that one's template with --format",
+                        problem->text, tensor->type, format->name, format->block_weights, format->block_bytes);
+}
+
 static bool size_tensor(const cursor *in, lg_gguf_tensor *tensor, lg_format_list formats) {
   int64_t elements = 1;
   for (int d = 0; d < 4; d++)
@@ -163,7 +174,8 @@ static bool size_tensor(const cursor *in, lg_gguf_tensor *tensor, lg_format_list
     return true;
   if (tensor->ne[0] % layout->block_weights != 0)
     return lg_problem_set(in->problem, "%s has rows of %" PRId64 " elements, but a %s block holds %" PRIu32, in->place,
-                          tensor->ne[0], layout->name, layout->block_weights);
+                          tensor->ne[0], layout->name, layout->block_weights) ||
+           blame_format(tensor, in->problem);
   uint64_t rows = (uint64_t)(tensor->ne[1] * tensor->ne[2] * tensor->ne[3]);
   tensor->sized = true;
   return !__builtin_mul_overflow(lg_format_row_bytes(layout, (uint64_t)tensor->ne[0]), rows, &tensor->bytes) ||
@@ -236,9 +248,17 @@ static bool check_offsets(const lg_gguf_part *part, uint64_t alignment, lg_probl
       return lg_problem_set(problem,
                             "sizes disagree with offsets: the tensor '%s' takes %" PRIu64 " bytes from offset %" PRIu64
                             ", but the next, '%s', has offset %" PRIu64,
-                            before->name, before->bytes, before->offset, tensor->name, tensor->offset);
+                            before->name, before->bytes, before->offset, tensor->name, tensor->offset) ||
+             blame_format(before, problem);
   }
   return true;
+}
+
+static bool is_first_of_its_type(const lg_gguf_part *part, const lg_gguf_tensor *tensor) {
+  const lg_gguf_tensor *first = part->tensors;
+  while (first->type != tensor->type)
+    first++;
+  return first == tensor;
 }
 
 static bool place_tensors(cursor *in, lg_gguf_part *part) {
@@ -260,7 +280,8 @@ static bool place_tensors(cursor *in, lg_gguf_part *part) {
       return lg_problem_set(in->problem,
                             "the file is incomplete: the tensor '%s' takes %" PRIu64 " bytes from offset %" PRIu64
                             ", but the data ends at offset %" PRIu64 " (byte %" PRIu64 ")",
-                            tensor->name, tensor->bytes, tensor->offset, room, in->size);
+                            tensor->name, tensor->bytes, tensor->offset, room, in->size) ||
+             (is_first_of_its_type(part, tensor) && i + 1 == part->tensor_count && blame_format(tensor, in->problem));
     tensor->offset += data;
   }
   return true;

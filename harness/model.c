@@ -1,5 +1,8 @@
 #include "harness/model.h"
 
+#include "base/keep.h"
+
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -7,13 +10,41 @@ static bool starts_with(const char *text, const char *start) {
   return strncmp(text, start, strlen(start)) == 0;
 }
 
-static bool is_table(const char *name) {
-  return strstr(name, "_embd.") || strstr(name, "embed_tokens") || starts_with(name, "token_types.");
+// Whether one of the dotted words of the name matches one of the patterns.
+static bool has_word(const char *name, const char *const *patterns) {
+  const char *dotted = lg_string(".%s.", name);
+  while (*patterns && fnmatch(lg_string("*.%s.*", *patterns), dotted, 0) != 0)
+    patterns++;
+  return *patterns != NULL;
 }
 
-// Such tensors are added or multiplied element by element, whatever their shape.
+// These lists follow llama.cpp's table of which op reads each tensor (LLM_TENSOR_INFOS, in llama-arch.cpp).
+static bool is_table(const char *name) {
+  static const char *const tables[] = {"*_embd",     "embed_tokens",     "token_types",
+                                       "attn_rel_b", "*_compressor_ape", "ffn_gate_tid2eid",
+                                       "d2t",        "markov_w1",        NULL};
+  return has_word(name, tables);
+}
+
+// Whatever their shape, these are read element by element, by a convolution or a scan, or not at all.
 static bool is_elementwise(const char *name) {
-  return strstr(name, ".bias") || strstr(name, "norm.") || strstr(name, "conv1d.");
+  static const char *const others[] = {"bias",
+                                       "*norm",
+                                       "*_norm_*",
+                                       "*conv1d",
+                                       "ssm_conv1d_?",
+                                       "conv",
+                                       "conv[12]",
+                                       "dw",
+                                       "ssm_[ad]",
+                                       "time_mix_lerp_*",
+                                       "time_mix_first",
+                                       "time_mix_decay",
+                                       "time_mix_?_[ak]",
+                                       "cross_attn_rel_b",
+                                       "masked_embd_*",
+                                       NULL};
+  return has_word(name, others);
 }
 
 static const lg_gguf_tensor *find_up(const lg_gguf *model, const lg_gguf_tensor *gate) {

@@ -47,9 +47,21 @@ static const char *c_prefix(const char *name) {
   return prefix;
 }
 
+// The folder goes on the include path, where NAME.h would hide C's header of that name, or one that those include.
+static bool names_a_system_header(const char *name) {
+  static const char headers[] =
+      " alloca assert complex ctype endian errno features features-time64 fenv float inttypes "
+      "iso646 limits locale math setjmp signal stdalign stdarg stdatomic stdbit stdbool "
+      "stdc-predef stdckdint stddef stdint stdint-gcc stdio stdlib stdnoreturn string strings "
+      "syslimits tgmath threads time uchar wchar wctype ";
+  return strstr(headers, lg_string(" %s ", name)) || strncmp(name, "__", 2) == 0;
+}
+
 bool lg_stubs_check_name(const char *name) {
   if (!lg_name_is_plain(name, "_.+-") || strlen(name) > 128)
     return lg_failure("--name takes up to 128 letters, digits and '_.+-', not '%s'", name);
+  if (names_a_system_header(name))
+    return lg_failure("--name %s would hide the system's <%s.h>; try %s_kernels", name, name, name);
   return (strcmp(name, "lanegen") != 0 && strcmp(name, "lg") != 0) ||
          lg_failure("--name %s would clash with the runtime's own names", name);
 }

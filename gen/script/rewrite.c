@@ -67,7 +67,8 @@ static const struct {
 };
 
 static bool is_token(const char *at, const char *end, const char *token) {
-  return at < end && (size_t)(lg_script_skip_token(at, end) - at) == strlen(token) && memcmp(at, token, strlen(token)) == 0;
+  return at < end && (size_t)(lg_script_skip_token(at, end) - at) == strlen(token) &&
+         memcmp(at, token, strlen(token)) == 0;
 }
 
 void lg_source_rewrite(lg_text *code, const char *at, const char *end, bool is_template) {

@@ -16,6 +16,8 @@ lua_State *lg_script_open(lg_inputs *inputs) {
 
 static int explain_error(lua_State *L) {
   const char *message = lua_isstring(L, 1) ? lua_tostring(L, 1) : "an error was raised that is not a string";
+  if (lg_ends_with(message, "stack overflow"))
+    message = lg_string("%s: calls are nested beyond Lua's limit, which is 200 through built-in functions", message);
   if (getenv("LANEGEN_TRACEBACK")) {
     luaL_traceback(L, L, message, 1);
     message = lua_tostring(L, -1);

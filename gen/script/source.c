@@ -8,6 +8,8 @@
 // Lua cuts a chunk's name to 60 bytes, so chunks are numbered, and messages get their paths afterwards.
 #define CHUNK_PREFIX "<source "
 enum { MOST_SOURCES = 4096, LONGEST_QUOTE = 160 };
+// Lua's parser takes 200 levels, and the guards that rewrite.c adds take up to half of them.
+enum { DEEPEST_NESTING = 100 };
 static lg_source sources[MOST_SOURCES];
 static int source_count;
 
@@ -54,7 +56,11 @@ void lg_source_load(lua_State *L, lg_inputs *inputs, const char *path) {
                         .in_language = lg_path_below(path, lg_built_in_folder("lua")) != NULL,
                         .is_template = has_guards,
                         .environment = luaL_ref(L, LUA_REGISTRYINDEX)};
-  if (compile(L, source, text, size) != LUA_OK)
+  int status = compile(L, source, text, size);
+  if (status != LUA_OK && strstr(lua_tostring(L, -1), "C stack overflow")) // Lua names neither the file nor the limit
+    lg_raise(L, lg_string("%s: blocks, expressions and `require` are nested more deeply than the limit of about %d",
+                          source->shown_path, DEEPEST_NESTING));
+  if (status != LUA_OK)
     lua_error(L);
   lua_rawgeti(L, LUA_REGISTRYINDEX, source->environment);
   lua_setupvalue(L, -2, 1);

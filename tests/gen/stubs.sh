@@ -21,4 +21,17 @@ C
   done
 }
 
+# Each header that the compilers read for an ordinary program, if it can be named without a folder.
+test_no_name_hides_a_header() {
+  local compiler name count=0
+  printf '#include <%s.h>\n' lanegen stdio stdlib string math limits >program.c
+  for compiler in cc clang-22; do
+    for name in $($compiler -M -I "$LG_SOURCE_DIR/runtime/include" program.c | grep -oP 'include/\K[^/ ]+(?=\.h\b)'); do
+      exits 2 lanegen build "${small[@]}" --name "$name" -o out
+      count=$((count + 1))
+    done
+  done
+  ((count > 15)) || fail "only $count headers were tried"
+}
+
 run_tests "$@"

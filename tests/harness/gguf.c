@@ -118,6 +118,13 @@ static void tensors_must_agree_with_their_places(void **state) {
   const int64_t block[] = {32, 1, 1, 1};
   expect_second_refused("second", block, 32, "'first'", "sizes disagree with offsets");
   expect_second_refused("second", block, 96, "'first'", "sizes disagree with offsets");
+  const char *assumed = "type, 2, was taken for q4_0, with 32 weights in 18 bytes";
+  expect_second_refused("second", block, 96, "'first'", assumed);
+  expect_second_refused("second", (int64_t[]){48, 1, 1, 1}, 64, "'second'", assumed);
+  image lone = image_start(3, 1, 0);
+  image_tensor(&lone, "lone", Q4_0, (int64_t[]){32, 32, 1, 1}, 0);
+  image_add(&lone, NULL, 512);
+  expect_image_refused(&lone, "'lone'", assumed);
   expect_second_refused("second", block, 40, "'second'", "not aligned");
   expect_second_refused("first", block, 64, "'first'", "two tensors");
   expect_second_refused("second", (int64_t[]){33, 1, 1, 1}, 64, "'second'", "block holds 32");
@@ -243,6 +250,38 @@ static void a_model_needs_just_its_own_kernels(void **state) {
   lg_gguf_close(model);
 }
 
+// As in llama.cpp's LLM_TENSOR_INFOS.
+static void each_tensor_has_the_op_that_reads_it(void **state) {
+  (void)state;
+  static const struct {
+    const char *name, *op;
+    uint32_t type;
+  } tensors[] = {{"enc.blk.0.attn_rel_b.weight", "get_rows", Q8_0},
+                 {"blk.3.indexer_compressor_ape.weight", "get_rows", F32},
+                 {"per_layer_token_embd.weight", "get_rows", Q4_0},
+                 {"markov_w1.weight", "get_rows", Q8_0},
+                 {"markov_w2.weight", "mul_mat", Q8_0},
+                 {"blk.0.altup_unembd_proj.weight", "mul_mat", F16},
+                 {"blk.0.time_mix_decay_w1.weight", "mul_mat", F32},
+                 {"blk.0.shortconv.in_proj.weight", "mul_mat", F32},
+                 {"blk.0.shortconv.conv.weight", NULL, F32},
+                 {"blk.0.ssm_a", NULL, F32},
+                 {"blk.0.ffn_norm_exps.weight", NULL, F32},
+                 {"posnet.0.conv1.weight", NULL, F16}};
+  for (size_t i = 0; i < sizeof tensors / sizeof *tensors; i++) {
+    image file = image_start(3, 1, 0);
+    image_tensor(&file, tensors[i].name, tensors[i].type, (int64_t[]){32, 2, 1, 1}, 0);
+    image_add(&file, NULL, 512);
+    image_finish(&file, path);
+    lg_gguf *model = open_model(path);
+    lg_need_list needs = {0};
+    lg_model_needs(model, formats, &needs, stderr);
+    assert_string_equal(needs.count ? needs.items->op : "none", tensors[i].op ? tensors[i].op : "none");
+    free(needs.items);
+    lg_gguf_close(model);
+  }
+}
+
 static void a_written_file_has_the_specified_bytes(void **state) {
   (void)state;
   const int64_t ne[] = {1, 1, 1, 2};
@@ -275,6 +314,7 @@ int main(void) {
       cmocka_unit_test(large_vocabularies_and_many_tensors_are_read),
       cmocka_unit_test(a_split_model_is_whole_from_any_part),
       cmocka_unit_test(a_model_needs_just_its_own_kernels),
+      cmocka_unit_test(each_tensor_has_the_op_that_reads_it),
       cmocka_unit_test(a_written_file_has_the_specified_bytes),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

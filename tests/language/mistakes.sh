@@ -171,6 +171,13 @@ test_limits() {
   scale_refused 'block.qs[0]; for _ = 1, 5000 do scale = scale * scale + 1 end' "more than 2000 operations deep"
   scale_refused 'lg.map(1 << 20, tostring)' "a list's length"
   refused 's/lanes = 2,/lanes = 2, header = { { "d", f32, 65 } },/' 2 "a header has at most 256 bytes"
+  scale_refused 'nil; local function f() return ("a"):gsub("a", f) end f()' "limit, which is 200"
+  local pair
+  for pair in '(/)' '{/}' 'block[/]' 'not /'; do
+    sound_template | sed "7c local scale = $(printf "${pair%/*}%.0s" {1..250}) 1 $(printf "${pair#*/}%.0s" {1..250})" >mine.lua
+    exits 1 build
+    says "mine.lua: " "nested more deeply than the limit of about 100"
+  done
 }
 
 run_tests "$@"

@@ -62,7 +62,8 @@ static void find_changes(update *u, json_t *setting) {
 static bool write_changes(update *u, const char *path, const char *old) {
   const char *source = with_changes(u, old);
   if (!source)
-    source = with_changes(u, lg_lua_return_another_table(old, "Knobs that `lanegen tune` chose. They override the first table's."));
+    source = with_changes(
+        u, lg_lua_return_another_table(old, "Knobs that `lanegen tune` chose. They override the first table's."));
   if (!source)
     return lg_failure("%s: its code leaves no place for new knobs, so it is as it was; end it with `return TABLE`",
                       path);
