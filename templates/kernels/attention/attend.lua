@@ -1,6 +1,6 @@
 -- The main kernel. A workgroup takes some query rows of one KV head and one split of the keys, and walks its tiles with
 -- a running softmax. K and then V pass through the same workgroup memory, while the next tile of each is in flight.
-local divisors = require "kernels.attention.divisors"
+local divisors = require "kernels.common.divisors"
 local k = require "lanegen.kernel"
 local lay_out = require "kernels.attention.memory"
 local mask = require "kernels.attention.mask"

@@ -1,6 +1,6 @@
 -- Merges the splits' results. A wave takes a few values of one row, and its lanes take different splits, in as many
 -- passes as there are splits for. The order is fixed, so the same input gives the same bits.
-local divisors = require "kernels.attention.divisors"
+local divisors = require "kernels.common.divisors"
 local k = require "lanegen.kernel"
 local reduce = require "kernels.common.reduce"
 local Softmax = require "kernels.attention.softmax"
