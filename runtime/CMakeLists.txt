@@ -2,7 +2,8 @@ find_package(Threads REQUIRED)
 
 add_library(lanegen_runtime STATIC
   context.c index.c library.c status.c words.c
-  plan/evaluate.c plan/op.c plan/parse.c plan/planner.c
+  plan/evaluate.c plan/first_release.c plan/memory.c plan/op.c plan/parse.c plan/planner.c plan/signatures.c
+  plan/statement.c
   device/buffer.c device/device.c device/event.c device/list.c device/raw_kernel.c device/recording.c device/targets.c
   device/cuda.c device/cuda_like.c device/hrx.c)
 add_library(Lanegen::runtime ALIAS lanegen_runtime)

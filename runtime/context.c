@@ -151,6 +151,17 @@ lg_status lg_workspace_size(lg_context *context, const lg_op *op, uint64_t *byte
   return LG_OK;
 }
 
+lg_status lg_op_find(lg_context *context, const char *name, lg_op_kind *kind) {
+  LG_RT_NEED(context);
+  LG_RT_NEED(name);
+  LG_RT_NEED(kind);
+  const lg_signature *found = lg_signature_named(lg_planner_signatures(context->planner), name);
+  if (!found)
+    return lg_rt_fail(LG_UNSUPPORTED, "the library knows no op '%.63s'", name);
+  *kind = found->kind;
+  return LG_OK;
+}
+
 lg_status lg_supports(lg_context *context, const lg_op *op) {
   uint64_t bytes;
   return lg_workspace_size(context, op, &bytes);

@@ -1,7 +1,7 @@
 // Opens a kernel folder by its index: a line for each file, and a checksum of those lines.
 #include "library.h"
 
-#include "plan/op.h"
+#include "plan/first_release.h"
 #include "words.h"
 
 #include <errno.h>
@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { INDEX_VERSION = 1, MAX_INDEX_BYTES = 16 << 20, CHECKSUM_DIGITS = 16 };
+enum { INDEX_VERSION = 2, MAX_INDEX_BYTES = 16 << 20, CHECKSUM_DIGITS = 16 };
 
 typedef struct {
   lg_library library;
@@ -32,7 +32,7 @@ void lg_index_write(FILE *stream, const lg_file *files, size_t count) {
     snprintf(text, sizeof text, "%s %s %" PRIu64 " %016" PRIx64, file->target, file->name, file->size, file->checksum);
     write_summed(stream, text, &sum);
     if (file->op >= 0) {
-      snprintf(text, sizeof text, " %s %d %d", lg_op_name((lg_op_kind)file->op), file->type, file->second_type);
+      snprintf(text, sizeof text, " %d %d %d", file->op, file->type, file->second_type);
       write_summed(stream, text, &sum);
     }
     write_summed(stream, "\n", &sum);
@@ -47,15 +47,15 @@ static uint64_t parse_checksum(lg_rt_words *words) {
   return strtoull(word, NULL, 16);
 }
 
-static lg_file parse_file(lg_rt_words *words) {
+static lg_file parse_file(lg_rt_words *words, int version) {
   lg_file file = {.op = -1, .type = -1, .second_type = -1};
   file.target = lg_rt_name(words, LG_NAME_SIZE);
   file.name = lg_rt_name(words, NAME_MAX + 1);
   file.size = (uint64_t)lg_rt_number(words, 0, LG_RT_MAX_FILE_BYTES);
   file.checksum = parse_checksum(words);
   if (words->word) {
-    file.op = lg_rt_one_of(words, "op", lg_rt_op_names, LG_OP_COUNT);
-    file.type = (int32_t)lg_rt_number(words, 0, INT32_MAX);
+    file.op = version == 1 ? lg_rt_first_release_kind(words) : (int32_t)lg_rt_number(words, 0, INT32_MAX);
+    file.type = (int32_t)lg_rt_number(words, -1, INT32_MAX);
     file.second_type = (int32_t)lg_rt_number(words, -1, INT32_MAX);
   }
   return file;
@@ -81,9 +81,9 @@ lg_status lg_rt_index_parse(char *folder, char *text, size_t size, const lg_libr
   char path[PATH_MAX];
   snprintf(path, sizeof path, "%s/" LG_INDEX_NAME, folder);
   lg_rt_words words = lg_rt_words_open(path, text, size);
-  lg_rt_expect_version(&words, "lanegen-index", INDEX_VERSION);
+  int version = lg_rt_expect_version(&words, "lanegen-index", INDEX_VERSION);
   for (size_t i = 0; i < count && lg_rt_next_line(&words); i++)
-    opened->files[i] = parse_file(&words);
+    opened->files[i] = parse_file(&words, version);
   if (!lg_rt_next_line(&words) || strcmp(lg_rt_word(&words), "end") != 0)
     lg_rt_words_fail(&words, "the file is cut short");
   if ((size_t)lg_rt_number(&words, 0, INT32_MAX) != count || parse_checksum(&words) != sum)

@@ -57,11 +57,21 @@ void lg_rt_expect_line(lg_rt_words *words, const char *keyword) {
     lg_rt_words_fail(words, "expected '%s'", keyword);
 }
 
-void lg_rt_expect_version(lg_rt_words *words, const char *form, int version) {
+bool lg_rt_take_line(lg_rt_words *words, const char *keyword) {
+  size_t length = strlen(keyword);
+  if ((size_t)(words->end - words->next_line) <= length || memcmp(words->next_line, keyword, length) != 0 ||
+      words->next_line[length] != ' ')
+    return false;
+  lg_rt_expect_line(words, keyword);
+  return !words->failed;
+}
+
+int lg_rt_expect_version(lg_rt_words *words, const char *form, int latest) {
   lg_rt_expect_line(words, form);
   int64_t found = lg_rt_number(words, 0, INT32_MAX);
-  if (found != version)
-    lg_rt_words_fail(words, "this is version %" PRId64 ", and this runtime reads version %d", found, version);
+  if (found < 1 || found > latest)
+    lg_rt_words_fail(words, "this is version %" PRId64 ", and this runtime reads up to version %d", found, latest);
+  return (int)found;
 }
 
 const char *lg_rt_rest(lg_rt_words *words) {

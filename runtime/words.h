@@ -1,4 +1,4 @@
-// Reads the runtime's two text forms, plans and the index: lines of words, split in place.
+// Reads the runtime's text forms, which are plans, signatures and the index: lines of words, split in place.
 #ifndef LG_RT_WORDS_H
 #define LG_RT_WORDS_H
 
@@ -22,8 +22,10 @@ size_t lg_rt_count_lines(const char *text, size_t size);
 bool lg_rt_next_line(lg_rt_words *words);
 // Moves to the next line, which must start with this word.
 void lg_rt_expect_line(lg_rt_words *words, const char *keyword);
+// The same, if it does start so.
+bool lg_rt_take_line(lg_rt_words *words, const char *keyword);
 // The first line: "<form> <version>".
-void lg_rt_expect_version(lg_rt_words *words, const char *form, int version);
+int lg_rt_expect_version(lg_rt_words *words, const char *form, int latest);
 
 const char *lg_rt_word(lg_rt_words *words);
 const char *lg_rt_rest(lg_rt_words *words);

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 static const char *const built_in_names[] = {"lua", "templates", "targets"};
-static const char *const root_names[LG_ROOT_COUNT] = {"format", "second", "target", "tuning"};
+static const char *const root_names[LG_ROOT_COUNT] = {"format", "second", "target", "tuning", "op"};
 
 const char *lg_built_in_folder(const char *name) {
   static const char *folders[LG_COUNT_OF(built_in_names)];

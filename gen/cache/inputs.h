@@ -7,7 +7,7 @@
 enum { LG_SOURCE_LIMIT = 16 << 20 };
 
 // Folders of the user's files that a task was given.
-typedef enum { LG_ROOT_FORMAT, LG_ROOT_SECOND, LG_ROOT_TARGET, LG_ROOT_TUNING, LG_ROOT_COUNT } lg_root;
+typedef enum { LG_ROOT_FORMAT, LG_ROOT_SECOND, LG_ROOT_TARGET, LG_ROOT_TUNING, LG_ROOT_OP, LG_ROOT_COUNT } lg_root;
 
 typedef struct lg_inputs {
   const char *roots[LG_ROOT_COUNT]; // absolute, or NULL

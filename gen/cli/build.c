@@ -16,11 +16,27 @@ typedef struct build {
   const char *model, *folder, *depfile;
   bool hrx_addon;
 
-  lg_names ops;
+  lg_op_list ops;
   lg_names other_inputs; // than those that the jobs read
   lg_job_list wanted;    // for any target
   lg_built_jobs built;
 } build;
+
+// An op may take, unless it is asked for by name, only the formats that have some key.
+static bool suits(const lg_op_info *op, const lg_format_info *format, const lg_names *asked) {
+  const lg_signature *signature = op->signature;
+  int operand = lg_signature_format_operand(signature, LG_FIRST_FORMAT);
+  if (operand < 0 || lg_operand_plain_type(op->catalog->signatures, &signature->operands[operand], format->facts.type))
+    return false;
+  return !signature->format_trait || json_is_true(json_object_get(format->description, signature->format_trait)) ||
+         lg_names_find(asked, op->name) >= 0;
+}
+
+static void want_plain_ops(build *b) {
+  for (size_t i = 0; i < b->ops.count; i++)
+    if (lg_signature_has_plain_plan(b->ops.items[i]->signature))
+      lg_job_list_add(&b->wanted, (lg_job){.op = b->ops.items[i]});
+}
 
 static bool want_formats(build *b) {
   const lg_format_info **formats = NULL;
@@ -29,18 +45,17 @@ static bool want_formats(build *b) {
     return false;
   lg_names asked = lg_list_items(&b->op_names);
   for (size_t i = 0; i < count; i++)
-    for (size_t j = 0; j < b->ops.count; j++) {
-      const char *op = b->ops.items[j];
-      if (!lg_op_is_attention(op) || formats[i]->facts.kv_cache || lg_names_find(&asked, op) >= 0)
-        lg_job_list_add(&b->wanted, (lg_job){.format = formats[i], .op = op});
-    }
+    for (size_t j = 0; j < b->ops.count; j++)
+      if (suits(b->ops.items[j], formats[i], &asked))
+        lg_job_list_add(&b->wanted, (lg_job){.format = formats[i], .op = b->ops.items[j]});
   return true;
 }
 
 static bool want_needs(build *b, lg_need_list needs) {
+  const lg_names ops = lg_op_list_names(b->ops);
   size_t count = 0;
   for (size_t i = 0; i < needs.count; i++)
-    if (lg_names_find(&b->ops, needs.items[i].op) >= 0)
+    if (lg_names_find(&ops, needs.items[i].op) >= 0)
       needs.items[count++] = needs.items[i];
   return lg_jobs_add_needs(&b->session, NULL, (lg_need_list){needs.items, count}, &b->wanted);
 }
@@ -69,11 +84,11 @@ static bool want_model(build *b) {
   return ok;
 }
 
-static bool want_pairs(build *b, const lg_names *list, const char *op) {
+static bool want_pairs(build *b, const lg_names *list, lg_op_family family) {
   lg_names pairs = lg_list_items(list);
   for (size_t i = 0; i < pairs.count; i++) {
-    lg_job job = {.op = op};
-    if (!lg_parse_format_pair(&b->session, pairs.items[i], &job))
+    lg_job job = {.op = lg_session_family_op(&b->session, family, true)};
+    if (!job.op || !lg_parse_format_pair(&b->session, pairs.items[i], &job))
       return false;
     lg_job_list_add(&b->wanted, job);
   }
@@ -85,8 +100,9 @@ static bool choose_jobs(build *b, lg_job_list *jobs) {
   size_t target_count = 0;
   if (!lg_session_targets(&b->session, &b->target_names, &targets, &target_count) ||
       !lg_session_ops(&b->session, &b->op_names, &b->ops) || !(b->model ? want_model(b) : want_formats(b)) ||
-      !want_pairs(b, &b->pairs, "mul_mat_swiglu") || !want_pairs(b, &b->caches, "flash_attn_ext"))
+      !want_pairs(b, &b->pairs, LG_FAMILY_PRODUCT) || !want_pairs(b, &b->caches, LG_FAMILY_ATTENTION))
     return false;
+  want_plain_ops(b);
   for (size_t i = 0; i < target_count; i++)
     for (size_t j = 0; j < b->wanted.count; j++) {
       lg_job job = b->wanted.items[j];
@@ -150,7 +166,8 @@ int lg_cli_build(int argc, char **argv) {
       {"target", "T,..", "GPUs (default: gfx1151)", .each = &b.target_names},
       {"format", "F,..", "names, `all` (the default) or paths of templates", .each = &b.format_names},
       {"model", "M.gguf", "just what this model needs", .text = &b.model},
-      {"op", "O,..", "ops (default: all, with attention for the formats of KV caches)", .each = &b.op_names},
+      {"op", "O,..", "names, or paths of op files (default: all, with attention for the formats of KV caches)",
+       .each = &b.op_names},
       {"pair", "GATE+UP,..", "also mul_mat_swiglu for these mixed pairs", .each = &b.pairs},
       {"kv", "K[+V],..", "also flash_attn_ext for caches in these formats", .each = &b.caches},
       {"name", "STEM", "the stubs' file stem and C prefix (default: kernels)", .text = &b.built.name},

@@ -54,10 +54,12 @@ int lg_cli_list(int argc, char **argv) {
     return status;
 
   listing all = {0};
+  lg_op_list ops;
   if (!lg_session_formats(&session, &formats, &all.formats, &all.format_count) ||
       !lg_session_targets(&session, &everything, &all.targets, &all.target_count) ||
-      !lg_session_ops(&session, NULL, &all.ops))
+      !lg_session_ops(&session, NULL, &ops))
     return lg_failure_status(&session);
+  all.ops = lg_op_list_names(ops);
   (json ? print_json : print_tables)(&all);
   return LG_EXIT_OK;
 }

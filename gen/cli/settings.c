@@ -72,23 +72,32 @@ bool lg_parse_format_pair(lg_session *session, const char *text, lg_job *job) {
   return job->format && (!plus || job->second);
 }
 
+static const char *wrong_formats(const lg_job *job) {
+  if (!job->format)
+    return lg_signature_has_plain_plan(job->op->signature) ? NULL : lg_string("%s needs --format", job->op->name);
+  if (!lg_op_takes(job->op, LG_FIRST_FORMAT))
+    return lg_string("%s takes no format", job->op->name);
+  if (job->second && !lg_op_takes(job->op, LG_SECOND_FORMAT))
+    return lg_string("%s takes one format, not a pair", job->op->name);
+  return NULL;
+}
+
 bool lg_parse_one_job(lg_session *session, const char *target, const char *format, const char *op, lg_job *job) {
   const lg_target_info **targets = NULL;
   size_t target_count = 0;
-  lg_names ops = {0};
-  if (!lg_session_ops(session, &(lg_names){&op, 1}, &ops) ||
+  if (!(job->op = lg_session_op(session, op)) ||
       !lg_session_targets(session, &(lg_names){&target, target != NULL}, &targets, &target_count) ||
-      !lg_parse_format_pair(session, format, job))
+      (format && !lg_parse_format_pair(session, format, job)))
     return false;
   job->target = targets[0];
-  job->op = ops.items[0];
   job->knobs = session->knobs;
-  bool takes_two = lg_op_takes_two_formats(job->op);
-  session->misused = target_count != 1 || ops.count != 1 || (job->second && !takes_two);
-  if (session->misused)
-    return target_count != 1 || ops.count != 1 ? lg_failure("name one target and one op")
-                                               : lg_failure("%s takes one format, not a pair", job->op);
-  if (takes_two && !job->second)
+  const char *mistake = target_count != 1 ? "name one target" : wrong_formats(job);
+  session->misused = mistake != NULL;
+  if (mistake)
+    return lg_failure("%s", mistake);
+  if (!job->format)
+    return true;
+  if (!job->second && lg_op_takes(job->op, LG_SECOND_FORMAT))
     job->second = job->format;
   return lg_settings_check_header(session, (const lg_format_info *[]){job->format, job->second},
                                   job->second && job->second != job->format ? 2 : 1);

@@ -23,7 +23,7 @@ int lg_cli_show(int argc, char **argv) {
   lg_job job = {0};
   const lg_option options[] = {
       {"format", "F", "a name or the path of a template; GATE+UP or K+V for a mixed pair", .text = &format},
-      {"op", "O", "the op", .text = &op},
+      {"op", "O", "a name, or the path of an op file", .text = &op},
       {"target", "T", "the GPU (default: gfx1151)", .text = &target},
       {"variant", "NAME", "only this code object, such as decode1", .text = &job.variant},
       {"ir", NULL, "print the optimized LLVM IR", .flag = &ir},
@@ -32,15 +32,15 @@ int lg_cli_show(int argc, char **argv) {
       {"plan", NULL, "print the plan", .flag = &plan},
       {.more = lg_settings_options(&session)},
       {0}};
-  const lg_usage usage = {"show --format F --op O [--target T] [--ir | --asm]",
+  const lg_usage usage = {"show [--format F] --op O [--target T] [--ir | --asm]",
                           "Shows each kernel's registers, workgroup memory, occupancy and main loop, and what bounds "
                           "its speed.",
                           .options = options};
   int status = 0;
   if (!lg_options_parse(&usage, argc, argv, NULL, &status) || (status = lg_settings_finish(&session)))
     return status;
-  if (!format || !op)
-    return LG_MISUSED("show needs --format and --op");
+  if (!op)
+    return LG_MISUSED("show needs --op, and --format if the op takes one");
   if (ir + assembly + traced + plan > 1)
     return LG_MISUSED("choose one of --ir, --traced, --asm and --plan");
 

@@ -10,7 +10,8 @@ typedef struct tuner {
   lg_session session;
   lg_names formats, shapes;
   lg_numbers tokens;
-  const char *target, *op, *device, *file, *candidates;
+  const char *target, *op_name, *device, *file, *candidates;
+  const lg_op_info *op;
   long long budget;
   bool record;
   lg_search pattern;
@@ -18,7 +19,7 @@ typedef struct tuner {
 
 static bool parse_shapes(tuner *t) {
   if (!t->shapes.count)
-    lg_names_add(&t->shapes, lg_op_is_attention(lg_lower_case(t->op)) ? "4096x128" : "2048x4096");
+    lg_names_add(&t->shapes, t->op->signature->family == LG_FAMILY_ATTENTION ? "4096x128" : "2048x4096");
   lg_numbers tokens = t->tokens.count ? t->tokens : (lg_numbers){(long long[]){1}, 1};
   t->pattern.shapes = lg_keep(t->shapes.count * tokens.count, sizeof(lg_shape));
   for (size_t i = 0; i < tokens.count; i++)
@@ -33,6 +34,8 @@ static bool parse_shapes(tuner *t) {
 }
 
 static bool check_usage(tuner *t) {
+  if (t->op->signature->family == LG_FAMILY_NONE)
+    return lg_failure("%s has no knobs to tune", t->op->name);
   if (!t->formats.count)
     return lg_failure("tune needs --format");
   if (t->candidates && (t->file || t->record))
@@ -64,7 +67,7 @@ static bool record(tuner *t, lg_job job) {
 static bool tune_format(tuner *t, const lg_format_info *format) {
   lg_search pattern = t->pattern, *searches = NULL;
   size_t count = 0;
-  if (!lg_parse_one_job(&t->session, t->target, format->path, t->op, &pattern.job))
+  if (!lg_parse_one_job(&t->session, t->target, format->path, t->op->name, &pattern.job))
     return false;
   if (t->record)
     return record(t, pattern.job);
@@ -81,10 +84,10 @@ static bool tune_format(tuner *t, const lg_format_info *format) {
 }
 
 int lg_cli_tune(int argc, char **argv) {
-  static tuner t = {.op = "mul_mat", .budget = 48};
+  static tuner t = {.budget = 48};
   const lg_option options[] = {
       {"format", "F,..", "names, `all` or paths of templates", .each = &t.formats},
-      {"op", "O", "the op (default: mul_mat)", .text = &t.op},
+      {"op", "O", "the op (default: mul_mat)", .text = &t.op_name},
       {"target", "T", "the GPU (default: gfx1151)", .text = &t.target},
       {"tokens", "N,..", "token counts, which pick the kernels to tune (default: 1)", .numbers = &t.tokens},
       {"shape", "MxK,..", "rows by k (default: 2048x4096); for attention, keys by head size", .list = &t.shapes},
@@ -107,6 +110,9 @@ int lg_cli_tune(int argc, char **argv) {
     t.session.settings.tuning = t.file;
   if ((status = lg_settings_finish(&t.session)))
     return status;
+  t.op = t.op_name ? lg_session_op(&t.session, t.op_name) : lg_session_family_op(&t.session, LG_FAMILY_PRODUCT, false);
+  if (!t.op)
+    return lg_failure_status(&t.session);
   if (!check_usage(&t))
     return LG_EXIT_USAGE;
 

@@ -24,7 +24,7 @@ lg_names lg_list_items(const lg_names *list) {
 
 typedef struct question {
   const char *member; // of lanegen.jobs
-  const char *path;   // its argument; NULL if it is no function
+  lg_names paths;     // its arguments
 } question;
 
 static bool ask_lua(const void *subject, lg_inputs *inputs, lg_job_output *output) {
@@ -32,31 +32,46 @@ static bool ask_lua(const void *subject, lg_inputs *inputs, lg_job_output *outpu
   lua_State *L = lg_script_open(inputs);
   if (!lg_script_push(L, "lanegen.jobs", asked->member))
     return false;
-  if (asked->path) {
-    lua_pushstring(L, asked->path);
-    if (!lg_script_call(L, 1, 1))
-      return false;
-  }
+  if (!lua_checkstack(L, (int)asked->paths.count))
+    return lg_failure("there are too many files for '%s'", asked->member);
+  for (size_t i = 0; i < asked->paths.count; i++)
+    lua_pushstring(L, asked->paths.items[i]);
+  if (!lg_script_call(L, (int)asked->paths.count, 1))
+    return false;
   json_object_set_new(output->summary, "answer", lg_script_to_json(L, -1));
   return true;
 }
 
+static lg_task task_for(const char *member, lg_names paths) {
+  question *asked = lg_keep(1, sizeof *asked);
+  *asked = (question){member, paths};
+  lg_task task = {.title = paths.count == 1 ? lg_path_shown(paths.items[0]) : member,
+                  .request = json_pack("[s]", member),
+                  .perform = ask_lua,
+                  .subject = asked};
+  for (size_t i = 0; i < paths.count; i++) {
+    lg_inputs_add_root(&task.inputs, LG_ROOT_FORMAT, paths.items[i]);
+    json_array_append_new(task.request, lg_inputs_request(&task.inputs, paths.items[i]));
+  }
+  return task;
+}
+
 json_t **lg_catalog_describe(lg_session *session, const char *member, const lg_names *paths) {
   lg_task *tasks = lg_keep(paths->count, sizeof *tasks);
-  question *questions = lg_keep(paths->count, sizeof *questions);
-  for (size_t i = 0; i < paths->count; i++) {
-    const char *path = paths->items[i];
-    questions[i] = (question){member, path};
-    tasks[i] = (lg_task){.title = path ? lg_path_shown(path) : member, .perform = ask_lua, .subject = &questions[i]};
-    lg_inputs_add_root(&tasks[i].inputs, LG_ROOT_FORMAT, path);
-    tasks[i].request = json_pack("[so?]", member, path ? lg_inputs_request(&tasks[i].inputs, path) : NULL);
-  }
+  for (size_t i = 0; i < paths->count; i++)
+    tasks[i] = task_for(member, (lg_names){&paths->items[i], 1});
   if (!lg_tasks_run(session, tasks, paths->count))
     return NULL;
   json_t **answers = lg_keep(paths->count, sizeof(json_t *));
   for (size_t i = 0; i < paths->count; i++)
     answers[i] = json_object_get(tasks[i].output.summary, "answer");
   return answers;
+}
+
+json_t *lg_catalog_describe_together(lg_session *session, const char *member, const lg_names *paths) {
+  lg_task *task = lg_keep(1, sizeof *task);
+  *task = task_for(member, *paths);
+  return lg_tasks_run(session, task, 1) ? json_object_get(task->output.summary, "answer") : NULL;
 }
 
 bool lg_catalog_check_name(const char *path, const char *name, const char *punctuation) {
@@ -81,21 +96,4 @@ bool lg_catalog_select(lg_session *session, const char *kind, const lg_names *na
     selected[index] = true;
   session->misused = !all && index < 0;
   return !session->misused || lg_failure("unknown %s '%s'; %s", kind, item, lg_names_hint(names, item));
-}
-
-bool lg_session_ops(lg_session *session, const lg_names *list, lg_names *ops) {
-  json_t **answers = lg_catalog_describe(session, "ops", &(lg_names){(const char *[]){NULL}, 1});
-  if (!answers)
-    return false;
-  lg_names items = lg_list_items(list), names = {0};
-  for (size_t i = 0; i < json_array_size(answers[0]); i++)
-    lg_names_add(&names, json_string_value(json_array_get(answers[0], i)));
-  bool *selected = lg_keep(names.count, sizeof(bool));
-  for (size_t i = 0; i < items.count; i++)
-    if (!lg_catalog_select(session, "op", &names, items.items[i], selected))
-      return false;
-  for (size_t i = 0; i < names.count; i++)
-    if (selected[i] || !items.count)
-      lg_names_add(ops, names.items[i]);
-  return true;
 }

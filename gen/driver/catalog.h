@@ -4,8 +4,10 @@
 
 #include "driver/session.h"
 
-// What this member of lanegen.jobs returns for each path; for a NULL path, the member itself. They are never released.
+// What this member of lanegen.jobs returns for each path. They are never released.
 json_t **lg_catalog_describe(lg_session *session, const char *member, const lg_names *paths);
+// What it returns for all of them at once, which lie in one folder.
+json_t *lg_catalog_describe_together(lg_session *session, const char *member, const lg_names *paths);
 
 bool lg_catalog_check_name(const char *path, const char *name, const char *punctuation);
 bool lg_catalog_add_file(lg_names *paths, const char *name);

@@ -20,9 +20,9 @@ static bool call_plan(lua_State *L, const lg_job *job, const lg_job_settings *se
   lua_newtable(L);
   set_string(L, "target_file", job->target->path);
   set_string(L, "target", job->target->name);
-  set_string(L, "format", job->format->path);
+  set_string(L, "format", job->format ? job->format->path : NULL);
   set_string(L, "second", job->second ? job->second->path : NULL);
-  set_string(L, "op", job->op);
+  set_string(L, "op_file", job->op->path);
   set_string(L, "tuning", settings->tuning);
   lg_script_push_json(L, job->knobs);
   lua_setfield(L, -2, "knobs");
@@ -93,16 +93,14 @@ static bool compile_object(lua_State *L, lg_backend *backend, const lg_job *job,
   return true;
 }
 
-static bool choice_dispatches(const char *plan, const char *choice, const char *object) {
-  const char *start = strstr(plan, lg_string("\nchoice %s\n", choice));
-  const char *end = start ? strstr(start + 1, "\nchoice ") : NULL;
-  const char *dispatch = start ? strstr(start, lg_string("\ndispatch %s ", object)) : NULL;
-  return dispatch && (!end || dispatch < end);
-}
-
-static bool is_wanted(const lg_job *job, const char *plan, const char *object) {
-  if (job->choice)
-    return choice_dispatches(plan, job->choice, object);
+// The object is on top of the stack.
+static bool is_wanted(lua_State *L, const lg_job *job, const char *object) {
+  if (job->choice) {
+    luaL_getsubtable(L, -1, "choices");
+    bool is_launched = lua_getfield(L, -1, job->choice) != LUA_TNIL;
+    lua_pop(L, 2);
+    return is_launched;
+  }
   return !job->variant || strcasecmp(job->variant, lg_object_variant(job, object)) == 0 ||
          strcasecmp(job->variant, object) == 0;
 }
@@ -111,7 +109,6 @@ static bool is_wanted(const lg_job *job, const char *plan, const char *object) {
 static bool compile_objects(lua_State *L, const lg_job *job, lg_inputs *inputs, lg_job_output *output) {
   lg_backend backend;
   lg_names variants = {0};
-  const char *plan = output->files[0].contents.data;
   if (!lg_backend_open(&backend, job->target))
     return false;
   LLVMSetTargetMachineAsmVerbosity(backend.machine, job->stage == LG_STAGE_ASSEMBLY); // it says where the loops are
@@ -120,7 +117,7 @@ static bool compile_objects(lua_State *L, const lg_job *job, lg_inputs *inputs, 
     const char *name = lg_string("%s", lua_isstring(L, -1) ? lua_tostring(L, -1) : "");
     lua_pop(L, 1);
     lg_names_add(&variants, lg_object_variant(job, name));
-    if (is_wanted(job, plan, name) && !compile_object(L, &backend, job, name, inputs, output))
+    if (is_wanted(L, job, name) && !compile_object(L, &backend, job, name, inputs, output))
       return false;
   }
   if (job->variant && !json_object_size(json_object_get(output->summary, "objects")))

@@ -15,9 +15,6 @@ void lg_job_list_add(lg_job_list *list, lg_job job);
 
 const lg_format_info **lg_job_list_formats(lg_job_list jobs, size_t *count); // each once
 
-bool lg_op_is_attention(const char *op);
-bool lg_op_takes_two_formats(const char *op);
-
 // Gives an output a job; they last until the program ends. With `failures`, a job that fails leaves its message there,
 // and the others go on.
 lg_job_output *lg_jobs_run(lg_session *session, lg_job_list jobs, const char **failures);

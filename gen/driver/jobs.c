@@ -5,21 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool lg_op_is_attention(const char *op) {
-  return strcmp(op, "flash_attn_ext") == 0;
-}
-
-bool lg_op_takes_two_formats(const char *op) {
-  return lg_op_is_attention(op) || strcmp(op, "mul_mat_swiglu") == 0;
-}
-
 void lg_job_list_add(lg_job_list *list, lg_job job) {
-  if (!job.second && lg_op_takes_two_formats(job.op))
+  if (!job.second && lg_op_takes(job.op, LG_SECOND_FORMAT))
     job.second = job.format;
   for (size_t i = 0; i < list->count; i++) {
     const lg_job *old = &list->items[i];
-    if (old->target == job.target && old->format == job.format && old->second == job.second &&
-        strcmp(old->op, job.op) == 0 && old->knobs == job.knobs)
+    if (old->target == job.target && old->format == job.format && old->second == job.second && old->op == job.op &&
+        old->knobs == job.knobs)
       return;
   }
   list->items = lg_keep_room(list->items, list->count, sizeof job);
@@ -31,14 +23,15 @@ static lg_task task_for(const lg_job *job, const lg_job_settings *settings) {
                   .perform = lg_job_perform,
                   .subject = job,
                   .is_job = true};
-  const char *paths[LG_ROOT_COUNT] = {[LG_ROOT_FORMAT] = job->format->path,
+  const char *paths[LG_ROOT_COUNT] = {[LG_ROOT_FORMAT] = job->format ? job->format->path : NULL,
                                       [LG_ROOT_SECOND] = job->second ? job->second->path : NULL,
                                       [LG_ROOT_TARGET] = job->target->path,
-                                      [LG_ROOT_TUNING] = settings->tuning};
+                                      [LG_ROOT_TUNING] = settings->tuning,
+                                      [LG_ROOT_OP] = job->op->path};
   for (int root = 0; root < LG_ROOT_COUNT; root++)
     lg_inputs_add_root(&task.inputs, root, paths[root]);
   task.request =
-      json_pack("[sssO?is?s?b]", "job", job->target->name, job->op, job->knobs, job->stage, job->choice,
+      json_pack("[sssO?is?s?b]", "job", job->target->name, job->op->name, job->knobs, job->stage, job->choice,
                 job->variant ? lg_valid_utf8(job->variant) : NULL, settings->ptxas && lg_target_is_nvidia(job->target));
   for (int root = 0; root < LG_ROOT_COUNT; root++)
     json_array_append_new(task.request, paths[root] ? lg_inputs_request(&task.inputs, paths[root]) : json_null());
@@ -115,8 +108,8 @@ const lg_job_output *lg_job_run(lg_session *session, lg_job *job) {
 static int by_title(const void *first, const void *second) {
   const lg_job *a = first, *b = second;
   int order = strcmp(a->target->name, b->target->name);
-  order = order ? order : strcmp(a->format->facts.name, b->format->facts.name);
-  order = order ? order : strcmp(a->op, b->op);
+  order = order ? order : strcmp(a->format ? a->format->facts.name : "", b->format ? b->format->facts.name : "");
+  order = order ? order : strcmp(a->op->name, b->op->name);
   return order || !a->second ? order : strcmp(a->second->facts.name, b->second->facts.name);
 }
 

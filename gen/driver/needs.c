@@ -10,8 +10,9 @@ lg_format_list lg_facts_of(const lg_format_info *const *formats, size_t count) {
 bool lg_jobs_add_needs(lg_session *session, const lg_target_info *target, lg_need_list needs, lg_job_list *jobs) {
   for (size_t i = 0; i < needs.count; i++) {
     const lg_need *need = &needs.items[i];
-    lg_job job = {.target = target, .op = need->op, .format = lg_session_format(session, need->format->name)};
-    if (!job.format || (need->second && !(job.second = lg_session_format(session, need->second->name))))
+    lg_job job = {.target = target, .op = lg_session_op(session, need->op)};
+    if (!job.op || (need->format && !(job.format = lg_session_format(session, need->format->name))) ||
+        (need->second && !(job.second = lg_session_format(session, need->second->name))))
       return false;
     lg_job_list_add(jobs, job);
   }

@@ -7,9 +7,11 @@
 
 #include <lanegen_internal.h>
 
+enum { LG_PROBE_PLAN, LG_PROBE_SIGNATURES };
+
 typedef struct lg_probe {
   const lg_job *job;
-  lg_file plan;
+  lg_file files[2];
   lg_library library;
   lg_planner *planner;
 } lg_probe;

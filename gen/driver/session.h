@@ -17,6 +17,8 @@ typedef struct lg_session {
 
   const lg_format_info **formats; // those that have been described
   size_t format_count;
+  lg_names op_files; // the user's
+  const lg_op_catalog *op_catalog;
   bool tuning_is_checked;
 } lg_session;
 
@@ -33,8 +35,18 @@ bool lg_formats_check_clashes(const lg_format_info *const *formats, size_t count
 // Built-in names, "all" or paths of target files. No names means the default target.
 bool lg_session_targets(lg_session *session, const lg_names *names, const lg_target_info ***targets, size_t *count);
 
-// No names means all.
-bool lg_session_ops(lg_session *session, const lg_names *names, lg_names *ops);
+typedef struct lg_op_list {
+  const lg_op_info **items;
+  size_t count;
+} lg_op_list;
+
+// Built-in names, "all" or paths of op files, which the session knows from here on. No names means all.
+bool lg_session_ops(lg_session *session, const lg_names *names, lg_op_list *ops);
+const lg_op_info *lg_session_op(lg_session *session, const char *name);
+const lg_op_catalog *lg_session_op_catalog(lg_session *session);
+// The op that an option means without naming it: the first of its family.
+const lg_op_info *lg_session_family_op(lg_session *session, lg_op_family family, bool of_two_formats);
+lg_names lg_op_list_names(lg_op_list ops);
 
 // target -> format -> op -> knob -> value, in lower case; an empty level is a list. The path is absolute.
 json_t *lg_session_read_tuning(lg_session *session, const char *path);

@@ -39,10 +39,12 @@ bool lg_session_check_tuning(lg_session *session, const lg_job *jobs, size_t job
   const lg_target_info **targets = NULL;
   size_t target_count = 0;
   json_t *entries = lg_session_read_tuning(session, session->settings.tuning), *formats = NULL;
-  if (!entries || !lg_session_ops(session, NULL, &known.ops) ||
+  lg_op_list ops;
+  if (!entries || !lg_session_ops(session, NULL, &ops) ||
       !lg_catalog_list_formats(session, &known.formats, &(lg_names){0}) ||
       !lg_session_targets(session, &(lg_names){(const char *[]){"all"}, 1}, &targets, &target_count))
     return false;
+  known.ops = lg_op_list_names(ops);
   for (size_t i = 0; i < target_count; i++)
     lg_names_add(&known.targets, targets[i]->name);
   for (size_t i = 0; i < job_count; i++)

@@ -9,6 +9,10 @@ json_t *lg_format_facts_json(const lg_format_info *format) {
                    format->facts.header_bytes);
 }
 
+bool lg_op_takes(const lg_op_info *op, lg_format_role role) {
+  return lg_signature_format_operand(op->signature, role) >= 0;
+}
+
 bool lg_target_is_nvidia(const lg_target_info *target) {
   return strcmp(target->vendor, "nvptx") == 0;
 }
@@ -89,13 +93,13 @@ bool lg_job_output_unpack(const void *packed, size_t size, lg_job_output *output
 
 const char *lg_job_stem(const lg_job *job) {
   if (job->second && job->second != job->format)
-    return lg_string("%s+%s.%s", job->format->facts.name, job->second->facts.name, job->op);
-  return lg_string("%s.%s", job->format->facts.name, job->op);
+    return lg_string("%s+%s.%s", job->format->facts.name, job->second->facts.name, job->op->name);
+  return job->format ? lg_string("%s.%s", job->format->facts.name, job->op->name) : job->op->name;
 }
 
 const char *lg_object_variant(const lg_job *job, const char *object) {
-  const char *op = strstr(object, lg_string(".%s.", job->op));
-  return op ? op + strlen(job->op) + 2 : object;
+  const char *stem = lg_job_stem(job);
+  return strncmp(object, stem, strlen(stem)) == 0 && object[strlen(stem)] == '.' ? object + strlen(stem) + 1 : object;
 }
 
 bool lg_knob_is_of(const char *knob, const char *choice) {

@@ -1,4 +1,4 @@
-// A job is one op of one format for one target. Its output is a plan and the plan's code objects.
+// A job is one op, of one format or of none, for one target. Its output is a plan and the plan's code objects.
 #ifndef LG_JOB_H
 #define LG_JOB_H
 
@@ -14,6 +14,21 @@ typedef struct lg_format_info {
 } lg_format_info;
 
 json_t *lg_format_facts_json(const lg_format_info *format); // as `list` and the manifest give them
+
+typedef struct lg_op_info {
+  const char *name, *path;
+  const lg_signature *signature;
+  const struct lg_op_catalog *catalog;
+} lg_op_info;
+
+// Every op that a command knows. Each kernel folder gets this text, whichever of them it has kernels for.
+typedef struct lg_op_catalog {
+  lg_text text;
+  lg_signatures *signatures;
+  const lg_op_info *ops; // one for each of those
+} lg_op_catalog;
+
+bool lg_op_takes(const lg_op_info *op, lg_format_role role);
 
 typedef struct lg_target_info {
   const char *name, *path;
@@ -36,9 +51,9 @@ typedef enum { LG_STAGE_OBJECTS, LG_STAGE_PLAN, LG_STAGE_TRACED, LG_STAGE_OPTIMI
 
 typedef struct lg_job {
   const lg_target_info *target;
-  const lg_format_info *format;
+  const lg_format_info *format; // NULL for the op's plain types
   const lg_format_info *second; // up of a SwiGLU pair, V of attention; else NULL
-  const char *op;
+  const lg_op_info *op;
   json_t *knobs; // name -> integer, or NULL
   lg_stage stage;
   const char *variant; // only this object; or NULL
@@ -69,7 +84,7 @@ void lg_job_output_free(lg_job_output *output);
 void lg_job_output_pack(const lg_job_output *output, lg_text *packed);
 bool lg_job_output_unpack(const void *packed, size_t size, lg_job_output *output);
 
-// <format>[+<second>].<op>
+// [<format>[+<second>].]<op>
 const char *lg_job_stem(const lg_job *job);
 // What follows the op in an object's name, such as decode1; the whole name if nothing does.
 const char *lg_object_variant(const lg_job *job, const char *object);

@@ -10,18 +10,24 @@ static int by_target_and_name(const void *first, const void *second) {
   return order ? order : strcmp(a->name, b->name);
 }
 
+static bool write_file(const char *folder, const char *target, const char *name, const lg_text *contents,
+                       lg_file_list *files) {
+  files->items = lg_keep_room(files->items, files->count, sizeof(lg_file));
+  if (lg_file_describe(target, name, contents->data, contents->size, &files->items[files->count++]))
+    return lg_failure("%s", lg_status_message());
+  return lg_file_write(lg_string("%s/%s/%s", folder, target, name), contents->data, contents->size);
+}
+
 static bool write_job(const char *folder, const lg_job *job, const lg_job_output *output, lg_file_list *files) {
   const char *target = job->target->name;
-  if (!lg_folder_make(lg_string("%s/%s", folder, target)))
+  const lg_library so_far = {LG_LIBRARY_VERSION, files->count, files->items, NULL};
+  if (!lg_library_find(&so_far, target, LG_SIGNATURES_STEM, LG_SIGNATURES_EXTENSION) &&
+      !(lg_folder_make(lg_string("%s/%s", folder, target)) &&
+        write_file(folder, target, LG_SIGNATURES_NAME, &job->op->catalog->text, files)))
     return false;
-  for (size_t i = 0; i < output->file_count; i++) {
-    const lg_job_file *file = &output->files[i];
-    files->items = lg_keep_room(files->items, files->count, sizeof(lg_file));
-    if (lg_file_describe(target, file->name, file->contents.data, file->contents.size, &files->items[files->count++]))
-      return lg_failure("%s", lg_status_message());
-    if (!lg_file_write(lg_string("%s/%s/%s", folder, target, file->name), file->contents.data, file->contents.size))
+  for (size_t i = 0; i < output->file_count; i++)
+    if (!write_file(folder, target, output->files[i].name, &output->files[i].contents, files))
       return false;
-  }
   return true;
 }
 

@@ -33,10 +33,10 @@ static json_t *describe_plan(const lg_job *job, const lg_job_output *output) {
   for (size_t i = 0; i < json_array_size(read); i++)
     json_object_set(knobs, lg_json_text(json_array_get(read, i), "name"),
                     json_object_get(json_array_get(read, i), "value"));
-  return json_pack("{ssssss*sssssoso}", "target", job->target->name, "format", job->format->facts.name, "second",
-                   job->second ? job->second->facts.name : NULL, "op", job->op, "file",
-                   lg_string("%s/%s.plan", job->target->name, lg_job_stem(job)), "knobs", knobs, "objects",
-                   describe_objects(job, output));
+  return json_pack("{ssss*ss*sssssoso}", "target", job->target->name, "format",
+                   job->format ? job->format->facts.name : NULL, "second", job->second ? job->second->facts.name : NULL,
+                   "op", job->op->name, "file", lg_string("%s/%s.plan", job->target->name, lg_job_stem(job)), "knobs",
+                   knobs, "objects", describe_objects(job, output));
 }
 
 static bool add_file(const char *relative_path, void *files) {
@@ -48,7 +48,8 @@ bool lg_manifest_write(const char *folder, const lg_built_jobs *built) {
   for (size_t i = 0; i < built->count; i++) {
     const lg_job *job = &built->jobs[i];
     append_once(targets, json_string(job->target->name));
-    append_once(formats, lg_format_facts_json(job->format));
+    if (job->format)
+      append_once(formats, lg_format_facts_json(job->format));
     if (job->second)
       append_once(formats, lg_format_facts_json(job->second));
     json_array_append_new(plans, describe_plan(job, &built->outputs[i]));

@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
   lg_op_kind kind;
   uint32_t flags;
-  lg_graph_operand src[5], dst;
+  lg_graph_operand src[LG_MAX_SOURCES], dst;
   float scale, max_bias, softcap;
   bool read_once; // one node reads the result, and the graph's owner does not
 } lg_graph_node;

@@ -44,15 +44,19 @@ end
 ---Fails unless `options` is a table whose keys are all in `known`. A key that is true there must be present.
 ---@param options any
 ---@param what string
----@param known table<string, boolean>
+---@param known table<string|integer, boolean>
 function check.options(options, what, known)
   check.that(type(options) == "table", "%s takes a table, not %s", what, type(options))
-  local names = check.sorted_keys(known)
+  local names = {}
+  for name in pairs(known) do
+    names[#names + 1] = type(name) == "string" and name or nil
+  end
   for key in pairs(options) do
     check.that(known[key] ~= nil, "%s has no key '%s'; it has %s", what, tostring(key), table.concat(names, ", "))
   end
-  for _, name in ipairs(names) do
-    check.that(not known[name] or options[name] ~= nil, "%s needs '%s'", what, name)
+  for name, required in pairs(known) do
+    check.that(not required or options[name] ~= nil, math.type(name) and "%s needs an item %d" or "%s needs '%s'",
+      what, name)
   end
 end
 

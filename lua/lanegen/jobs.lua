@@ -1,13 +1,16 @@
--- What the generator asks of Lua: describe a format, list targets, read a tuning file, plan an op.
+-- What the generator asks of Lua: describe a format or ops, list targets, read a tuning file, plan an op.
 local check = require "lanegen.check"
 local core = require "lanegen.core"
 local format = require "lanegen.format"
 local host = require "lanegen.host"
 local language = require "lanegen.format.language"
+local op = require "lanegen.op"
+local op_language = require "lanegen.op.language"
 local plan = require "lanegen.plan"
+local signature = require "lanegen.op.signature"
 local tuning = require "lanegen.plan.tuning"
 
-local jobs = { ops = { "get_rows", "mul_mat", "mul_mat_id", "mul_mat_swiglu", "flash_attn_ext" } }
+local jobs = {}
 
 jobs.tuning = tuning.read
 
@@ -62,12 +65,23 @@ function jobs.targets(path)
   return described
 end
 
+---@param ... string paths
+---@return table
+function jobs.ops(...)
+  local described = {}
+  for i, path in ipairs { ... } do
+    local declared = op.load(path, op_language.environment())
+    described[i] = { name = declared.name, kind = declared.kind, signature = signature.of(declared) }
+  end
+  return { head = signature.head(), ops = described }
+end
+
 ---@class lg.Job
 ---@field target_file string
 ---@field target string
----@field format string a template's path
+---@field format? string a template's path; none for the op's plain types
 ---@field second? string likewise, for an op of two formats
----@field op string
+---@field op_file string
 ---@field knobs? table<string, integer>
 ---@field tuning? string
 
@@ -79,11 +93,13 @@ function jobs.plan(job)
   for _, candidate in ipairs(load_targets(job.target_file)) do
     target = candidate.name == job.target and candidate or target
   end
-  local first = load_format(job.format)
+  local first = job.format and load_format(job.format)
   local second = job.second and (job.second == job.format and first or load_format(job.second))
-  local settings, tuned = tuning.settings(job, first.name)
-  local planned = plan.new(job.op, target, first, second, settings)
-  local refusal = require("kernels." .. job.op)(planned)
+  local declared = op.load(job.op_file, op_language.environment(target))
+  local settings, tuned = tuning.settings(job, first and first.name or "", declared.name)
+  local planned = plan.new(declared, target, first, second, settings)
+  local module = first and declared.kernels or declared.skeleton and "skeletons." .. declared.skeleton
+  local refusal = require("kernels." .. (module or declared.kernels))(planned)
   -- Raised out here, where no kernel template's line takes the blame.
   check.that(not planned.bad_setting, "%s", planned.bad_setting)
   if refusal then
@@ -92,7 +108,7 @@ function jobs.plan(job)
 
   local objects = {}
   for i, object in ipairs(planned.objects) do
-    objects[i] = { name = object.name }
+    objects[i] = { name = object.name, choices = object.choices }
     objects[i].trace = function()
       local kernels = {}
       for j, kernel in ipairs(object.kernels) do
@@ -101,8 +117,7 @@ function jobs.plan(job)
       return kernels
     end
   end
-  local text = table.concat(planned.script.lines, "\n") .. "\n"
-  return { plan = text, objects = objects, knobs = planned.knobs, tuned = tuned }
+  return { plan = planned.script:text(), objects = objects, knobs = planned.knobs, tuned = tuned }
 end
 
 return jobs

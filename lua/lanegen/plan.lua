@@ -2,16 +2,14 @@
 local check = require "lanegen.check"
 local core = require "lanegen.core"
 local expression = require "lanegen.plan.expression"
-
----@class lg.PlanOperand
----@field buffer string
----@field offset? any
----@field [string] any ne0 to ne3, nb0 to nb3, type and align, as expressions
+local variables = require "lanegen.plan.variables"
 
 ---@class lg.Plan
----@field op string
+---@field op lg.Op
+---@field operands table<string, lg.PlanOperand> by the names that the op gives them
+---@field params table<string, lg.Expression>
 ---@field target lg.Target
----@field format lg.Format
+---@field format lg.Format nil in the plan of an op's plain types
 ---@field second? lg.Format
 ---@field stem string
 ---@field src0 lg.PlanOperand
@@ -30,7 +28,7 @@ local expression = require "lanegen.plan.expression"
 ---@field settings table<string, lg.Setting>
 ---@field bad_setting? string what is wrong with one of them
 ---@field knobs table[] the knobs that were read
----@field objects { name: string, kernels: table[] }[]
+---@field objects { name: string, kernels: table[], choices: table<string, boolean> }[]
 ---@field script lg.Script
 local Plan = { select = expression.select }
 Plan.__index = Plan
@@ -160,7 +158,9 @@ end
 ---@param spec lg.Dispatch
 function Choice:dispatch(spec)
   local plan, target, script = self.plan, self.plan.target, self.plan.script
-  local object = find_or_add(plan.objects, plan.stem .. "." .. (spec.object or self.name), { kernels = {} })
+  local object = find_or_add(plan.objects, plan.stem .. "." .. (spec.object or self.name),
+    { kernels = {}, choices = {} })
+  object.choices[self.name] = true
   local name = object.name:gsub("%W", "_") .. (spec.name and "_" .. spec.name or "")
   local shared = spec.shared or 0
   check.that(math.type(shared) and shared <= target.max_shared, "kernel %s needs %s bytes of workgroup memory, of %d",
@@ -199,24 +199,21 @@ end
 
 local plan = {}
 
----@param op string
+---@param op lg.Op
 ---@param target lg.Target
----@param format lg.Format
+---@param format? lg.Format
 ---@param second? lg.Format
 ---@param settings table<string, lg.Setting>
 ---@return lg.Plan
 function plan.new(op, target, format, second, settings)
-  local formats = second and second.name ~= format.name and format.name .. "+" .. second.name or format.name
+  local formats = format and format.name .. (second and second.name ~= format.name and "+" .. second.name or "") .. "."
   local self = setmetatable({
     op = op, target = target, format = format, second = second, settings = settings,
-    stem = formats .. "." .. op, knobs = {}, objects = {}, script = expression.script(),
+    stem = (formats or "") .. op.name, knobs = {}, objects = {}, script = expression.script(),
   }, Plan)
+  self.operands, self.params = variables.of(op)
   for buffer in ("src0 src1 src2 src3 src4 addend dst"):gmatch "%S+" do
-    local operand = { buffer = buffer } ---@type lg.PlanOperand
-    for fact in ("ne0 ne1 ne2 ne3 nb0 nb1 nb2 nb3 type align"):gmatch "%S+" do
-      operand[fact] = expression.variable(buffer .. "." .. fact)
-    end
-    rawset(self, buffer, operand)
+    rawset(self, buffer, variables.operand(buffer))
   end
   for name in ("scale max_bias softcap epilogue constant_weights"):gmatch "%S+" do
     self[name] = expression.variable(name)
@@ -224,8 +221,8 @@ function plan.new(op, target, format, second, settings)
   local reported = expression.variable "compute_units"
   self.compute_units = expression.select(reported, reported, target.compute_units)
 
-  self.script:write("lanegen-plan", { 1 })
-  self.script:write("op", {}, op)
+  self.script:write("lanegen-plan", { 2 })
+  self.script:write("op", { op.kind })
   self.script:write(("target %s %s"):format(target.name, target.vendor), { target.wave })
   for i, stated in ipairs { format, second } do
     self.script:write((i == 1 and "format " or "second ") .. stated.name,

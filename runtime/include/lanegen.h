@@ -144,7 +144,7 @@ lg_status lg_device_wait(lg_device *device, lg_event *event); // later work wait
 // Tensors and ops, as ggml has them.
 
 // The ggml type ids of operands other than weights.
-enum { LG_TYPE_F32 = 0, LG_TYPE_F16 = 1, LG_TYPE_Q8_1 = 9, LG_TYPE_I32 = 26 };
+enum { LG_TYPE_F32 = 0, LG_TYPE_F16 = 1, LG_TYPE_Q8_1 = 9, LG_TYPE_I32 = 26, LG_TYPE_I64 = 27, LG_TYPE_BF16 = 30 };
 
 typedef struct lg_tensor {
   int32_t type;   // ggml's id
@@ -166,20 +166,103 @@ typedef enum lg_op_kind {
   LG_OP_MUL_MAT_SWIGLU = 3,
   // src: f32 Q [D, n, H, S], K [D, L, Hkv, S], V [Dv, L, Hkv, S], optional f16 mask [L, n or more, H or 1, S or 1],
   // optional f32 sinks [H].  dst [Dv, H, n, S].
-  LG_OP_FLASH_ATTN_EXT = 4
+  LG_OP_FLASH_ATTN_EXT = 4,
+
+  // The rest take the sources and parameters of ggml's op of the same name, in its order. docs/ops.md lists them.
+  // Norms, and the rest that works by row.
+  LG_OP_RMS_NORM = 5,
+  LG_OP_NORM = 6,
+  LG_OP_L2_NORM = 7,
+  LG_OP_SOFT_MAX = 8,
+  LG_OP_SUM_ROWS = 9,
+  LG_OP_MEAN = 10,
+  LG_OP_ARGMAX = 11,
+  LG_OP_ARGSORT = 12,
+  LG_OP_TOP_K = 13,
+  // Positions, copies and stores.
+  LG_OP_ROPE = 14,
+  LG_OP_CPY = 15,
+  LG_OP_CONT = 16,
+  LG_OP_DUP = 17,
+  LG_OP_SET_ROWS = 18,
+  LG_OP_CONCAT = 19,
+  LG_OP_REPEAT = 20,
+  LG_OP_PAD = 21,
+  LG_OP_FILL = 22,
+  // Arithmetic.
+  LG_OP_ADD = 23,
+  LG_OP_SUB = 24,
+  LG_OP_MUL = 25,
+  LG_OP_DIV = 26,
+  LG_OP_ADD_ID = 27,
+  LG_OP_SCALE = 28,
+  LG_OP_CLAMP = 29,
+  LG_OP_SQR = 30,
+  LG_OP_SQRT = 31,
+  LG_OP_LOG = 32,
+  LG_OP_SIN = 33,
+  LG_OP_COS = 34,
+  LG_OP_LEAKY_RELU = 35,
+  // ggml's UNARY.
+  LG_OP_ABS = 36,
+  LG_OP_SGN = 37,
+  LG_OP_NEG = 38,
+  LG_OP_STEP = 39,
+  LG_OP_TANH = 40,
+  LG_OP_ELU = 41,
+  LG_OP_RELU = 42,
+  LG_OP_SIGMOID = 43,
+  LG_OP_GELU = 44,
+  LG_OP_GELU_QUICK = 45,
+  LG_OP_SILU = 46,
+  LG_OP_HARDSWISH = 47,
+  LG_OP_HARDSIGMOID = 48,
+  LG_OP_EXP = 49,
+  LG_OP_EXPM1 = 50,
+  LG_OP_SOFTPLUS = 51,
+  LG_OP_GELU_ERF = 52,
+  LG_OP_XIELU = 53,
+  LG_OP_FLOOR = 54,
+  LG_OP_CEIL = 55,
+  LG_OP_ROUND = 56,
+  LG_OP_TRUNC = 57,
+  // ggml's GLU.
+  LG_OP_REGLU = 58,
+  LG_OP_GEGLU = 59,
+  LG_OP_SWIGLU = 60,
+  LG_OP_SWIGLU_OAI = 61,
+  LG_OP_GEGLU_ERF = 62,
+  LG_OP_GEGLU_QUICK = 63,
+  // Recurrent layers.
+  LG_OP_SSM_CONV = 64,
+  LG_OP_SSM_SCAN = 65,
+  LG_OP_GATED_DELTA_NET = 66,
+
+  LG_OP_NAMED // how many have a name here; lg_op_find gives the kind of any other
 } lg_op_kind;
 
 // A promise that no work in flight writes the weights, so that a kernel may read them before the one ahead of it ends.
 #define LG_CONSTANT_WEIGHTS 1u
 
+// In params[3] of a product, as ggml_prec_set_src puts it: the activations may not be narrowed.
+enum { LG_PREC_F32 = 10 };
+
+enum { LG_MAX_SOURCES = 8, LG_MAX_PARAMS = 16 };
+
+typedef union lg_param {
+  int32_t i;
+  float f;
+} lg_param;
+
 // Start from zeros. An absent operand is NULL.
 typedef struct lg_op {
   lg_op_kind kind;
   uint32_t flags;
-  const lg_tensor *src[5];
+  const lg_tensor *src[LG_MAX_SOURCES];
   const lg_tensor *addend;        // mul_mat and mul_mat_id: f32, of dst's shape or 1 in any dimension; may be dst
-  const lg_tensor *dst;           // f32; it overlaps no src
-  float scale, max_bias, softcap; // attention
+  const lg_tensor *dst;           // it overlaps no src, unless the op may run in place and it is the very same elements
+  float scale, max_bias, softcap; // the parameters of these names, in any op
+  lg_param params[LG_MAX_PARAMS]; // the others, at their places in ggml's op_params
 } lg_op;
 
 // Contexts: a library's kernels on a device. Each code object is loaded by the first launch that needs it.
@@ -189,6 +272,9 @@ typedef struct lg_context lg_context;
 // Picks the library's best target for the device, and reads LANEGEN_DISABLE. Both arguments outlive the context.
 lg_status lg_context_create(lg_device *device, const lg_library *library, lg_context **context);
 void lg_context_destroy(lg_context *context); // waits for the device's work so far
+
+// The kind of an op that the library knows, such as one of your own.
+lg_status lg_op_find(lg_context *context, const char *name, lg_op_kind *kind);
 
 // LG_OK, or the reason why not. These two never call the driver, and take tensors that have no buffer yet; such a
 // tensor is taken to lie at its offset from a 256-byte boundary.

@@ -3,6 +3,7 @@
 #define LANEGEN_INTERNAL_H
 
 #include "lanegen.h"
+#include "lanegen_signatures.h"
 
 #include <stdbool.h>
 #include <stdio.h>
@@ -40,7 +41,7 @@ const lg_file *lg_library_find(const lg_library *library, const char *target, co
 
 typedef struct {
   char name[LG_NAME_SIZE];
-  int32_t type; // -1 for a `second` that the plan lacks
+  int32_t type; // -1 if the plan has no such format
   uint32_t block_weights, block_bytes, header_bytes;
   bool kv_cache; // attention is built for it by default. Only a template says so
 } lg_format_facts;
@@ -57,17 +58,6 @@ typedef struct {
 } lg_plan_info;
 
 lg_status lg_plan_describe(const lg_library *library, const lg_file *file, lg_plan_info *info);
-
-typedef enum {
-  LG_SRC0,
-  LG_SRC1,
-  LG_SRC2,
-  LG_SRC3,
-  LG_SRC4,
-  LG_ADDEND,
-  LG_DST,
-  LG_WORKSPACE,
-} lg_operand;
 
 // One `dispatch` of a plan: all that is known before the shapes are.
 typedef struct {
@@ -95,8 +85,8 @@ typedef struct {
 
 // What an op comes to. Dispatches with an empty grid are left out, and an empty result has none.
 typedef struct {
-  const char *choice; // "" for an empty result; of the gate's product if `composed`
-  bool composed;      // a SwiGLU pair, made of two products
+  const char *choice; // "" for an empty result; of the last part if `composed`
+  bool composed;      // made of other ops, as a SwiGLU pair is of two products
   uint64_t workspace_bytes;
   size_t dispatch_count;
   lg_dispatch dispatches[LG_MAX_DISPATCHES];
@@ -108,6 +98,7 @@ typedef struct lg_planner lg_planner;
 lg_status lg_planner_create(const lg_library *library, const char *target, lg_planner **planner);
 void lg_planner_destroy(lg_planner *planner);
 const char *lg_planner_target(const lg_planner *planner);
+const lg_signatures *lg_planner_signatures(const lg_planner *planner);
 
 // Checks the op and evaluates its plan.
 lg_status lg_planner_schedule(lg_planner *planner, const lg_op *op, lg_schedule *schedule);

@@ -1,100 +1,12 @@
 // Runs a plan on an op's shapes. This is on the path of every launch: it allocates nothing and takes no lock.
 #include "plan.h"
 
+#include "arithmetic.h"
+
 #include <inttypes.h>
-#include <string.h>
 
 // Both vendors have GPUs that keep a workgroup's y and z in 16 bits each.
 enum { MAX_GRID_YZ = 65535 };
-
-static int64_t float_bits(float value) {
-  uint32_t bits = 0;
-  if (value != 0) // -0 reads as 0
-    memcpy(&bits, &value, sizeof bits);
-  return bits;
-}
-
-static void fill_variables(const lg_rt_call *call, int64_t *slots) {
-  memset(slots, 0, LG_RT_SLOT_SCALE * sizeof *slots);
-  for (int i = 0; i < LG_RT_OPERAND_COUNT; i++) {
-    const lg_tensor *tensor = call->operands[i].tensor;
-    int64_t *fields = slots + LG_RT_SLOT_OPERANDS + i * LG_RT_FIELD_COUNT;
-    fields[LG_RT_TYPE] = tensor ? tensor->type : -1;
-    if (!tensor)
-      continue;
-    memcpy(fields + LG_RT_NE, tensor->ne, sizeof tensor->ne);
-    memcpy(fields + LG_RT_NB, tensor->nb, sizeof tensor->nb);
-    uint64_t start = call->operands[i].span.start | LG_ALIGNMENT;
-    fields[LG_RT_ALIGN] = (int64_t)(start & -start);
-  }
-  slots[LG_RT_SLOT_SCALE] = float_bits(call->op->scale);
-  slots[LG_RT_SLOT_MAX_BIAS] = float_bits(call->op->max_bias);
-  slots[LG_RT_SLOT_SOFTCAP] = float_bits(call->op->softcap);
-  slots[LG_RT_SLOT_EPILOGUE] = call->epilogue;
-  slots[LG_RT_SLOT_CONSTANT_WEIGHTS] = (call->op->flags & LG_CONSTANT_WEIGHTS) != 0;
-  slots[LG_RT_SLOT_COMPUTE_UNITS] = call->machine->compute_units;
-}
-
-// Division rounds down, and a remainder has the divisor's sign, as in the Lua that wrote the plan.
-static bool divide(lg_rt_opcode opcode, int64_t a, int64_t b, int64_t *result) {
-  if (b == 0 || (b == -1 && a == INT64_MIN)) {
-    *result = 0;
-    return b == 0 || opcode == LG_RT_MOD;
-  }
-  int64_t quotient = a / b, remainder = a % b;
-  if (remainder && (remainder ^ b) < 0) {
-    quotient--;
-    remainder += b;
-  }
-  *result = opcode == LG_RT_MOD ? remainder : quotient + (opcode == LG_RT_CEILDIV && remainder);
-  return true;
-}
-
-// False on overflow.
-static inline bool compute(lg_rt_opcode opcode, int64_t a, int64_t b, int64_t c, int64_t *result) {
-  switch (opcode) {
-  case LG_RT_ADD:
-    return !__builtin_add_overflow(a, b, result);
-  case LG_RT_SUB:
-    return !__builtin_sub_overflow(a, b, result);
-  case LG_RT_MUL:
-    return !__builtin_mul_overflow(a, b, result);
-  case LG_RT_SHL:
-    return b >= 0 && b < 63 && !__builtin_mul_overflow(a, INT64_C(1) << b, result);
-  case LG_RT_SHR:
-    *result = a >> (b >= 0 && b < 63 ? b : 63);
-    return b >= 0;
-  case LG_RT_MIN:
-    *result = a < b ? a : b;
-    return true;
-  case LG_RT_MAX:
-    *result = a > b ? a : b;
-    return true;
-  case LG_RT_AND:
-    *result = a & b;
-    return true;
-  case LG_RT_OR:
-    *result = a | b;
-    return true;
-  case LG_RT_EQ:
-    *result = a == b;
-    return true;
-  case LG_RT_UNEQUAL:
-    *result = a != b;
-    return true;
-  case LG_RT_LT:
-    *result = a < b;
-    return true;
-  case LG_RT_LE:
-    *result = a <= b;
-    return true;
-  case LG_RT_SELECT:
-    *result = a ? b : c;
-    return true;
-  default:
-    return divide(opcode, a, b, result);
-  }
-}
 
 static lg_status set_grid(const lg_rt_plan *plan, lg_dispatch *dispatch, int64_t x, int64_t y, int64_t z) {
   // AMD's dispatch packet counts work-items in 32 bits.
@@ -130,7 +42,7 @@ static lg_status finish_bindings(const lg_rt_call *call, uint64_t workspace, lg_
 
 lg_status lg_rt_plan_evaluate(const lg_rt_plan *plan, const lg_rt_call *call, lg_schedule *schedule) {
   int64_t slots[LG_RT_SLOT_COUNT];
-  fill_variables(call, slots);
+  lg_rt_fill_variables(call, slots);
 
   const lg_rt_statement *choice = NULL, *next = plan->statements;
   const lg_rt_kernel *kernel = NULL;
@@ -142,12 +54,12 @@ lg_status lg_rt_plan_evaluate(const lg_rt_plan *plan, const lg_rt_call *call, lg
   for (;;) {
     const lg_rt_statement *statement = next++;
     const lg_rt_term *terms = statement->terms;
-    int64_t a = slots[terms[0].slot] + terms[0].literal;
-    int64_t b = slots[terms[1].slot] + terms[1].literal;
-    int64_t c = slots[terms[2].slot] + terms[2].literal;
+    int64_t a = lg_rt_term_value(slots, terms[0]);
+    int64_t b = lg_rt_term_value(slots, terms[1]);
+    int64_t c = lg_rt_term_value(slots, terms[2]);
     switch (statement->opcode) {
     default:
-      if (!compute(statement->opcode, a, b, c, &slots[statement->index]))
+      if (!lg_rt_compute(statement->opcode, a, b, c, &slots[statement->index]))
         return lg_rt_fail(LG_UNSUPPORTED, "too large: its sizes overflow 64 bits");
       continue;
     case LG_RT_REQUIRE:

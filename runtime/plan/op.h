@@ -1,4 +1,4 @@
-// What an op means: its operands' types, shapes and extents. What its kernels need besides is for its plan to say.
+// One use of an op, checked against its signature. What its kernels need besides is for its plan to say.
 #ifndef LG_RT_OP_H
 #define LG_RT_OP_H
 
@@ -6,7 +6,6 @@
 
 enum { LG_RT_OPERAND_COUNT = LG_DST + 1 };
 
-extern const char *const lg_rt_op_names[LG_OP_COUNT];
 extern const char *const lg_rt_operand_names[LG_WORKSPACE + 1];
 
 // What a plan needs to know of the device, and its target cannot say.
@@ -24,26 +23,39 @@ typedef struct {
 } lg_rt_span;
 
 typedef struct {
+  uint64_t counts[4]; // of blocks
+  uint64_t bytes;     // of the last of them, with its row's header
+} lg_rt_layout;
+
+typedef struct {
   const lg_tensor *tensor; // NULL if absent
   lg_rt_span span;
+  lg_rt_layout layout;
   lg_operand origin; // its place in the caller's op, which differs in a composed one
 } lg_rt_operand;
 
-typedef enum { LG_RT_EPILOGUE_NONE, LG_RT_EPILOGUE_ADD, LG_RT_EPILOGUE_SWIGLU } lg_rt_epilogue;
+// What a plan's `epilogue` is where the caller gives an addend. The parts of a composed op may state others.
+enum { LG_RT_EPILOGUE_ADD = 1, LG_RT_MAX_PARTS = 2 };
 
 typedef struct {
   const lg_op *op;
-  lg_rt_operand operands[LG_RT_OPERAND_COUNT];
-  lg_rt_epilogue epilogue;
+  const lg_signatures *signatures;
+  const lg_signature *signature;
   const lg_rt_machine *machine;
+  lg_rt_operand operands[LG_RT_OPERAND_COUNT];
+  int64_t epilogue;
+  const struct lg_rt_statement *parts[LG_RT_MAX_PARTS]; // other ops that come to the same; NULL past the last
 } lg_rt_call;
 
-// Checks which operands there are, their types, and that their shapes agree.
-lg_status lg_rt_call_check(const lg_op *op, lg_rt_call *call);
+// Checks which operands there are, their types, and that their shapes agree. The caller gives `op`, `signatures`
+// and `machine`.
+lg_status lg_rt_call_check(lg_rt_call *call);
 
-// Finds each span, and checks strides, alignment, buffer sizes and overlaps. `second` is the format of src2, if that
-// holds weights. The result is not empty.
-lg_status lg_rt_call_measure(lg_rt_call *call, const lg_format_facts *format, const lg_format_facts *second);
+// As lg_op_format_type.
+int32_t lg_rt_call_format_type(const lg_rt_call *call, lg_format_role role);
+
+// Finds each span, and checks strides, alignment, buffer sizes and overlaps. The result is not empty.
+lg_status lg_rt_call_measure(lg_rt_call *call, const lg_plan_info *plan);
 
 lg_status lg_rt_call_check_workspace(const lg_rt_call *call, lg_buffer workspace, uint64_t offset, uint64_t bytes);
 

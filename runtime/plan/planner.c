@@ -1,4 +1,4 @@
-// Finds the plan for an op among one target's, and composes the SwiGLU pairs that have none.
+// Finds the plan for an op among one target's, or composes it of the other ops that its signature offers.
 #include "plan.h"
 
 #include "library.h"
@@ -19,6 +19,7 @@ struct lg_planner {
   const lg_library *library;
   const char *target;
   char *disabled; // LANEGEN_DISABLE, or NULL
+  lg_signatures *signatures;
   lg_rt_machine machine;
   size_t count;
   entry entries[]; // sorted
@@ -57,8 +58,12 @@ lg_status lg_planner_create(const lg_library *library, const char *target, lg_pl
     planner->target = file->target;
   }
   qsort(planner->entries, count, sizeof(entry), compare_entries);
-  *created = planner;
-  return LG_OK;
+  lg_status status = lg_signatures_load(library, target, &planner->signatures);
+  if (status == LG_OK)
+    *created = planner;
+  else
+    lg_planner_destroy(planner);
+  return status;
 }
 
 void lg_planner_destroy(lg_planner *planner) {
@@ -66,6 +71,7 @@ void lg_planner_destroy(lg_planner *planner) {
     return;
   for (size_t i = 0; i < planner->count; i++)
     lg_rt_plan_free(planner->entries[i].plan);
+  lg_signatures_free(planner->signatures);
   free(planner->disabled);
   free(planner);
 }
@@ -73,6 +79,11 @@ void lg_planner_destroy(lg_planner *planner) {
 const char *lg_planner_target(const lg_planner *planner) {
   return planner->target;
 }
+
+const lg_signatures *lg_planner_signatures(const lg_planner *planner) {
+  return planner->signatures;
+}
+
 void lg_rt_planner_set_machine(lg_planner *planner, lg_rt_machine machine) {
   planner->machine = machine;
 }
@@ -114,64 +125,72 @@ static entry *find(lg_planner *planner, int32_t op, int32_t type, int32_t second
   return bsearch(&key, planner->entries, planner->count, sizeof key, compare_entries);
 }
 
-static lg_status get_plan(lg_planner *planner, lg_op_kind op, int32_t type, int32_t second_type,
-                          const lg_rt_plan **plan) {
-  entry *found = find(planner, (int32_t)op, type, second_type);
-  if (found)
-    return load(planner, found, plan);
-  if (second_type >= 0)
-    return lg_rt_fail(LG_UNSUPPORTED, "the library has no %s for ggml types %d and %d on %s", lg_op_name(op), type,
-                      second_type, planner->target);
-  return lg_rt_fail(LG_UNSUPPORTED, "the library has no %s for ggml type %d on %s", lg_op_name(op), type,
-                    planner->target);
+static entry *find_for(lg_planner *planner, const lg_rt_call *call) {
+  return find(planner, (int32_t)call->signature->kind, lg_rt_call_format_type(call, LG_FIRST_FORMAT),
+              lg_rt_call_format_type(call, LG_SECOND_FORMAT));
+}
+
+static lg_status report_no_plan(const lg_planner *planner, const lg_rt_call *call) {
+  const char *name = call->signature->name;
+  int32_t type = lg_rt_call_format_type(call, LG_FIRST_FORMAT), second = lg_rt_call_format_type(call, LG_SECOND_FORMAT);
+  if (second >= 0)
+    return lg_rt_fail(LG_UNSUPPORTED, "the library has no %s for ggml types %d and %d on %s", name, type, second,
+                      planner->target);
+  if (type >= 0)
+    return lg_rt_fail(LG_UNSUPPORTED, "the library has no %s for ggml type %d on %s", name, type, planner->target);
+  return lg_rt_fail(LG_UNSUPPORTED, "the library has no %s on %s", name, planner->target);
 }
 
 lg_status lg_planner_kernel(lg_planner *planner, const lg_file *file, size_t i, const lg_kernel **kernel) {
   const lg_rt_plan *plan = NULL;
-  LG_RT_TRY(get_plan(planner, (lg_op_kind)file->op, file->type, file->second_type, &plan));
+  entry *found = find(planner, file->op, file->type, file->second_type);
+  if (!found)
+    return lg_rt_fail(LG_INVALID, "%s is no plan for %s", file->name, planner->target);
+  LG_RT_TRY(load(planner, found, &plan));
   *kernel = i < plan->kernel_count ? &plan->kernels[i].kernel : NULL;
   return LG_OK;
 }
 
 static lg_status schedule_whole(lg_planner *planner, lg_rt_call *call, lg_schedule *schedule) {
-  const lg_op *op = call->op;
-  const lg_tensor *weights = op->src[op->kind == LG_OP_FLASH_ATTN_EXT ? LG_SRC1 : LG_SRC0];
+  entry *found = find_for(planner, call);
+  if (!found)
+    return report_no_plan(planner, call);
   const lg_rt_plan *plan = NULL;
-  LG_RT_TRY(get_plan(planner, op->kind, weights->type, lg_op_has_second(op->kind) ? op->src[2]->type : -1, &plan));
-  if (lg_rt_tensor_empty(op->dst))
+  LG_RT_TRY(load(planner, found, &plan));
+  if (lg_rt_tensor_empty(call->operands[LG_DST].tensor))
     return LG_OK;
-  LG_RT_TRY(lg_rt_call_measure(call, &plan->info.format, &plan->info.second));
+  LG_RT_TRY(lg_rt_call_measure(call, &plan->info));
   return lg_rt_plan_evaluate(plan, call, schedule);
 }
 
-// The up product goes to dst, and then the gate's multiplies it in place.
+static lg_status schedule_part(lg_planner *planner, lg_rt_call *whole, const lg_rt_statement *statement,
+                               lg_schedule *schedule) {
+  lg_rt_call part = {.op = whole->op,
+                     .signatures = whole->signatures,
+                     .signature = lg_signature_of(whole->signatures, (lg_op_kind)statement->index),
+                     .machine = whole->machine,
+                     .epilogue = statement->terms[1].literal};
+  for (lg_operand i = 0; i <= LG_DST; i++)
+    if (statement->origins[i] >= 0)
+      part.operands[i] = whole->operands[statement->origins[i]];
+  LG_RT_TRY(schedule_whole(planner, &part, schedule));
+  for (lg_operand i = 0; i <= LG_DST; i++)
+    if (statement->origins[i] >= 0)
+      whole->operands[statement->origins[i]] = part.operands[i];
+  return LG_OK;
+}
+
 static lg_status schedule_composed(lg_planner *planner, lg_rt_call *call, lg_schedule *schedule) {
-  const lg_op *op = call->op;
-  lg_op_kind product = op->src[3] ? LG_OP_MUL_MAT_ID : LG_OP_MUL_MAT;
-  const lg_rt_plan *gate = NULL, *up = NULL;
-  LG_RT_TRY(get_plan(planner, product, op->src[0]->type, -1, &gate));
-  LG_RT_TRY(get_plan(planner, product, op->src[2]->type, -1, &up));
-  if (lg_rt_tensor_empty(op->dst))
-    return LG_OK;
-  LG_RT_TRY(lg_rt_call_measure(call, &gate->info.format, &up->info.format));
-  const lg_rt_operand *operands = call->operands;
-  lg_rt_call part = {op,
-                     {operands[LG_SRC2], operands[LG_SRC1], operands[LG_SRC3], [LG_DST] = operands[LG_DST]},
-                     LG_RT_EPILOGUE_NONE,
-                     call->machine};
-  LG_RT_TRY(lg_rt_plan_evaluate(up, &part, schedule));
-  part.operands[LG_SRC0] = operands[LG_SRC0];
-  part.operands[LG_ADDEND] = operands[LG_DST];
-  part.epilogue = LG_RT_EPILOGUE_SWIGLU;
   schedule->composed = true;
-  return lg_rt_plan_evaluate(gate, &part, schedule);
+  for (int i = 0; i < LG_RT_MAX_PARTS && call->parts[i]; i++)
+    LG_RT_TRY(schedule_part(planner, call, call->parts[i], schedule));
+  return LG_OK;
 }
 
 static lg_status schedule_checked(lg_planner *planner, lg_rt_call *call, lg_schedule *schedule) {
-  const lg_op *op = call->op;
-  if (op->kind != LG_OP_MUL_MAT_SWIGLU)
+  if (!call->parts[0])
     return schedule_whole(planner, call, schedule);
-  if (!find(planner, (int32_t)op->kind, op->src[0]->type, op->src[2]->type))
+  if (!find_for(planner, call))
     return schedule_composed(planner, call, schedule);
   lg_status status = schedule_whole(planner, call, schedule);
   if (status != LG_UNSUPPORTED)
@@ -180,7 +199,7 @@ static lg_status schedule_checked(lg_planner *planner, lg_rt_call *call, lg_sche
   memcpy(reason, lg_status_message(), strlen(lg_status_message()) + 1);
   status = schedule_composed(planner, call, schedule);
   if (status == LG_UNSUPPORTED && strcmp(reason, lg_status_message()) != 0)
-    return lg_rt_fail(status, "%s; and as two products: %s", reason, lg_status_message());
+    return lg_rt_fail(status, "%s; and in parts: %s", reason, lg_status_message());
   return status;
 }
 
@@ -189,8 +208,8 @@ lg_status lg_rt_planner_schedule(lg_planner *planner, const lg_op *op, lg_rt_cal
   schedule->composed = false;
   schedule->workspace_bytes = 0;
   schedule->dispatch_count = 0;
-  call->machine = &planner->machine;
-  LG_RT_TRY(lg_rt_call_check(op, call));
+  *call = (lg_rt_call){.op = op, .signatures = planner->signatures, .machine = &planner->machine};
+  LG_RT_TRY(lg_rt_call_check(call));
   return schedule_checked(planner, call, schedule);
 }
 

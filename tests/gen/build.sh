@@ -63,7 +63,7 @@ test_job_count_order_cache_and_path_change_no_byte() {
   equal "$(fingerprint warm)" "$(fingerprint one)"
   exits 1 grep -r -F -e "$PWD" -e "$LG_SOURCE_DIR" one
   exits 0 lanegen build "${small[@]}" --no-cache -o alone
-  cmp <(cat alone/gfx1151/*) <(cat one/gfx1151/q8_0.*)
+  cmp <(cat alone/gfx1151/q8_0.*) <(cat one/gfx1151/q8_0.*)
 }
 
 test_a_target_file_runs_on_the_simulator() {

@@ -81,7 +81,7 @@ test_show() {
   exits 0 lanegen show "${small[@]}" --asm
   says s_endpgm
   exits 0 lanegen show "${small[@]}" --plan
-  says "lanegen-plan 1"
+  says "lanegen-plan 2"
   exits 0 lanegen show --format iq2_xxs --op mul_mat --variant decode1
   says VGPRs "0 spills" "waves a SIMD" "main loop" v_dot4 "memory at 1 token"
 }

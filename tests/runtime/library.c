@@ -48,7 +48,7 @@ TEST(the_index_has_its_documented_form) {
   FILE *stream = fmemopen(text, sizeof text, "w");
   lg_index_write(stream, library.files, 1);
   fclose(stream);
-  static const char expected[] = "lanegen-index 1\ngfx1151 x.hsaco 6 85944171f73967e8\nend 1 ";
+  static const char expected[] = "lanegen-index 2\ngfx1151 x.hsaco 6 85944171f73967e8\nend 1 ";
   assert_memory_equal(text, expected, sizeof expected - 1);
   assert_fails(add_file("gfx1151", "../x.hsaco", ""), LG_INVALID, "a name must be");
 }
@@ -77,7 +77,7 @@ TEST(any_damage_to_the_index_is_found) {
   assert_int_equal(stat(path_of(LG_INDEX_NAME), &facts), 0);
   for (long at = 0; at < facts.st_size; at++) {
     flip_bit(LG_INDEX_NAME, at);
-    assert_fails(launch_from_folder(1), LG_BAD_LIBRARY, at == 14 ? ":1: this is version 0" : LG_INDEX_NAME ":");
+    assert_fails(launch_from_folder(1), LG_BAD_LIBRARY, at == 14 ? ":1: this is version 3" : LG_INDEX_NAME ":");
     flip_bit(LG_INDEX_NAME, at);
   }
   assert_ok(launch_from_folder(1));

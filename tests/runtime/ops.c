@@ -39,7 +39,7 @@ static lg_status check(void) {
 // A right op of each kind, with every operand that it may have.
 static void make(lg_op_kind kind) {
   const lg_tensor none = {.type = -1},
-                  ops[LG_OP_COUNT][LG_DST + 1] = {
+                  ops[][7] /* five sources, the addend and dst */ = {
                       {dense(PLAIN, 512, 7, 2, 3), I32(5, 2, 3, 1), none, none, none, none, F32(512, 5, 2, 3)},
                       {dense(PLAIN, 512, 7, 2, 3), F32(512, 5, 4, 6), none, none, none, F32(7, 1, 4, 1),
                        F32(7, 5, 4, 6)},
@@ -49,7 +49,10 @@ static void make(lg_op_kind kind) {
                        none, none, F32(7, 4, 5, 1)},
                       {F32(256, 3, 8, 2), dense(PLAIN, 256, 50, 4, 2), dense(HEADED, 64, 50, 4, 2),
                        dense(LG_TYPE_F16, 50, 3, 1, 2), F32(8, 1, 1, 1), none, F32(64, 8, 3, 2)}};
-  memcpy(t, ops[kind], sizeof t);
+  for (int i = 0; i < LG_ADDEND; i++)
+    t[i] = i < 5 ? ops[kind][i] : none;
+  t[LG_ADDEND] = ops[kind][5];
+  t[LG_DST] = ops[kind][6];
   op = (lg_op){.kind = kind, .addend = t[LG_ADDEND].type < 0 ? NULL : &t[LG_ADDEND], .dst = &t[LG_DST]};
   for (int i = 0; i < LG_ADDEND; i++)
     op.src[i] = t[i].type < 0 ? NULL : &t[i];
@@ -108,8 +111,8 @@ TEST(operands_and_types_are_checked) {
   assert_fails(check(), LG_INVALID, "takes no addend");
   op.flags = 2;
   assert_fails(check(), LG_INVALID, "unknown flags");
-  op.kind = (lg_op_kind)5;
-  assert_fails(check(), LG_INVALID, "no op 5");
+  op.kind = (lg_op_kind)500;
+  assert_fails(check(), LG_INVALID, "no op 500");
   make(LG_OP_FLASH_ATTN_EXT);
   t[3].ne[1] = 2;
   assert_fails(check(), LG_INVALID, "src3 is [50, 2, 1, 2]");

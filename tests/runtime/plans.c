@@ -178,9 +178,8 @@ TEST(a_bad_plan_is_named_with_its_line) {
       {ONE "constant 1", ":8: the file is cut short"}};
   for (size_t i = 0; i < COUNT(cases); i++)
     assert_fails(add_plan("gfx1151", "mul_mat", PLAIN_FORMAT, cases[i][0]), LG_BAD_LIBRARY, cases[i][1]);
-  assert_fails(add_file("gfx1151", "x.plan", "lanegen-plan 2\n"), LG_BAD_LIBRARY,
-               "gfx1151/x.plan:1: this is version 2");
-  assert_fails(add_plan("gfx1151", "mul_mat_swiglu", PLAIN_FORMAT, ONE), LG_BAD_LIBRARY, "expected 'second'");
+  assert_fails(add_file("gfx1151", "x.plan", "lanegen-plan 3\n"), LG_BAD_LIBRARY,
+               "gfx1151/x.plan:1: this is version 3");
 }
 
 TEST(limits_are_exact) {

@@ -14,13 +14,13 @@ static pthread_barrier_t start;
 static void *work(void *argument) {
   int64_t tokens = 9 + (intptr_t)argument;
   char own_message[64];
-  snprintf(own_message, sizeof own_message, "there is no op %d", (int)tokens);
+  snprintf(own_message, sizeof own_message, "there is no op %d", (int)-tokens);
   product p;
   make_product(&p, buffer, tokens);
   pthread_barrier_wait(&start);
   for (int round = 0; round < ROUNDS; round++) {
     lg_buffer scratch;
-    lg_supports(context, &(lg_op){.kind = (lg_op_kind)tokens});
+    lg_supports(context, &(lg_op){.kind = (lg_op_kind)-tokens});
     if (lg_supports(context, &p.op) || lg_launch(context, &p.op, buffer, WORKSPACE_AT) ||
         lg_buffer_allocate(device, 4, &scratch) || lg_buffer_write(device, scratch, 0, "abc", 4))
       return "a call failed";

@@ -29,15 +29,17 @@ static double limit(const subject *s, const char *key) {
 
 static bool reads_weights(const lg_dispatch *dispatch, const lg_job *job) {
   for (uint32_t i = 0; i < dispatch->kernel->binding_count; i++)
-    if (dispatch->bindings[i].operand == (lg_op_is_attention(job->op) ? LG_SRC1 : LG_SRC0))
+    if (dispatch->bindings[i].operand == (lg_operand)lg_signature_format_operand(job->op->signature, LG_FIRST_FORMAT))
       return true;
   return false;
 }
 
 static void find_token_range(subject *s, const char *name) {
+  if (!s->job->format || s->job->op->signature->family == LG_FAMILY_NONE)
+    return;
   for (size_t i = 0; i < LG_COUNT_OF(probed_tokens) * LG_COUNT_OF(probed_rows); i++) {
     int tokens = probed_tokens[i / LG_COUNT_OF(probed_rows)], rows = probed_rows[i % LG_COUNT_OF(probed_rows)];
-    lg_shape shape = {rows, lg_op_is_attention(s->job->op) ? PROBED_HEAD : PROBED_K, tokens};
+    lg_shape shape = {rows, s->job->op->signature->family == LG_FAMILY_ATTENTION ? PROBED_HEAD : PROBED_K, tokens};
     lg_schedule schedule;
     if (!lg_probe_schedule(s->probe, shape, &schedule))
       continue;
@@ -133,6 +135,11 @@ static double bytes_a_weight(const lg_format_info *format) {
   return (double)format->facts.block_bytes / format->facts.block_weights;
 }
 
+// A product whose third source is no format's has ids there.
+static bool is_routed(const lg_signature *product) {
+  return product->operands[LG_SRC2].plain_types != 0;
+}
+
 static void print_bound(const subject *s, const lg_loop *loop) {
   const lg_job *job = s->job;
   double simd_clocks_a_byte =
@@ -143,7 +150,7 @@ static void print_bound(const subject *s, const lg_loop *loop) {
   double products = loop->matrix_products + loop->dot_products;
   products = products > 0 ? products : loop->float_products;
   double clocks_a_lane = pass_clocks(s, loop) / job->target->wave;
-  bool is_product = s->is_main && strncmp(job->op, "mul_mat", strlen("mul_mat")) == 0 && products > 0;
+  bool is_product = s->is_main && job->op->signature->family == LG_FAMILY_PRODUCT && products > 0;
   if (!is_product) {
     if (loop->global_bytes && s->most_tokens) // of a kernel that no probed shape takes, the part is unknown
       print_verdict(", if no load hits a cache", clocks_a_lane / (loop->global_bytes * simd_clocks_a_byte));
@@ -153,7 +160,7 @@ static void print_bound(const subject *s, const lg_loop *loop) {
   double spent = clocks_a_lane / products, budget = bytes * simd_clocks_a_byte, lanes = limit(s, "lanes_per_clock");
   printf("  cost              %.3g issue slots a multiply-add; memory delivers a weight in %.3g\n", spent * lanes,
          budget * lanes);
-  if (strcmp(job->op, "mul_mat_id") == 0) // how many tokens share a weight depends on the routing
+  if (is_routed(job->op->signature)) // how many tokens share a weight depends on the routing
     printf("  bound             memory up to %.3g tokens an expert, then arithmetic\n", budget / spent);
   else
     print_verdict(lg_string(" at %d token%s", s->most_tokens, s->most_tokens == 1 ? "" : "s"),

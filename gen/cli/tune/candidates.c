@@ -92,13 +92,16 @@ bool lg_candidates_build(const lg_search *search, json_t *const *settings, size_
     jobs.items[i].knobs = kept(json_deep_copy(settings[i]));
     json_object_update_missing(jobs.items[i].knobs, search->session->knobs);
   }
-  jobs.items[count] = (lg_job){.target = search->job.target, .format = search->job.format, .op = "get_rows"};
+  const lg_op_info *reference = lg_session_family_op(search->session, LG_FAMILY_ROWS, false);
+  if (!reference)
+    return false;
+  jobs.items[count] = (lg_job){.target = search->job.target, .format = search->job.format, .op = reference};
   const char **failures = lg_keep(jobs.count, sizeof *failures);
   lg_job_output *outputs = lg_jobs_run(search->session, jobs, failures);
   if (!outputs || failures[count])
     return outputs && lg_failure("%s", failures[count]);
 
-  bool has_reference = strcmp(search->job.op, "get_rows") == 0;
+  bool has_reference = search->job.op == reference;
   for (size_t i = 0; i < count; i++) {
     reasons[i] = failures[i] ? failures[i] : objection(&outputs[i]);
     folders[i] = reasons[i] ? NULL : lg_string("%s/%s", parent, lg_setting_name(settings[i]));

@@ -54,7 +54,7 @@ static bool rank(descent *d, lg_candidate *candidates, size_t count) {
   lg_ranking ranking = {.device = d->search->device,
                         .target = job->target->name,
                         .format = job->format->facts.name,
-                        .op = job->op,
+                        .op = job->op->name,
                         .shapes = d->search->shapes,
                         .shape_count = d->search->shape_count,
                         .compute_units = job->target->compute_units};

@@ -73,7 +73,7 @@ static bool write_changes(update *u, const char *path, const char *old) {
 bool lg_tuning_update(lg_session *session, const char *path, const lg_job *job, json_t *setting) {
   bool exists = access(path, F_OK) == 0;
   update u = {.session = session,
-              .keys = {lg_lower_case(job->target->name), job->format->facts.name, job->op},
+              .keys = {lg_lower_case(job->target->name), job->format->facts.name, job->op->name},
               .changes = json_object(),
               .wanted = exists ? read_table(session, path) : json_object()};
   lg_text old = {0};

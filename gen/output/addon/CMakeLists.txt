@@ -1,7 +1,9 @@
 # An add-on carries the runtime's planner as source, so the program holds those files and integrations/ggml-hrx.
 set(runtime_files
-    include/lanegen.h internal/lanegen_internal.h library.c library.h status.c status.h words.c words.h
-    plan/evaluate.c plan/op.c plan/op.h plan/parse.c plan/plan.h plan/planner.c)
+    include/lanegen.h internal/lanegen_internal.h internal/lanegen_signatures.h library.c library.h status.c status.h
+    words.c words.h)
+file(GLOB planner_files RELATIVE "${PROJECT_SOURCE_DIR}/runtime" CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/plan/*")
+list(APPEND runtime_files ${planner_files})
 list(TRANSFORM runtime_files PREPEND "${PROJECT_SOURCE_DIR}/runtime/")
 set(shipped_files addon.cmake lanegen-addon.h lanegen-kernels.cpp lanegen-matchers.cpp)
 list(TRANSFORM shipped_files PREPEND "${PROJECT_SOURCE_DIR}/integrations/ggml-hrx/")

@@ -10,7 +10,7 @@ enum { PROBE_TOKENS = 512, PROBE_ROWS = 4096, PROBE_BLOCKS = 256 };
 typedef struct addon {
   const char *folder;
   lg_library library; // all that was built
-  lg_file_list plans; // those that go in
+  lg_file_list plans; // those that go in, and their signatures
   lg_names targets, notices;
   json_t *objects; // "<target> <kernel>" -> its code object
 } addon;
@@ -28,6 +28,8 @@ static bool belongs(addon *a, const lg_job *job) {
     notice_once(a, lg_string("%s is left out: HRX runs AMD GPUs", job->target->name));
     return false;
   }
+  if (!job->format || job->op->signature->family == LG_FAMILY_NONE) // the fork's own small ops are fused with others
+    return false;
   const lg_format_info *format = job->second && job->second->hrx_format < 0 ? job->second : job->format;
   if (format->hrx_format < 0)
     notice_once(a, lg_string("%s is left out: the fork's ggml.h lacks type %d (the template has no hrx_format)",
@@ -40,10 +42,11 @@ static void check_prefill(addon *a, const lg_probe *probe) {
   const lg_job *job = probe->job;
   const lg_shape shape = {PROBE_ROWS, (int64_t)PROBE_BLOCKS * job->format->facts.block_weights, PROBE_TOKENS};
   lg_schedule schedule;
-  bool is_product = strcmp(job->op, "mul_mat") == 0 || strcmp(job->op, "mul_mat_id") == 0;
+  bool is_product = job->op->signature->family == LG_FAMILY_PRODUCT && !job->second;
   if (is_product && !lg_probe_schedule(probe, shape, &schedule))
-    notice_once(a, lg_string("%s has no %s for the %d-token probe on %s, so its weights may stay on the CPU: %s",
-                             job->format->facts.name, job->op, PROBE_TOKENS, job->target->name, lg_failure_text()));
+    notice_once(a,
+                lg_string("%s has no %s for the %d-token probe on %s, so its weights may stay on the CPU: %s",
+                          job->format->facts.name, job->op->name, PROBE_TOKENS, job->target->name, lg_failure_text()));
 }
 
 // The hook cuts a stem at its first dot. lanegen-kernels.cpp spells stems the same way.
@@ -70,21 +73,28 @@ static bool add_kernel(addon *a, const char *target, const lg_kernel *kernel) {
          lg_file_write(lg_string("%s.%s.hsaco", stem, target), code->data, code->size);
 }
 
+static void add_file(addon *a, lg_file file) {
+  a->plans.items = lg_keep_room(a->plans.items, a->plans.count, sizeof file);
+  a->plans.items[a->plans.count++] = file;
+}
+
 static bool add_job(addon *a, const lg_job *job, const lg_job_output *output) {
   const char *target = job->target->name;
-  if (lg_names_find(&a->targets, target) < 0)
-    lg_names_add(&a->targets, target);
   lg_probe probe;
   if (!lg_probe_open(&probe, job, output))
     return false;
-  a->plans.items = lg_keep_room(a->plans.items, a->plans.count, sizeof probe.plan);
-  a->plans.items[a->plans.count++] = probe.plan;
+  if (lg_names_find(&a->targets, target) < 0) {
+    lg_names_add(&a->targets, target);
+    add_file(a, probe.files[LG_PROBE_SIGNATURES]);
+  }
+  const lg_file *plan = &probe.files[LG_PROBE_PLAN];
+  add_file(a, *plan);
   check_prefill(a, &probe);
   bool ok = true;
   const lg_kernel *kernel = NULL;
   for (size_t i = 0; ok && (i == 0 || kernel); i++)
-    ok = lg_planner_kernel(probe.planner, &probe.plan, i, &kernel) == LG_OK ? !kernel || add_kernel(a, target, kernel)
-                                                                            : lg_failure("%s", lg_status_message());
+    ok = lg_planner_kernel(probe.planner, plan, i, &kernel) == LG_OK ? !kernel || add_kernel(a, target, kernel)
+                                                                     : lg_failure("%s", lg_status_message());
   lg_probe_close(&probe);
   return ok;
 }

@@ -67,7 +67,7 @@ end
 ---@type table<string, any>
 guards.globals = {
   ["=="] = setmetatable({ advice = "use x:eq(y) or x:ne(y), with lg.select" }, Guard),
-  ["if"] = setmetatable({ advice = "use lg.select, and & | ~ on bools; or test x ~= nil" }, Guard),
+  ["if"] = setmetatable({ advice = "use lg.select, and & | ~ on bools; or test x ~= nil", tests = true }, Guard),
   ["or"] = setmetatable({ advice = "join bools with |", only = "a traced bool" }, Guard),
   ["[]"] = note_key,
 }

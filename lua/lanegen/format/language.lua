@@ -45,18 +45,25 @@ end
 
 surface.offer(surface.functions, lg)
 surface.offer(surface.field_types, layout.types)
-setmetatable(lg, {
-  __index = function(_, name)
-    check.fail("lg has no '%s'; it has %s", tostring(name), table.concat(check.sorted_keys(lg), ", "))
-  end,
-})
 
 local language = {}
 
 ---Fresh globals for a template: Lua's own, `lg` and the field types.
+---@param more? table<string, any> for `lg`, in a file that is no format's
 ---@return table
-function language.environment()
-  local globals = { lg = lg }
+function language.environment(more)
+  local functions = {}
+  for _, offered in ipairs { lg, more } do
+    for name, offer in pairs(offered) do
+      functions[name] = offer
+    end
+  end
+  local globals = {}
+  globals.lg = setmetatable(functions, {
+    __index = function(_, name)
+      check.fail("lg has no '%s'; it has %s", tostring(name), table.concat(check.sorted_keys(functions), ", "))
+    end,
+  })
   for name, guard in pairs(guards.globals) do
     globals[name] = guard
   end

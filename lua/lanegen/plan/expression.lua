@@ -1,5 +1,6 @@
 -- The 64-bit integer expressions of a plan, which the runtime evaluates for each launch, and the text that holds them.
 local check = require "lanegen.check"
+local guards = require "lanegen.format.guards"
 
 ---A condition is 0 or 1; join conditions with & and |.
 ---@class lg.Expression
@@ -42,8 +43,31 @@ end
 for name, op in ("add add sub sub mul mul idiv div mod mod band and bor or shl shl shr shr"):gmatch "(%S+) (%S+)" do
   Expression["__" .. name] = operation(op)
 end
+-- Lua would take any expression for true, so a condition that is about to be tested is stopped by its guard.
+local conditions = { eq = true, ne = true, lt = true, le = true, ["and"] = true, ["or"] = true }
+local either = Expression.__bor
+function Expression.__bor(x, y)
+  if not guards.is(y) then
+    return either(x, y)
+  end
+  check.that(not (y.tests and conditions[x.op]), "a plan's condition is not known until the op is launched, so Lua "
+    .. "cannot test it: use a select, or a choice's `when`")
+  return x
+end
 for op in ("min max eq ne lt le ceildiv"):gmatch "%S+" do
   Expression[op] = operation(op)
+end
+
+---@param other any
+---@return lg.Expression
+function Expression:gt(other)
+  return Expression.lt(other, self)
+end
+
+---@param other any
+---@return lg.Expression
+function Expression:ge(other)
+  return Expression.le(other, self)
 end
 
 local expression = { select = operation "select" }
@@ -99,6 +123,11 @@ function Script:open_scope(line)
   self.outer = self.outer or self.names
   self.names = setmetatable({}, { __index = self.outer })
   table.insert(self.lines, line)
+end
+
+---@return string
+function Script:text()
+  return table.concat(self.lines, "\n") .. "\n"
 end
 
 ---@return lg.Script

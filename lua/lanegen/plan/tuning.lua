@@ -73,10 +73,11 @@ end
 
 ---@param job lg.Job
 ---@param format string its name
+---@param op string
 ---@return table<string, lg.Setting> settings
 ---@return string[] tuned the knobs that the user's file sets
-function tuning.settings(job, format)
-  local settings, keys = {}, { job.target:lower(), format, job.op }
+function tuning.settings(job, format, op)
+  local settings, keys = {}, { job.target:lower(), format, op }
   local function take(knobs, origin)
     for name, value in pairs(knobs) do
       settings[name] = { value = value, origin = origin }

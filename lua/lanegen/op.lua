@@ -1,0 +1,197 @@
+-- An op's declaration, as a file of templates/ops gives it to lg.op. docs/adding-an-op.md describes each key.
+local check = require "lanegen.check"
+local host = require "lanegen.host"
+local types = require "lanegen.op.types"
+
+local op = {}
+
+local MOST_INPUTS, MOST_PARAMS = 8, 16
+
+-- The keys of each table, and whether each is required.
+local keys = {
+  op = {
+    name = true, kind = true, inputs = true, result = true, max_nmse = true,
+    ggml = false, ignores = false, params = false, rules = false, tests = false, bench = false,
+    family = false, formats = false, kernels = false,
+    element = false, row = false, scan = false, sort = false,
+    over = false, along = false, views = false, moves = false, narrow = false,
+  },
+  input = {
+    [1] = true, [2] = true, optional = false, may_be_empty = false, repeats = false, like = false, read = false,
+    addend = false,
+  },
+  result = { types = false, like = false, shape = false, may_be = false, partial = false, unordered = false },
+  param = { [1] = true, [2] = true, at = false },
+}
+
+---@class lg.OpOperand
+---@field name string
+---@field buffer string src0 and so on, addend or dst
+---@field types lg.PlainType[]
+---@field format? "format"|"second" it may also be in that format of the plan
+---@field optional? boolean
+---@field may_be_empty? boolean
+---@field may_be_dst? boolean
+---@field partial? boolean
+---@field unordered? boolean
+---@field repeats? boolean along each dimension, to fill the result
+---@field like? string the input whose shape and type it has
+---@field read? "anywhere"|"singly" the formula gets the tensor, and not its values
+
+---@class lg.OpParam
+---@field name string
+---@field type "f32"|"i32"
+---@field word integer its place in ggml's op_params
+
+---@class lg.Op
+---@field name string
+---@field kind integer
+---@field ggml? string
+---@field ignores integer[]
+---@field max_nmse number
+---@field inputs lg.OpOperand[]
+---@field result lg.OpOperand
+---@field operands lg.OpOperand[] the inputs, then the result
+---@field params lg.OpParam[]
+---@field shape? fun(t: table<string, lg.PlanOperand>, p: table<string, lg.Expression>): any[]
+---@field rules? fun(rule: lg.Rules, t: table<string, lg.PlanOperand>, p: table<string, lg.Expression>)
+---@field tests string[]
+---@field bench? string
+---@field family? string
+---@field formats? string
+---@field kernels? string the module of templates/kernels that plans it for a format
+---@field skeleton? string the module of templates/kernels/skeletons that plans it from `formula`
+---@field formula any
+---@field over? fun(t: table<string, lg.PlanOperand>): any[]
+---@field along? fun(t: table<string, lg.PlanOperand>): any
+---@field views? fun(t: table<string, lg.PlanOperand>, p: table<string, lg.Expression>): lg.Views[]
+---@field moves? boolean
+---@field narrow? boolean
+local Op = {}
+
+---@param name any
+---@param what string
+---@return string
+local function identifier(name, what)
+  check.that(type(name) == "string" and name:match "^%l[%l%d_]*$" and #name <= 32,
+    "%s must be a small letter and up to 31 more, digits and underscores, not '%s'", what, tostring(name))
+  return name
+end
+
+---@param operand lg.OpOperand
+---@param names any
+local function take_types(operand, names)
+  check.that(type(names) == "string" and names:match "%S", "'%s' needs its types, as in \"f32 f16\"", operand.name)
+  for name in names:gmatch "%S+" do
+    if name == "format" or name == "second" then
+      operand.format = name
+    else
+      check.that(types[name], "'%s' cannot be of type '%s'; there are format, second, %s", operand.name, name,
+        table.concat(types.names, ", "))
+      table.insert(operand.types, types[name])
+    end
+  end
+end
+
+---@param inputs lg.OpOperand[]
+---@param name string
+---@return lg.OpOperand
+local function input_named(inputs, name)
+  for _, input in ipairs(inputs) do
+    if input.name == name then
+      return input
+    end
+  end
+  return check.fail("there is no input '%s' above", tostring(name)) --[[@as lg.OpOperand]]
+end
+
+---@param specs table[]
+---@return lg.OpOperand[]
+local function parse_inputs(specs)
+  check.that(type(specs) == "table" and #specs <= MOST_INPUTS, "'inputs' is a list of up to %d", MOST_INPUTS)
+  local inputs = {}
+  for i, spec in ipairs(specs) do
+    check.options(spec, "an input", keys.input)
+    check.that(({ anywhere = true, singly = true })[spec.read or "singly"], "'read' is \"anywhere\" or \"singly\"")
+    local input = {
+      name = identifier(spec[1], "an input's name"), buffer = spec.addend and "addend" or "src" .. i - 1, types = {},
+      optional = spec.optional, may_be_empty = spec.may_be_empty, repeats = spec.repeats, read = spec.read,
+      like = spec.like and input_named(inputs, spec.like).name,
+    }
+    take_types(input, spec[2])
+    inputs[i] = input
+  end
+  return inputs
+end
+
+---@param spec table
+---@param inputs lg.OpOperand[]
+---@return lg.OpOperand
+local function parse_result(spec, inputs)
+  check.options(spec, "'result'", keys.result)
+  local result = { name = "dst", buffer = "dst", types = {}, partial = spec.partial, unordered = spec.unordered }
+  if spec.types or not spec.like then
+    take_types(result, spec.types)
+  else
+    result.types = input_named(inputs, spec.like).types
+  end
+  result.like = spec.like and input_named(inputs, spec.like).name
+  for name in (spec.may_be or ""):gmatch "%S+" do
+    input_named(inputs, name).may_be_dst = true
+  end
+  return result
+end
+
+---@param specs table[]
+---@param word integer of the first
+---@return lg.OpParam[]
+local function parse_params(specs, word)
+  local params = {}
+  for i, spec in ipairs(specs) do
+    check.options(spec, "a parameter", keys.param)
+    check.that(spec[2] == "f32" or spec[2] == "i32", "parameter '%s' must be \"f32\" or \"i32\"", tostring(spec[1]))
+    word = check.integer(spec.at or word, "a parameter's place", word, MOST_PARAMS - 1)
+    params[i] = { name = identifier(spec[1], "a parameter's name"), type = spec[2], word = word }
+    word = word + 1
+  end
+  return params
+end
+
+---@param spec table
+---@return lg.Op
+function op.new(spec)
+  check.options(spec, "lg.op", keys.op)
+  check.that(math.type(spec.max_nmse) and spec.max_nmse >= 0, "'max_nmse' must be a number, 0 for an exact op")
+  check.that(not spec.ggml or spec.ggml:match "^[%u%d_]+ ?[%u%d_]*$",
+    "'ggml' is the op's name there, and for UNARY and GLU the variant's too, as in \"UNARY SILU\"")
+  local self = setmetatable({}, Op) ---@type lg.Op
+  for key, given in pairs(spec) do
+    self[key] = given
+  end
+  self.name, self.kind = identifier(spec.name, "an op's name"), check.integer(spec.kind, "'kind'", 0, 0x7fffffff)
+  self.inputs = parse_inputs(spec.inputs)
+  self.result, self.shape = parse_result(spec.result, self.inputs), spec.result.shape
+  self.operands = { table.unpack(self.inputs) }
+  table.insert(self.operands, self.result)
+  self.params = parse_params(spec.params or {}, spec.ggml and spec.ggml:find " " and 1 or 0)
+  self.ignores, self.tests = spec.ignores or {}, spec.tests or {}
+  for _, skeleton in ipairs { "element", "row", "scan", "sort" } do
+    if spec[skeleton] then
+      check.that(not self.skeleton, "an op has one formula, and this has both '%s' and '%s'", self.skeleton, skeleton)
+      self.skeleton, self.formula = skeleton, spec[skeleton]
+    end
+  end
+  check.that(self.skeleton or self.kernels, "an op needs a formula (element, row, scan or sort), or 'kernels'")
+  return self
+end
+
+---@param path string
+---@param environment table
+---@return lg.Op
+function op.load(path, environment)
+  local loaded, shown_path = host.run(path, environment)
+  check.that(getmetatable(loaded) == Op, "%s:1: an op's file must end with 'return lg.op { ... }'", shown_path)
+  return loaded
+end
+
+return op
