@@ -5,7 +5,7 @@ add_library(lanegen_runtime STATIC
   plan/evaluate.c plan/first_release.c plan/memory.c plan/op.c plan/parse.c plan/planner.c plan/signatures.c
   plan/statement.c
   device/buffer.c device/device.c device/event.c device/list.c device/raw_kernel.c device/recording.c device/targets.c
-  device/cuda.c device/cuda_like.c device/hrx.c)
+  device/amd.c device/cuda.c device/cuda_like.c device/hip.c device/hrx.c device/hrx_memory.c device/hrx_open.c)
 add_library(Lanegen::runtime ALIAS lanegen_runtime)
 set_target_properties(lanegen_runtime PROPERTIES POSITION_INDEPENDENT_CODE ON EXPORT_NAME runtime)
 target_compile_definitions(lanegen_runtime PRIVATE _GNU_SOURCE)

@@ -10,17 +10,29 @@ set(interpreter
     isa/access.c isa/control.c isa/cross_lane.c isa/decode.c isa/disassemble.c isa/global.c isa/lds.c isa/matrix.c
     isa/scalar.c isa/syntax.c isa/vector_decode.c isa/vector_ops.c isa/vector_run.c
     machine/dispatch.c machine/fences.c machine/start.c machine/waits.c)
-add_library(lanegen_sim SHARED ${interpreter}
-            hrx/buffer.c hrx/device.c hrx/executable.c hrx/status.c hrx/stream.c machine/memory.c
+add_library(lanegen_sim_core OBJECT ${interpreter} machine/memory.c
+            hrx/buffer.c hrx/device.c hrx/event.c hrx/executable.c hrx/graph.c hrx/status.c hrx/stream.c
             object/code_object.c object/metadata.c object/msgpack.c object/processors.c)
-add_library(Lanegen::simulator ALIAS lanegen_sim)
-target_include_directories(lanegen_sim PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE .)
-target_include_directories(lanegen_sim SYSTEM PRIVATE "${llvm_includedir}")
-target_link_libraries(lanegen_sim PRIVATE "${LANEGEN_LLVM_LIBRARY}" Threads::Threads m)
-# Devices and the disassembler last as long as the process, so the library is never unloaded.
-target_link_options(lanegen_sim PRIVATE LINKER:-z,nodelete)
-set_target_properties(lanegen_sim PROPERTIES OUTPUT_NAME lanegen-sim C_VISIBILITY_PRESET hidden
+target_include_directories(lanegen_sim_core PUBLIC . include)
+target_include_directories(lanegen_sim_core SYSTEM PRIVATE "${llvm_includedir}")
+target_link_libraries(lanegen_sim_core PUBLIC "${LANEGEN_LLVM_LIBRARY}" Threads::Threads m)
+set_target_properties(lanegen_sim_core PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+
+# libhrx has changed signatures under the same names, so each version that the runtime accepts is a library.
+function(add_simulator target)
+  add_library(${target} SHARED ${ARGN})
+  target_link_libraries(${target} PRIVATE lanegen_sim_core)
+  # Devices and the disassembler last as long as the process, so the library is never unloaded.
+  target_link_options(${target} PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic)
+  string(REPLACE "_" "-" name ${target})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} C_VISIBILITY_PRESET hidden
                                              INSTALL_RPATH_USE_LINK_PATH ON)
+endfunction()
+add_simulator(lanegen_sim hrx/by_device.c hrx/global_start.c)
+add_simulator(lanegen_sim_queues hrx/by_queue.c hrx/global_start.c)
+add_simulator(lanegen_sim_groups hrx/by_queue.c hrx/group_start.c)
+add_library(Lanegen::simulator ALIAS lanegen_sim)
+target_include_directories(lanegen_sim INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 
 # Every test runs through the interpreter, so its loops over lanes are vectorised in any build type. hrx_gpu_initialize
 # checks the processor before any of this code runs.

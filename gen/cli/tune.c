@@ -91,7 +91,7 @@ int lg_cli_tune(int argc, char **argv) {
       {"target", "T", "the GPU (default: gfx1151)", .text = &t.target},
       {"tokens", "N,..", "token counts, which pick the kernels to tune (default: 1)", .numbers = &t.tokens},
       {"shape", "MxK,..", "rows by k (default: 2048x4096); for attention, keys by head size", .list = &t.shapes},
-      {"device", "sim|hrx|cuda", "where to measure (default: as for bench)", .text = &t.device},
+      {"device", "sim|hrx|cuda|hip", "where to measure (default: as for bench)", .text = &t.device},
       {"budget", "N", "try at most N candidates a kernel (default: 48)", .number = &t.budget},
       {"output", "FILE", "start from this tuning file if it exists, and write the winners into it", 'o',
        .text = &t.file},

@@ -24,7 +24,7 @@ bool lg_call_parse(lg_call *call, lg_usage usage, int argc, char **argv, int *st
       {"kernels", "DIR", "a kernel folder that `lanegen build` wrote", .each = &request->folders}, {0}};
   usage.options = (const lg_option[]){
       {.more = usage.options},
-      {"device", "sim|hrx|cuda", "default: LANEGEN_HRX_LIBRARY if set, else a fitting GPU, else the simulator",
+      {"device", "sim|hrx|cuda|hip", "default: LANEGEN_HRX_LIBRARY if set, else a fitting GPU, else the simulator",
        .text = &request->device},
       {"target", "T", "the GPU architecture; default: the device's, else gfx1151", .text = &request->target},
       {.more = request->provider ? request->provider->options

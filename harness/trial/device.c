@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 static const char default_target[] = "gfx1151";
+static const char *const kind_names[] = {[LG_DEVICE_HRX] = "hrx", [LG_DEVICE_CUDA] = "cuda", [LG_DEVICE_HIP] = "hip"};
 
 // The target asked for; else the default, unless the kernel folder lacks it.
 static const char *simulated_target(const lg_rig *rig) {
@@ -25,7 +26,7 @@ static bool open_driver(lg_rig *rig, lg_device_kind kind, const char *driver, lg
   if (!lg_succeeded(lg_device_open_driver(kind, 0, driver, &rig->device), problem))
     return false;
   rig->take_counts = (lg_sim_take_counts_fn)dlsym(lg_device_handles(rig->device)->driver, LG_SIM_TAKE_COUNTS);
-  rig->device_name = rig->take_counts ? "sim" : kind == LG_DEVICE_CUDA ? "cuda" : "hrx";
+  rig->device_name = rig->take_counts ? "sim" : kind_names[kind];
   return true;
 }
 
@@ -53,11 +54,18 @@ static bool open_fitting_gpu(lg_rig *rig, lg_device_kind kind, lg_problem *probl
 }
 
 static bool open_any(lg_rig *rig, lg_problem *problem) {
-  lg_problem hrx, cuda;
+  lg_problem hrx, cuda, hip;
   return open_fitting_gpu(rig, LG_DEVICE_HRX, &hrx) || open_fitting_gpu(rig, LG_DEVICE_CUDA, &cuda) ||
-         open_simulator(rig, problem) ||
-         lg_problem_set(problem, "no device can run the target %s\n  HRX: %s\n  CUDA: %s\n  %s", simulated_target(rig),
-                        hrx.text, cuda.text, problem->text);
+         open_fitting_gpu(rig, LG_DEVICE_HIP, &hip) || open_simulator(rig, problem) ||
+         lg_problem_set(problem, "no device can run the target %s\n  HRX: %s\n  CUDA: %s\n  HIP: %s\n  %s",
+                        simulated_target(rig), hrx.text, cuda.text, hip.text, problem->text);
+}
+
+static bool open_named(lg_rig *rig, const char *name, lg_problem *problem) {
+  for (size_t kind = 0; kind < sizeof kind_names / sizeof *kind_names; kind++)
+    if (strcasecmp(name, kind_names[kind]) == 0)
+      return open_driver(rig, (lg_device_kind)kind, NULL, problem);
+  return open_simulator(rig, problem);
 }
 
 bool lg_rig_open_device(lg_rig *rig, lg_problem *problem) {
@@ -66,10 +74,7 @@ bool lg_rig_open_device(lg_rig *rig, lg_problem *problem) {
     name = "hrx";
   // With no target, a simulator keeps the architecture that the user may have set.
   setenv("LANEGEN_SIM_TARGET", simulated_target(rig), rig->target[0] != '\0');
-  bool ok = !name ? open_any(rig, problem)
-            : strcasecmp(name, "sim") == 0
-                ? open_simulator(rig, problem)
-                : open_driver(rig, strcasecmp(name, "hrx") == 0 ? LG_DEVICE_HRX : LG_DEVICE_CUDA, NULL, problem);
+  bool ok = name ? open_named(rig, name, problem) : open_any(rig, problem);
   if (ok && rig->request.provider && !rig->target[0]) {
     const char *architecture = lg_device_describe(rig->device)->architecture;
     snprintf(rig->target, sizeof rig->target, "%.*s", (int)strcspn(architecture, ":"), architecture);

@@ -19,7 +19,9 @@ lg_status lg_buffer_allocate(lg_device *device, uint64_t size, lg_buffer *buffer
     return LG_OK;
   void *handle = NULL;
   LG_RT_TRY(lg_rt_device_enter(device));
-  lg_status status = lg_rt_device_leave_with(device, device->driver->memory->allocate(device, size, &handle));
+  lg_status status = device->driver->memory->allocate(device, size, &handle);
+  device->allocated += status == LG_OK ? size : 0;
+  lg_rt_device_leave(device);
   if (status != LG_OK)
     return lg_rt_fail(status, "cannot allocate %" PRIu64 " bytes: %s", size, lg_status_message());
   *buffer = (lg_buffer){handle, size};
@@ -31,6 +33,7 @@ void lg_buffer_free(lg_device *device, lg_buffer buffer) {
     return;
   lg_rt_device_enter_idle(device);
   device->driver->memory->free(device, buffer.handle);
+  device->allocated -= buffer.size < device->allocated ? buffer.size : device->allocated;
   lg_rt_device_leave(device);
 }
 

@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const lg_rt_driver *const drivers[] = {[LG_DEVICE_HRX] = &lg_rt_hrx, [LG_DEVICE_CUDA] = &lg_rt_cuda};
+static const lg_rt_driver *const drivers[] = {
+    [LG_DEVICE_HRX] = &lg_rt_hrx, [LG_DEVICE_CUDA] = &lg_rt_cuda, [LG_DEVICE_HIP] = &lg_rt_hip};
 
 const char *lg_device_kind_name(lg_device_kind kind) {
   return (unsigned)kind < LG_RT_COUNT(drivers) ? drivers[kind]->name : NULL;
@@ -120,6 +121,10 @@ lg_status lg_device_adopt_hrx(void *hrx_device, void *hrx_stream, lg_device **de
 
 lg_status lg_device_adopt_cuda(void *cuda_context, void *cuda_stream, lg_device **device) {
   return adopt(LG_DEVICE_CUDA, cuda_context, cuda_stream, device);
+}
+
+lg_status lg_device_adopt_hip(int hip_device, void *hip_stream, lg_device **device) {
+  return adopt(LG_DEVICE_HIP, &hip_device, hip_stream, device);
 }
 
 void lg_device_close(lg_device *device) {

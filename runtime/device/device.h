@@ -38,7 +38,6 @@ typedef struct {
 } lg_rt_event_calls;
 
 typedef struct {
-  // `graph` stays NULL if this version of the driver has none. The launches outlive the graph.
   lg_status (*build)(lg_device *device, const lg_rt_launch *launches, size_t count, void **graph);
   lg_status (*launch)(lg_device *device, void *graph);
   void (*destroy)(lg_device *device, void *graph);
@@ -46,7 +45,7 @@ typedef struct {
 
 typedef struct {
   const char *name;
-  const char *libraries[4], *variable; // the driver's usual names, best first, and the variable that overrides them
+  const char *libraries[6], *variable; // the driver's usual names, best first, and the variable that overrides them
   const char *how_to_get;              // for a user who has none
   const char *extensions[3];           // of code objects, best first
   size_t device_size;                  // of the struct that starts with an lg_device
@@ -76,7 +75,7 @@ typedef struct {
   const lg_rt_graph_calls *graphs;
 } lg_rt_driver;
 
-extern const lg_rt_driver lg_rt_hrx, lg_rt_cuda;
+extern const lg_rt_driver lg_rt_hrx, lg_rt_cuda, lg_rt_hip;
 
 typedef struct {
   char name[256], architecture[128], pci_id[32];
@@ -88,6 +87,7 @@ struct lg_device {
   lg_device_info info;
   lg_rt_device_texts texts; // what `info` points to
   uint32_t shared_limit;    // dynamic shared bytes a workgroup
+  uint64_t allocated;       // bytes in its buffers
   bool adopted;
   pthread_mutex_t lock; // streams are not thread-safe, and an op's dispatches must stay together
 };

@@ -15,16 +15,16 @@ typedef struct {
 
 // Where a driver gives no PCI address, a card of the same architecture is taken for the same card.
 static bool same_card(const lg_device_info *a, const lg_device_info *b) {
-  if (*a->pci_id && *b->pci_id)
-    return strcmp(a->pci_id, b->pci_id) == 0;
   size_t length = strcspn(a->architecture, ":");
-  return length == strcspn(b->architecture, ":") && strncmp(a->architecture, b->architecture, length) == 0;
+  return length == strcspn(b->architecture, ":") && strncmp(a->architecture, b->architecture, length) == 0 &&
+         (!*a->pci_id || strcmp(a->pci_id, b->pci_id) == 0);
 }
 
 static void add(listing *list, const lg_device *device) {
   for (size_t i = 0; i < list->count; i++) {
     if (list->infos[i].kind != device->info.kind && !list->has_twin[i] && same_card(&list->infos[i], &device->info)) {
       list->has_twin[i] = true;
+      memcpy(list->texts[i].pci_id, device->texts.pci_id, sizeof device->texts.pci_id); // libhrx gives none
       return;
     }
   }

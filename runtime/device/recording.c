@@ -44,12 +44,12 @@ lg_status lg_rt_recording_append(lg_recording *recording, const lg_rt_launch *la
 static lg_status replay(lg_recording *recording) {
   lg_device *device = recording->device;
   const lg_rt_graph_calls *graphs = device->driver->graphs;
-  if (!recording->sealed && recording->count && graphs)
-    LG_RT_TRY(graphs->build(device, recording->launches, recording->count, &recording->graph));
   recording->sealed = true;
-  if (graphs && recording->graph)
-    return graphs->launch(device, recording->graph);
-  return lg_rt_dispatch_all(device, device->native.stream, recording->launches, recording->count);
+  if (!recording->count)
+    return LG_OK;
+  if (!recording->graph)
+    LG_RT_TRY(graphs->build(device, recording->launches, recording->count, &recording->graph));
+  return graphs->launch(device, recording->graph);
 }
 
 lg_status lg_recording_replay(lg_recording *recording) {

@@ -9,7 +9,7 @@ struct lg_recording {
   lg_rt_launch *launches;
   size_t count, capacity;
   bool sealed; // it has been replayed, and takes no more launches
-  void *graph; // the driver's form of them, or NULL
+  void *graph; // the driver's form of them, once a replay has needed it
 };
 
 // With the device entered. Adds all of them, or none.

@@ -58,18 +58,20 @@ void lg_library_close(const lg_library *library);
 
 // Devices: a GPU and one stream on it. Work runs in the order in which it was given.
 
-typedef enum lg_device_kind { LG_DEVICE_HRX = 0, LG_DEVICE_CUDA = 1 } lg_device_kind;
+typedef enum lg_device_kind { LG_DEVICE_HRX = 0, LG_DEVICE_CUDA = 1, LG_DEVICE_HIP = 2 } lg_device_kind;
 
 typedef struct lg_device lg_device;
 
-// The driver is libhrx.so.0 or libcuda.so.1, unless LANEGEN_HRX_LIBRARY or LANEGEN_CUDA_LIBRARY names another.
-// An index past the last GPU gives LG_NO_DEVICE.
+// The driver is libhrx.so.0, libcuda.so.1, or libamdhip64.so.7 or .6, unless LANEGEN_HRX_LIBRARY, LANEGEN_CUDA_LIBRARY
+// or LANEGEN_HIP_LIBRARY names another. An index past the last GPU gives LG_NO_DEVICE.
 lg_status lg_device_open(lg_device_kind kind, int index, lg_device **device);
 
-// Work on what the caller has, and keeps alive until lg_device_close: an hrx_device_t and an hrx_stream_t, or a
-// CUcontext (NULL: the current one) and a CUstream or cudaStream_t (NULL: the default stream).
+// Work on what the caller has, and keeps alive until lg_device_close: an hrx_device_t and an hrx_stream_t; a
+// CUcontext (NULL: the current one) and a CUstream or cudaStream_t; or the number of a HIP device (-1: the current one)
+// and a hipStream_t. With CUDA and HIP, a NULL stream is the default one.
 lg_status lg_device_adopt_hrx(void *hrx_device, void *hrx_stream, lg_device **device);
 lg_status lg_device_adopt_cuda(void *cuda_context, void *cuda_stream, lg_device **device);
+lg_status lg_device_adopt_hip(int hip_device, void *hip_stream, lg_device **device);
 
 // Destroy the device's contexts and free its buffers first. Like the other destructors, it accepts NULL.
 void lg_device_close(lg_device *device);
@@ -93,7 +95,7 @@ const lg_device_info *lg_device_describe(const lg_device *device);
 lg_status lg_device_list(const lg_device_info **devices, size_t *count);
 void lg_device_list_free(const lg_device_info *devices);
 
-// "HRX" or "CUDA"; NULL past the last kind.
+// "HRX", "CUDA" or "HIP"; NULL past the last kind.
 const char *lg_device_kind_name(lg_device_kind kind);
 
 // The library's best target for a GPU, or LG_WRONG_TARGET. The name lives as long as the library.
@@ -108,7 +110,7 @@ lg_status lg_device_synchronize(lg_device *device);
 // Buffers. To use memory that you already have, fill the two fields in yourself.
 
 typedef struct lg_buffer {
-  void *handle; // an hrx_buffer_t, or a CUDA device pointer
+  void *handle; // an hrx_buffer_t, or a CUDA or HIP device pointer
   uint64_t size;
 } lg_buffer;
 

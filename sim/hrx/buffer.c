@@ -6,6 +6,9 @@
 hrx_status_t hrx_buffer_allocate(hrx_stream_t stream, size_t size, uint32_t type, uint32_t usage,
                                  hrx_buffer_t *buffer) {
   LG_REQUIRE(stream && buffer && size > 0);
+  *buffer = NULL;
+  if (size > LG_MAX_MEMORY_BYTES) // libhrx does not call this running out of memory
+    return lg_hrx_error(HRX_STATUS_INVALID_ARGUMENT, "the simulator cannot allocate %zu bytes at once", size);
   *buffer = calloc(1, sizeof **buffer);
   if (!*buffer || !lg_allocate_memory(&(*buffer)->memory, size)) {
     free(*buffer);
@@ -13,6 +16,7 @@ hrx_status_t hrx_buffer_allocate(hrx_stream_t stream, size_t size, uint32_t type
     return lg_hrx_error(HRX_STATUS_OUT_OF_MEMORY, "the simulator cannot allocate %zu bytes", size);
   }
   (*buffer)->references = 1;
+  (*buffer)->device_index = stream->device->index;
   (*buffer)->mappable = (type & HRX_MEMORY_TYPE_HOST_VISIBLE) && (usage & HRX_BUFFER_USAGE_MAPPING);
   return NULL;
 }
@@ -36,8 +40,8 @@ static hrx_status_t reach(hrx_buffer_t buffer, size_t offset, size_t size, void 
   return NULL;
 }
 
-hrx_status_t hrx_synchronous_h2d(hrx_device_t device, const void *from, hrx_buffer_t to, size_t offset, size_t size) {
-  LG_REQUIRE(device && from);
+hrx_status_t lg_hrx_write(hrx_device_t device, const void *from, hrx_buffer_t to, size_t offset, size_t size) {
+  LG_REQUIRE(lg_hrx_is_device(device) && from);
   void *bytes = NULL;
   hrx_status_t status = reach(to, offset, size, &bytes);
   if (bytes)
@@ -45,8 +49,8 @@ hrx_status_t hrx_synchronous_h2d(hrx_device_t device, const void *from, hrx_buff
   return status;
 }
 
-hrx_status_t hrx_synchronous_d2h(hrx_device_t device, hrx_buffer_t from, size_t offset, void *to, size_t size) {
-  LG_REQUIRE(device && to);
+hrx_status_t lg_hrx_read(hrx_device_t device, hrx_buffer_t from, size_t offset, void *to, size_t size) {
+  LG_REQUIRE(lg_hrx_is_device(device) && to);
   void *bytes = NULL;
   hrx_status_t status = reach(from, offset, size, &bytes);
   if (bytes)

@@ -3,93 +3,128 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MAX_DEVICES = 16 };
+
 pthread_mutex_t lg_simulator_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static atomic_bool initialized;
-
-// One for each architecture asked for so far. They last as long as the process, so references need no counting.
-static hrx_device_t devices;
+// One for each architecture and number asked for so far. They last as long as the process, so references need no
+// counting, and the list only grows at its head.
+static struct hrx_device *_Atomic devices;
 
 void hrx_runtime_version(int *major, int *minor, int *patch) {
   *major = *patch = 0;
   *minor = 1;
 }
 
-hrx_status_t hrx_runtime_set_device_event_sink(void) {
-  return NULL;
-}
-
-hrx_status_t hrx_gpu_initialize(uint32_t flags) {
-  LG_REQUIRE(flags == 0);
+hrx_status_t lg_hrx_check_host(void) {
 #ifdef __x86_64__
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2"))
     return lg_hrx_error(HRX_STATUS_UNAVAILABLE, "the simulator needs a processor with AVX2, FMA and BMI2");
 #endif
-  if (atomic_exchange(&initialized, true))
-    return lg_hrx_error(HRX_STATUS_ALREADY_EXISTS, "the simulator is already initialized");
   return NULL;
 }
 
-hrx_status_t hrx_gpu_shutdown(void) {
-  initialized = false;
+hrx_status_t lg_hrx_read_setting(const char *name, uint64_t *value) {
+  const char *text = getenv(name);
+  if (!text || !*text)
+    return NULL;
+  if (text[strspn(text, "0123456789")] != 0)
+    return lg_hrx_error(HRX_STATUS_INVALID_ARGUMENT, "%s is \"%s\", which is not a whole number", name, text);
+  *value = strtoull(text, NULL, 10);
   return NULL;
 }
 
-hrx_status_t hrx_gpu_device_count(int *count) {
-  LG_REQUIRE(count);
-  if (!initialized)
-    return lg_hrx_error(HRX_STATUS_FAILED_PRECONDITION, "hrx_gpu_initialize has not been called");
-  *count = 1;
-  return NULL;
+const char *lg_hrx_chosen_target(void) {
+  const char *target = getenv("LANEGEN_SIM_TARGET");
+  return target && *target ? target : "gfx1151";
 }
 
-static hrx_device_t find_or_add_device(const lg_processor *processor, const char *architecture) {
+hrx_status_t lg_hrx_count_devices(int *count) {
+  uint64_t chosen = 1;
+  hrx_status_t status = lg_hrx_read_setting("LANEGEN_SIM_DEVICES", &chosen);
+  if (!status && chosen > MAX_DEVICES)
+    return lg_hrx_error(HRX_STATUS_OUT_OF_RANGE, "LANEGEN_SIM_DEVICES may be at most %d", MAX_DEVICES);
+  *count = (int)chosen;
+  return status;
+}
+
+bool lg_hrx_is_device(const void *handle) {
   for (hrx_device_t device = devices; device; device = device->next)
-    if (strcmp(device->architecture, architecture) == 0)
+    if (device == handle)
+      return true;
+  return false;
+}
+
+static hrx_device_t find_or_add_device(const lg_processor *processor, const char *architecture, int index) {
+  for (hrx_device_t device = devices; device; device = device->next)
+    if (device->index == index && strcmp(device->architecture, architecture) == 0)
       return device;
-  hrx_device_t device = malloc(sizeof *device + strlen(architecture) + 1);
+  hrx_device_t device = calloc(1, sizeof *device + strlen(architecture) + 1);
   if (!device)
     return NULL;
   device->processor = processor;
   device->next = devices;
+  device->index = index;
+  device->group.device = device;
+  for (int i = 0; i < LG_HRX_FAMILIES; i++)
+    device->queues[i].device = device;
   memcpy(device->architecture, architecture, strlen(architecture) + 1);
-  return devices = device;
+  devices = device;
+  return device;
 }
 
-hrx_status_t hrx_gpu_device_get(int index, hrx_device_t *device) {
-  LG_REQUIRE(device);
-  int count = 0;
-  hrx_status_t status = hrx_gpu_device_count(&count);
-  if (status)
-    return status;
-  if (index < 0 || index >= count)
-    return lg_hrx_error(HRX_STATUS_OUT_OF_RANGE, "the simulator has no device %d", index);
-  const char *target = getenv("LANEGEN_SIM_TARGET");
-  target = target && *target ? target : "gfx1151";
+hrx_status_t lg_hrx_find_device(const char *target, int index, hrx_device_t *device) {
   const lg_processor *processor = lg_find_processor(target);
   if (!processor)
     return lg_hrx_error(HRX_STATUS_UNAVAILABLE, "only AMD's gfx11, gfx12, gfx942 and gfx950 are simulated, not %s",
                         target);
   pthread_mutex_lock(&lg_simulator_lock);
-  *device = find_or_add_device(processor, strstr(target, "-generic") ? processor->name : target);
+  *device = find_or_add_device(processor, strstr(target, "-generic") ? processor->name : target, index);
   pthread_mutex_unlock(&lg_simulator_lock);
   return *device ? NULL : lg_hrx_out_of_memory();
 }
 
+hrx_status_t lg_hrx_earlier_fault(hrx_device_t device) {
+  return device->fault[0] ? lg_hrx_error(HRX_STATUS_ABORTED, "%s", device->fault) : NULL;
+}
+
+__attribute__((visibility("default"))) void lg_sim_recover(void) {
+  pthread_mutex_lock(&lg_simulator_lock);
+  for (hrx_device_t device = devices; device; device = device->next)
+    device->fault[0] = 0;
+  pthread_mutex_unlock(&lg_simulator_lock);
+}
+
+static hrx_status_t answer(const void *given, size_t size, void *value, size_t value_size) {
+  if (value_size < size)
+    return lg_hrx_error(HRX_STATUS_OUT_OF_RANGE, "this device property takes %zu bytes", size);
+  memcpy(value, given, size);
+  return NULL;
+}
+
 hrx_status_t hrx_device_get_property(hrx_device_t device, int property, void *value, size_t value_size) {
-  LG_REQUIRE(device && value);
-  const uint64_t total_memory = LG_MAX_MEMORY_BYTES;
-  const void *answer = &total_memory;
-  size_t size = sizeof total_memory;
-  if (property == HRX_DEVICE_PROPERTY_NAME || property == HRX_DEVICE_PROPERTY_ARCHITECTURE) {
-    answer = property == HRX_DEVICE_PROPERTY_NAME ? "lanegen simulator" : device->architecture;
-    size = strlen(answer) + 1;
-  } else if (property != HRX_DEVICE_PROPERTY_TOTAL_MEMORY) {
+  LG_REQUIRE(lg_hrx_is_device(device) && value);
+  uint64_t units = 0; // as from an older libhrx: plans then take their target's figure
+  hrx_status_t status = NULL;
+  switch (property) {
+  case HRX_DEVICE_PROPERTY_NAME:
+    return answer(LG_HRX_DEVICE_NAME, sizeof LG_HRX_DEVICE_NAME, value, value_size);
+  case HRX_DEVICE_PROPERTY_ARCHITECTURE:
+    return answer(device->architecture, strlen(device->architecture) + 1, value, value_size);
+  case HRX_DEVICE_PROPERTY_TOTAL_MEMORY:
+    return answer(&(uint64_t){LG_MAX_MEMORY_BYTES}, sizeof(uint64_t), value, value_size);
+  case HRX_DEVICE_PROPERTY_COMPUTE_UNITS:
+    status = lg_hrx_read_setting("LANEGEN_SIM_COMPUTE_UNITS", &units);
+    return status ? status : answer(&(uint32_t){(uint32_t)units}, sizeof(uint32_t), value, value_size);
+  default:
     return lg_hrx_error(HRX_STATUS_UNIMPLEMENTED, "not every libhrx answers for device property %d", property);
   }
-  if (value_size < size)
-    return lg_hrx_error(HRX_STATUS_OUT_OF_RANGE, "device property %d takes %zu bytes", property, size);
-  memcpy(value, answer, size);
+}
+
+// All of it is free, as an older libhrx says.
+hrx_status_t hrx_device_memory_info(hrx_device_t device, size_t *unused, size_t *total) {
+  LG_REQUIRE(lg_hrx_is_device(device) && unused && total);
+  *unused = *total = LG_MAX_MEMORY_BYTES;
   return NULL;
 }
 

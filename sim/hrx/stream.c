@@ -7,21 +7,16 @@
 
 enum { DEFAULT_STEP_LIMIT = 20 * 1000 * 1000 };
 
-// A dispatch or, without an executable, a fill of its one buffer.
-typedef struct command {
-  struct command *next;
-  hrx_executable_t executable;
-  lg_launch launch;
+typedef struct lg_hrx_command {
+  struct lg_hrx_command *next;
+  lg_hrx_command_kind kind;
+  hrx_executable_t executable; // of a dispatch
+  void *host;                  // of an upload or a download
+  lg_launch launch;            // its bindings serve every kind; a copy's source is first
   hrx_buffer_t buffers[LG_MAX_KERNEL_BINDINGS];
   size_t buffer_count, data_size;
   uint8_t data[]; // the constants, or the pattern
 } command;
-
-struct hrx_stream {
-  atomic_int references;
-  hrx_device_t device;
-  command *first, **end;
-};
 
 static lg_sim_dispatch records[LG_SIM_MAX_DISPATCHES];
 static size_t dispatches_run;
@@ -40,8 +35,8 @@ __attribute__((visibility("default"))) size_t lg_sim_take_counts(lg_sim_dispatch
   return count;
 }
 
-hrx_status_t hrx_stream_create(hrx_device_t device, uint32_t flags, hrx_stream_t *stream) {
-  LG_REQUIRE(device && stream && flags == 0);
+hrx_status_t lg_hrx_create_stream(hrx_device_t device, uint32_t flags, hrx_stream_t *stream) {
+  LG_REQUIRE(lg_hrx_is_device(device) && stream && flags == 0);
   *stream = calloc(1, sizeof **stream);
   if (!*stream)
     return lg_hrx_out_of_memory();
@@ -51,23 +46,17 @@ hrx_status_t hrx_stream_create(hrx_device_t device, uint32_t flags, hrx_stream_t
   return NULL;
 }
 
-static hrx_status_t record(hrx_stream_t stream, hrx_executable_t executable, const lg_launch *launch,
-                           const hrx_buffer_ref_t *buffers, size_t buffer_count, const void *data, size_t data_size) {
-  for (size_t i = 0; i < buffer_count; i++) {
-    hrx_status_t status = lg_check_range(buffers[i].buffer, buffers[i].offset, buffers[i].length);
-    if (status)
-      return status;
-  }
-  command *added = malloc(sizeof *added + data_size);
+// Queues a copy of the command, which keeps what it uses alive.
+static hrx_status_t append(hrx_stream_t stream, const command *model, const void *data) {
+  command *added = malloc(sizeof *added + model->data_size);
   if (!added)
     return lg_hrx_out_of_memory();
-  *added = (command){.executable = executable, .launch = *launch, .buffer_count = buffer_count, .data_size = data_size};
-  added->launch.constants = data_size ? memcpy(added->data, data, data_size) : NULL;
-  hrx_executable_retain(executable);
-  for (size_t i = 0; i < buffer_count; i++) {
-    hrx_buffer_retain(added->buffers[i] = buffers[i].buffer);
-    added->launch.bindings[i] = (lg_binding){&buffers[i].buffer->memory, buffers[i].offset, buffers[i].length};
-  }
+  *added = *model;
+  added->next = NULL;
+  added->launch.constants = model->data_size ? memcpy(added->data, data, model->data_size) : NULL;
+  hrx_executable_retain(added->executable);
+  for (size_t i = 0; i < added->buffer_count; i++)
+    hrx_buffer_retain(added->buffers[i]);
   pthread_mutex_lock(&lg_simulator_lock);
   *stream->end = added;
   stream->end = &added->next;
@@ -75,21 +64,46 @@ static hrx_status_t record(hrx_stream_t stream, hrx_executable_t executable, con
   return NULL;
 }
 
+static hrx_status_t record(hrx_stream_t stream, command *model, const hrx_buffer_ref_t *buffers, const void *data) {
+  for (size_t i = 0; i < model->buffer_count; i++) {
+    hrx_status_t status = lg_check_range(buffers[i].buffer, buffers[i].offset, buffers[i].length);
+    if (status)
+      return status;
+    if (buffers[i].buffer->device_index != stream->device->index)
+      return lg_hrx_error(HRX_STATUS_INVALID_ARGUMENT, "a buffer belongs to another device");
+    model->buffers[i] = buffers[i].buffer;
+    model->launch.bindings[i] = (lg_binding){&buffers[i].buffer->memory, buffers[i].offset, buffers[i].length};
+  }
+  return append(stream, model, data);
+}
+
+hrx_status_t lg_hrx_repeat_commands(hrx_stream_t stream, hrx_stream_t kept) {
+  hrx_status_t status = NULL;
+  for (const command *next = kept->first; next && !status; next = next->next)
+    status = append(stream, next, next->data);
+  stream->submitted = true;
+  return status;
+}
+
+// The host's memory is touched as late as the real library might, so a client that reuses it early is found out.
+hrx_status_t lg_hrx_transfer(hrx_stream_t stream, lg_hrx_command_kind kind, void *host, hrx_buffer_ref_t range) {
+  stream->submitted = true;
+  return record(stream, &(command){.kind = kind, .host = host, .buffer_count = 1}, &range, NULL);
+}
+
+hrx_status_t hrx_stream_copy_buffer(hrx_stream_t stream, hrx_buffer_t from, size_t from_offset, hrx_buffer_t to,
+                                    size_t to_offset, size_t size) {
+  LG_REQUIRE(stream && (from != to || from_offset + size <= to_offset || to_offset + size <= from_offset));
+  const hrx_buffer_ref_t ranges[] = {{from, from_offset, size}, {to, to_offset, size}};
+  return record(stream, &(command){.kind = LG_HRX_COPY, .buffer_count = 2}, ranges, NULL);
+}
+
 hrx_status_t hrx_stream_fill_buffer(hrx_stream_t stream, hrx_buffer_t buffer, size_t offset, size_t size,
                                     const void *pattern, size_t pattern_size) {
   LG_REQUIRE(stream && pattern && (pattern_size == 1 || pattern_size == 2 || pattern_size == 4));
   LG_REQUIRE(offset % pattern_size == 0 && size % pattern_size == 0);
-  return record(stream, NULL, &(lg_launch){0}, &(hrx_buffer_ref_t){buffer, offset, size}, 1, pattern, pattern_size);
-}
-
-static hrx_status_t read_setting(const char *name, uint64_t *value) {
-  const char *text = getenv(name);
-  if (!text || !*text)
-    return NULL;
-  if (text[strspn(text, "0123456789")] != 0)
-    return lg_hrx_error(HRX_STATUS_INVALID_ARGUMENT, "%s is \"%s\", which is not a whole number", name, text);
-  *value = strtoull(text, NULL, 10);
-  return NULL;
+  return record(stream, &(command){.kind = LG_HRX_FILL, .buffer_count = 1, .data_size = pattern_size},
+                &(hrx_buffer_ref_t){buffer, offset, size}, pattern);
 }
 
 static hrx_status_t set_geometry(lg_launch *launch, const hrx_dispatch_config_t *config) {
@@ -129,22 +143,37 @@ hrx_status_t hrx_stream_dispatch(hrx_stream_t stream, hrx_executable_t executabl
     return lg_hrx_error(HRX_STATUS_INVALID_ARGUMENT, "%s takes %u bindings and %u bytes of constants, not %zu and %zu",
                         kernel->name, kernel->binding_count, kernel->constant_bytes, binding_count, constants_size);
   hrx_status_t status = NULL;
-  if ((status = set_geometry(&launch, config)) || (status = read_setting("LANEGEN_SIM_SEED", &launch.seed)) ||
-      (status = read_setting("LANEGEN_SIM_STEPS", &launch.step_limit)))
+  if ((status = set_geometry(&launch, config)) || (status = lg_hrx_read_setting("LANEGEN_SIM_SEED", &launch.seed)) ||
+      (status = lg_hrx_read_setting("LANEGEN_SIM_STEPS", &launch.step_limit)))
     return status;
   if (!launch.grid[0] || !launch.grid[1] || !launch.grid[2])
     return NULL;
-  return record(stream, executable, &launch, bindings, binding_count, constants, constants_size);
+  command dispatch = {.kind = LG_HRX_DISPATCH,
+                      .executable = executable,
+                      .launch = launch,
+                      .buffer_count = binding_count,
+                      .data_size = constants_size};
+  return record(stream, &dispatch, bindings, constants);
 }
 
-static void run_fill(const command *fill) {
-  const lg_binding *range = &fill->launch.bindings[0];
-  uint8_t *bytes = lg_touch_memory(range->memory, range->offset, range->length);
-  for (size_t i = 0; i < range->length; i++)
-    bytes[i] = fill->data[i & (fill->data_size - 1)];
+static uint8_t *touch(const lg_binding *range) {
+  return lg_touch_memory(range->memory, range->offset, range->length);
 }
 
-static hrx_status_t run_dispatch(const command *dispatch) {
+static void run_transfer(const command *transfer) {
+  const lg_binding *ranges = transfer->launch.bindings;
+  uint8_t *bytes = touch(&ranges[0]);
+  size_t size = ranges[0].length;
+  if (transfer->kind == LG_HRX_UPLOAD)
+    memcpy(bytes, transfer->host, size);
+  else if (transfer->kind != LG_HRX_FILL)
+    memcpy(transfer->kind == LG_HRX_COPY ? touch(&ranges[1]) : transfer->host, bytes, size);
+  else
+    for (size_t i = 0; i < size; i++)
+      bytes[i] = transfer->data[i & (transfer->data_size - 1)];
+}
+
+static void run_dispatch(const command *dispatch, char device_fault[LG_FAULT_SIZE]) {
   lg_sim_dispatch counts = {0};
   for (size_t i = 0; i < dispatch->buffer_count && i < LG_SIM_MAX_BINDINGS; i++) {
     const lg_binding *binding = &dispatch->launch.bindings[i];
@@ -153,13 +182,12 @@ static hrx_status_t run_dispatch(const command *dispatch) {
   }
   char fault[LG_FAULT_SIZE];
   if (!lg_run_dispatch(&dispatch->launch, &counts, fault))
-    return lg_hrx_error(HRX_STATUS_ABORTED, "%s", fault);
-  if (dispatches_run++ < LG_SIM_MAX_DISPATCHES)
+    memcpy(device_fault, fault, sizeof fault);
+  else if (dispatches_run++ < LG_SIM_MAX_DISPATCHES)
     records[dispatches_run - 1] = counts;
-  return NULL;
 }
 
-static void discard_commands(hrx_stream_t stream) {
+void lg_hrx_discard_commands(hrx_stream_t stream) {
   for (command *done = stream->first; done; done = stream->first) {
     stream->first = done->next;
     for (size_t i = 0; i < done->buffer_count; i++)
@@ -170,24 +198,26 @@ static void discard_commands(hrx_stream_t stream) {
   stream->end = &stream->first;
 }
 
-// The commands after a fault are dropped, and the stream can be used again.
+// After a fault the device runs nothing more, on any stream.
 hrx_status_t hrx_stream_flush(hrx_stream_t stream) {
   LG_REQUIRE(stream);
-  hrx_status_t status = NULL;
+  hrx_device_t device = stream->device;
   pthread_mutex_lock(&lg_simulator_lock);
-  for (const command *next = stream->first; next && !status; next = next->next)
-    if (next->executable)
-      status = run_dispatch(next);
+  for (const command *next = stream->first; next && !device->fault[0]; next = next->next)
+    if (next->kind == LG_HRX_DISPATCH)
+      run_dispatch(next, device->fault);
     else
-      run_fill(next);
-  discard_commands(stream);
+      run_transfer(next);
+  lg_hrx_discard_commands(stream);
+  stream->submitted = false;
+  hrx_status_t status = lg_hrx_earlier_fault(device);
   pthread_mutex_unlock(&lg_simulator_lock);
   return status;
 }
 
 hrx_status_t hrx_stream_wait(hrx_stream_t stream) {
   LG_REQUIRE(stream);
-  return NULL;
+  return stream->submitted ? hrx_stream_flush(stream) : NULL;
 }
 
 hrx_status_t hrx_stream_synchronize(hrx_stream_t stream) {
@@ -201,7 +231,8 @@ void hrx_stream_retain(hrx_stream_t stream) {
 
 void hrx_stream_release(hrx_stream_t stream) {
   if (stream && --stream->references == 0) {
-    discard_commands(stream);
+    if (stream->first) // as in libhrx, its pending work still runs
+      hrx_status_ignore(hrx_stream_flush(stream));
     free(stream);
   }
 }

@@ -60,6 +60,9 @@ typedef struct {
 // `record_size` is sizeof(lg_sim_dispatch) as the caller was compiled. Fields that this library lacks are set to 0.
 size_t lg_sim_take_counts(lg_sim_dispatch *dispatches, size_t capacity, size_t record_size);
 
+// As on hardware, a device that has faulted fails all later work. Unlike hardware, every device works again after this.
+void lg_sim_recover(void);
+
 // For dlsym.
 typedef size_t (*lg_sim_take_counts_fn)(lg_sim_dispatch *dispatches, size_t capacity, size_t record_size);
 #define LG_SIM_TAKE_COUNTS "lg_sim_take_counts"

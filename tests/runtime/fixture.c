@@ -14,7 +14,7 @@ int fixture_set_up(void **state) {
   texts_used = 0;
   mock_reset();
   return setenv("LANEGEN_HRX_LIBRARY", MOCK_DRIVER, 1) | setenv("LANEGEN_CUDA_LIBRARY", MOCK_DRIVER, 1) |
-         unsetenv("LANEGEN_DISABLE");
+         setenv("LANEGEN_HIP_LIBRARY", MOCK_DRIVER, 1) | unsetenv("LANEGEN_DISABLE");
 }
 
 static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *place) {

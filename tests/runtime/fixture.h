@@ -2,32 +2,10 @@
 #ifndef FIXTURE_H
 #define FIXTURE_H
 
-#include "lanegen_internal.h"
+#include "expect.h"
 #include "mock/mock.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include <cmocka.h>
-
-#define COUNT(array) (sizeof(array) / sizeof *(array))
-#define TEST(name) static void name(__attribute__((unused)) void **state)
 #define ENTRY(name) cmocka_unit_test_setup_teardown(name, fixture_set_up, fixture_tear_down)
-
-#define assert_ok(call)                                                                                                \
-  do {                                                                                                                 \
-    if ((call) != LG_OK)                                                                                               \
-      fail_msg("%s", lg_status_message());                                                                             \
-  } while (0)
-
-#define assert_fails(call, status, text)                                                                               \
-  do {                                                                                                                 \
-    assert_int_equal(call, status);                                                                                    \
-    if (!strstr(lg_status_message(), text))                                                                            \
-      fail_msg("\"%s\" lacks \"%s\"", lg_status_message(), text);                                                      \
-  } while (0)
 
 // Two made-up formats: 256 weights in 66 bytes, and 32 weights in 20 bytes after a row header of 4.
 enum { PLAIN = 16, HEADED = 70 };

@@ -72,7 +72,7 @@ static void a_sparse_buffer_is_cheap_and_work_waits_for_a_flush(void **state) {
   assert_in_range(after.ru_maxrss - before.ru_maxrss, 0, 200 * 1024);
 }
 
-static void a_fault_drops_later_work_and_leaves_the_stream_usable(void **state) {
+static void a_fault_ends_all_work_until_the_simulator_is_told_to_recover(void **state) {
   (void)state;
   hrx_stream_t stream = modules[0].stream;
   hrx_buffer_ref_t bindings[2] = {allocate(16), allocate(4)};
@@ -83,8 +83,14 @@ static void a_fault_drops_later_work_and_leaves_the_stream_usable(void **state) 
   assert_int_equal(hrx_status_code(status), HRX_STATUS_ABORTED);
   expect_message(message_of(status), "kernel fetch");
   assert_int_equal(first_word(bindings[1].buffer), 0xffffffff);
-  expect_ok(record_fetch(stream, bindings, 3));
-  expect_ok(hrx_stream_flush(stream));
+  hrx_stream_t other = NULL;
+  expect_ok(hrx_stream_create(modules[0].device, 0, &other));
+  expect_ok(record_fetch(other, bindings, 3));
+  expect_message(message_of(hrx_stream_synchronize(other)), "kernel fetch");
+  assert_int_equal(first_word(bindings[1].buffer), 0xffffffff);
+  lg_sim_recover();
+  expect_ok(record_fetch(other, bindings, 3));
+  hrx_stream_release(other); // which runs what is pending
   assert_int_equal(first_word(bindings[1].buffer), 0x20008);
   hrx_buffer_release(bindings[0].buffer);
   hrx_buffer_release(bindings[1].buffer);
@@ -257,7 +263,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_sparse_buffer_is_cheap_and_work_waits_for_a_flush),
       cmocka_unit_test(counts_fit_the_record_of_an_older_or_a_newer_caller),
-      cmocka_unit_test(a_fault_drops_later_work_and_leaves_the_stream_usable),
+      cmocka_unit_test(a_fault_ends_all_work_until_the_simulator_is_told_to_recover),
       cmocka_unit_test(a_seed_shuffles_the_work_items_and_loses_none),
       cmocka_unit_test(bad_code_objects_are_refused),
       cmocka_unit_test(a_generic_object_runs_on_its_family),

@@ -150,6 +150,7 @@ const char *run_kernel(const test_module *module, test_run *run) {
                                   module->target->lanes};
   expect_ok(hrx_stream_dispatch(module->stream, module->executable, ordinal, &config, NULL, 0, bindings, 2, 0));
   hrx_status_t status = hrx_stream_synchronize(module->stream);
+  lg_sim_recover();
   lg_sim_take_counts(&run->counts, 1, sizeof run->counts);
   if (run->output)
     expect_ok(hrx_synchronous_d2h(module->device, bindings[1].buffer, 0, run->output, run->output_size));

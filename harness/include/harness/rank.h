@@ -18,7 +18,7 @@ typedef struct {
 } lg_candidate;
 
 typedef struct {
-  const char *device;      // "sim", "hrx", "cuda" or NULL, as --device
+  const char *device;      // "sim", "hrx", "cuda", "hip" or NULL, as --device
   const char *target;      // or NULL, as --target
   const char *format, *op; // names
   const lg_shape *shapes;

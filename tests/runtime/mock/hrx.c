@@ -6,6 +6,8 @@
 
 #define DECLARE(result, name, parameters) result name parameters;
 LG_HRX_CALLS(DECLARE)
+LG_HRX_CALLS_WITHOUT_QUEUES(DECLARE)
+LG_HRX_GLOBAL_START(DECLARE)
 
 struct lg_hrx_failure {
   int code;
@@ -81,8 +83,10 @@ lg_hrx_status hrx_gpu_device_get(int index, void **device) {
 
 lg_hrx_status hrx_device_get_property(void *device, int property, void *value, size_t size) {
   MAY_FAIL;
-  REQUIRE(device == &mock && property <= 2);
-  if (property == 2)
+  REQUIRE(device == &mock && property <= 3);
+  if (property == 3)
+    *(uint32_t *)value = 40;
+  else if (property == 2)
     *(uint64_t *)value = UINT64_C(96) << 30;
   else
     snprintf(value, size, "%s", property ? mock.architecture : "mock Radeon");
@@ -133,6 +137,78 @@ lg_hrx_status hrx_stream_fill_buffer(void *stream, void *buffer, size_t offset, 
   memset((char *)buffer + offset, *(const char *)pattern, size);
   mock.queued = true;
   return NULL;
+}
+
+lg_hrx_status hrx_stream_copy_buffer(void *stream, void *from, size_t from_offset, void *to, size_t to_offset,
+                                     size_t size) {
+  MAY_FAIL;
+  REQUIRE(stream);
+  memcpy((char *)to + to_offset, (char *)from + from_offset, size);
+  mock.queued = true;
+  return NULL;
+}
+
+lg_hrx_status hrx_device_memory_info(void *device, size_t *unused, size_t *total) {
+  MAY_FAIL;
+  REQUIRE(device == &mock);
+  *unused = (size_t)90 << 30;
+  *total = (size_t)96 << 30;
+  return NULL;
+}
+
+lg_hrx_status hrx_event_create(void *device, int flags, void **event) {
+  MAY_FAIL;
+  REQUIRE(device == &mock && flags == 2);
+  *event = mock_hold(1);
+  return NULL;
+}
+
+lg_hrx_status hrx_event_record(void *event, void *stream) {
+  MAY_FAIL;
+  REQUIRE(event && stream);
+  return NULL;
+}
+
+lg_hrx_status hrx_event_synchronize(void *event) {
+  MAY_FAIL;
+  REQUIRE(event);
+  return NULL;
+}
+
+void hrx_event_release(void *event) {
+  mock_release(event);
+}
+
+// These graphs hold nothing. The simulator's are the ones that run.
+lg_hrx_status hrx_graph_create(void *device, uint32_t flags, void **graph) {
+  MAY_FAIL;
+  REQUIRE(device && flags == 0);
+  *graph = mock_hold(1);
+  return NULL;
+}
+
+lg_hrx_status hrx_graph_add_kernel_node(void *graph, void *const *after, size_t after_count,
+                                        const lg_hrx_kernel_node *kernel, void **node) {
+  MAY_FAIL;
+  REQUIRE(kernel && (!after_count || *after == graph));
+  *node = graph;
+  return NULL;
+}
+
+lg_hrx_status hrx_graph_instantiate(void *graph, uint32_t flags, void **executable) {
+  return hrx_graph_create(graph, flags, executable);
+}
+
+lg_hrx_status hrx_graph_exec_launch(void *executable, void *stream) {
+  return hrx_event_record(executable, stream);
+}
+
+void hrx_graph_release(void *graph) {
+  mock_release(graph);
+}
+
+void hrx_graph_exec_release(void *executable) {
+  mock_release(executable);
 }
 
 lg_hrx_status hrx_executable_load_data(void *device, const void *data, size_t size, const char *family, const char *key,
