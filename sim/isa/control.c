@@ -7,10 +7,14 @@
 
 enum { NO_LIMIT = 0xff };
 
+static bool is_in_code(const lg_wave *wave, uint64_t pc) {
+  const lg_code_object *object = wave->machine->program->object;
+  return pc >= object->code_start && pc < object->code_end && pc % 4 == 0;
+}
+
 static void jump(lg_wave *wave, uint64_t pc) {
   const lg_machine *machine = wave->machine;
-  const lg_code_object *object = machine->program->object;
-  if (pc < object->code_start || pc >= object->code_end || pc % 4 != 0)
+  if (!is_in_code(wave, pc))
     lg_fault(wave, LG_WHOLE_WAVE, "a jump outside the code");
   if (wave->steps > machine->launch->step_limit)
     lg_fault(wave, LG_WHOLE_WAVE, "an endless loop: the wave has run over %" PRIu64 " instructions (LANEGEN_SIM_STEPS)",
@@ -32,8 +36,11 @@ static void branch_if_set(lg_wave *wave, const lg_instruction *instruction) {
 static void exchange_pc(lg_wave *wave, const lg_instruction *instruction) {
   const lg_simple_form *form = &instruction->simple;
   uint64_t image = wave->machine->regions[LG_IMAGE_WINDOW].address;
-  if (form->sources[0].kind != LG_ABSENT)
+  if (form->sources[0].kind != LG_ABSENT) {
     jump(wave, lg_read_scalar(wave, &form->sources[0]) - image);
+    // Only running it tells the check on hazards where a far branch leads.
+    wave->machine->program->instructions[instruction->pc / 4]->traits.successors[0] = wave->next_pc;
+  }
   if (form->target.kind != LG_ABSENT)
     lg_write_scalar(wave, form->target.index, 2, image + instruction->next_pc);
 }
@@ -111,6 +118,7 @@ static bool decode_branch(lg_decoder *decoder) {
   if (tested.index)
     instruction->simple.sources[0] = lg_decode_source(decoder, &tested, tests_scc ? 'i' : 'm');
   instruction->simple.immediate = instruction->next_pc + 4 * (uint32_t)(int16_t)decoder->first_word;
+  instruction->traits.successors[branch->tested != 0] = is_in_code(decoder->wave, instruction->simple.immediate) ? instruction->simple.immediate : 0;
   instruction->run = branch->run;
   return true;
 }
@@ -211,6 +219,8 @@ static bool decode_plain(lg_decoder *decoder) {
     lg_require_form(decoder, (int16_t)lg_token_at(decoder, 0)->integer == -1);
   if (action->run == occupy_queue)
     decoder->instruction->queue = strstr(syntax->name, "_inv") ? LG_LOAD_QUEUE : LG_STORE_QUEUE;
+  if (action->run == end_program)
+    decoder->instruction->traits.successors[0] = 0;
   syntax->modifier_count = 0;
   decoder->instruction->run = action->run;
   return true;

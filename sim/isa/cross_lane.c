@@ -247,7 +247,8 @@ bool lg_decode_cross_lane(lg_decoder *decoder) {
   const char *operands = move->operands;
   instruction->run = move->run;
   for (unsigned i = 1; operands[i]; i++) {
-    form->sources[i - 1] = lg_decode_source(decoder, lg_token_at(decoder, i), 'i');
+    bool is_lane_number = i == 2 && (move->run == read_lane || move->run == write_lane);
+    form->sources[i - 1] = lg_decode_input(decoder, lg_token_at(decoder, i), 'i', is_lane_number ? LG_LANE_NUMBER : LG_SOURCE);
     lg_require_form(decoder, (form->sources[i - 1].kind == LG_VECTOR) == (operands[i] == 'v'));
   }
   if (syntax->name[0] == 'd') {
@@ -262,6 +263,10 @@ bool lg_decode_cross_lane(lg_decoder *decoder) {
   instruction->unit = LG_VECTOR_UNIT;
   form->target = lg_decode_target(decoder, lg_token_at(decoder, 0), 'i');
   lg_require_form(decoder, (form->target.kind == LG_VECTOR) == (operands[0] == 'v'));
+  if (move->run == swap_rows) { // it reads and writes both
+    lg_decode_source(decoder, lg_token_at(decoder, 0), 'i');
+    lg_decode_target(decoder, lg_token_at(decoder, 1), 'i');
+  }
   form->immediate = move->immediate | (lg_take_bits(syntax, "op_sel", 0) & 3) |
                     (lg_take_modifier(syntax, "fi") ? READS_INACTIVE : 0) |
                     (lg_take_modifier(syntax, "bound_ctrl") ? READS_ZERO : 0);

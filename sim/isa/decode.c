@@ -57,21 +57,21 @@ static unsigned register_index(const lg_decoder *decoder, const lg_token *token)
   return index;
 }
 
-static lg_span note_registers(lg_decoder *decoder, const lg_token *token, unsigned index, lg_placement placement) {
+static lg_span note_registers(lg_decoder *decoder, const lg_token *token, unsigned index, lg_placement placement, lg_role role) {
   unsigned first = index + (token->kind == LG_TOKEN_SGPR ? 0 : LG_FIRST_VGPR_BIT);
   if (token->kind == LG_TOKEN_SGPR && index >= LG_FIRST_VGPR_BIT)
     return (lg_span){0};
   for (unsigned bit = first; bit < first + token->count; bit++)
     decoder->instruction->registers.words[bit / 64] |= UINT64_C(1) << (bit % 64);
   return (lg_span){(uint16_t)(2 * first + (placement == LG_HIGH_HALF)),
-                   (uint16_t)(placement == LG_WHOLE_REGISTER ? 2 * token->count : 1)};
+                   (uint16_t)(placement == LG_WHOLE_REGISTER ? 2 * token->count : 1), (uint16_t)role};
 }
 
-static uint16_t use_registers(lg_decoder *decoder, const lg_token *token, lg_placement placement) {
+static uint16_t use_registers(lg_decoder *decoder, const lg_token *token, lg_placement placement, lg_role role) {
   lg_instruction *instruction = decoder->instruction;
   unsigned index = register_index(decoder, token);
   lg_require_form(decoder, instruction->use_count < LG_MAX_USES);
-  instruction->uses[instruction->use_count++] = note_registers(decoder, token, index, placement);
+  instruction->uses[instruction->use_count++] = note_registers(decoder, token, index, placement, role);
   return (uint16_t)index;
 }
 
@@ -79,22 +79,22 @@ static bool is_vector(const lg_token *token) {
   return token->kind == LG_TOKEN_VGPR || token->kind == LG_TOKEN_AGPR;
 }
 
-uint16_t lg_decode_vgprs(lg_decoder *decoder, const lg_token *token, unsigned count, lg_placement placement) {
+uint16_t lg_decode_vgprs(lg_decoder *decoder, const lg_token *token, unsigned count, lg_placement placement, lg_role role) {
   lg_require_form(decoder, is_vector(token) && token->count == count);
-  return use_registers(decoder, token, placement);
+  return use_registers(decoder, token, placement, role);
 }
 
 uint16_t lg_decode_loaded(lg_decoder *decoder, const lg_token *token, unsigned count, lg_placement placement) {
   lg_instruction *instruction = decoder->instruction;
   bool is_scalar = instruction->queue == LG_SCALAR_QUEUE;
   lg_require_form(decoder, (is_scalar ? token->kind == LG_TOKEN_SGPR : is_vector(token)) && token->count == count);
-  unsigned index = register_index(decoder, token);
-  instruction->loaded = note_registers(decoder, token, index, placement);
+  uint16_t index = use_registers(decoder, token, placement, LG_LOADED);
+  instruction->loaded = instruction->uses[instruction->use_count - 1];
   unsigned first = instruction->loaded.first / 2;
   instruction->loaded_word = (uint8_t)(first / 64);
   for (unsigned bit = first % 64; bit < first % 64 + count; bit++)
     instruction->loaded_bits[bit / 64] |= UINT64_C(1) << (bit % 64);
-  return (uint16_t)index;
+  return index;
 }
 
 static uint64_t constant_bits(const lg_token *token, char type) {
@@ -122,22 +122,27 @@ static uint8_t words_of(const lg_decoder *decoder, char type) {
   return strchr("dlL", type) ? 2 : 1;
 }
 
-lg_operand lg_decode_target(lg_decoder *decoder, const lg_token *token, char type) {
+static lg_operand decode_register(lg_decoder *decoder, const lg_token *token, char type, lg_role role) {
   lg_operand operand = {.kind = is_vector(token) ? LG_VECTOR : LG_SCALAR, .words = words_of(decoder, type)};
   bool discards = token->kind == LG_TOKEN_SGPR && token->index == LG_DISCARD;
   lg_require_form(decoder, discards || token->count == operand.words);
-  operand.index = use_registers(decoder, token, token->placement);
+  operand.index = use_registers(decoder, token, token->placement, role);
   return operand;
 }
 
-lg_operand lg_decode_source(lg_decoder *decoder, const lg_token *token, char type) {
+lg_operand lg_decode_target(lg_decoder *decoder, const lg_token *token, char type) {
+  lg_role scalar_role = token->index / 2 == LG_VCC / 2 ? LG_VCC_RESULT : LG_SGPR_RESULT;
+  return decode_register(decoder, token, type, is_vector(token) ? LG_VGPR_RESULT : scalar_role);
+}
+
+lg_operand lg_decode_input(lg_decoder *decoder, const lg_token *token, char type, lg_role role) {
   lg_operand operand = {.kind = LG_CONSTANT, .words = words_of(decoder, type)};
   if (token->kind == LG_TOKEN_INTEGER || token->kind == LG_TOKEN_REAL)
     operand.constant = constant_bits(token, type);
   else if (token->kind == LG_TOKEN_OFF)
     operand.kind = LG_ABSENT;
   else if (is_vector(token) || token->index != LG_DISCARD)
-    operand = lg_decode_target(decoder, token, type);
+    operand = decode_register(decoder, token, type, role);
   if (type == 'm') {
     lg_require_form(decoder, operand.kind != LG_VECTOR);
     operand.kind = operand.kind == LG_SCALAR ? LG_SCALAR_MASK : LG_CONSTANT_MASK;
@@ -161,9 +166,10 @@ static void decode_text(lg_decoder *decoder, char *text) {
     if (syntax->modifiers[i])
       lg_fault(decoder->wave, LG_WHOLE_WAVE, "unknown instruction: the simulator does not know `%s` here",
                syntax->modifiers[i]);
+  lg_decode_traits(decoder);
 }
 
-static lg_instruction *new_instruction(const lg_wave *wave) {
+static lg_instruction *keep_instruction(const lg_wave *wave, const lg_instruction *instruction) {
   lg_program *program = wave->machine->program;
   if (!program->blocks || program->blocks->used == BLOCK_INSTRUCTIONS) {
     struct lg_instruction_block *block = calloc(1, sizeof *block);
@@ -172,7 +178,10 @@ static lg_instruction *new_instruction(const lg_wave *wave) {
     block->next = program->blocks;
     program->blocks = block;
   }
-  return &program->blocks->instructions[program->blocks->used++];
+  lg_instruction *kept = &program->blocks->instructions[program->blocks->used++];
+  *kept = *instruction;
+  *(program->newest ? &program->newest->newer : &program->oldest) = kept;
+  return program->newest = kept;
 }
 
 lg_instruction *lg_decode(const lg_wave *wave) {
@@ -182,13 +191,16 @@ lg_instruction *lg_decode(const lg_wave *wave) {
   if (size == 0)
     lg_fault(wave, LG_WHOLE_WAVE, "unknown instruction");
   lg_instruction instruction = {.pc = wave->pc, .next_pc = wave->pc + size, .queue = LG_QUEUES};
+  instruction.traits.successors[0] = instruction.next_pc;
   lg_decoder decoder = {.wave = wave, .family = program->processor->family, .instruction = &instruction};
   memcpy(&decoder.first_word, program->object->image + wave->pc, sizeof decoder.first_word);
   char *second = strstr(text, " :: ");
   if (second)
     *second = 0;
   decode_text(&decoder, text);
-  if (second)
+  if (second) {
     decode_text(&decoder, second + strlen(" :: "));
-  return memcpy(new_instruction(wave), &instruction, sizeof instruction);
+    lg_check_dual_issue(&decoder);
+  }
+  return keep_instruction(wave, &instruction);
 }

@@ -29,17 +29,26 @@ bool lg_decode_lds(lg_decoder *decoder);
 // Fills in a vector instruction's lane move, if it has DPP modifiers.
 bool lg_decode_dpp(lg_decoder *decoder, lg_lane_move *move);
 
+// Faults if a dual-issue pair asks for what the register file cannot give at once.
+void lg_check_dual_issue(const lg_decoder *decoder);
+
 // Faults unless the instruction has a form that the simulator knows.
 void lg_require_form(const lg_decoder *decoder, bool known);
 
 // The token at this place; faults if there is none.
 const lg_token *lg_token_at(const lg_decoder *decoder, unsigned place);
 
-// These also note the registers, for the check on waits.
-lg_operand lg_decode_source(lg_decoder *decoder, const lg_token *token, char type);
+// Once the operands are decoded.
+void lg_decode_traits(lg_decoder *decoder);
+
+// These also note the registers and their roles, for the checks on waits and hazards.
+lg_operand lg_decode_input(lg_decoder *decoder, const lg_token *token, char type, lg_role role);
+static inline lg_operand lg_decode_source(lg_decoder *decoder, const lg_token *token, char type) {
+  return lg_decode_input(decoder, token, type, LG_SOURCE);
+}
 lg_operand lg_decode_target(lg_decoder *decoder, const lg_token *token, char type);
 // A run of `count` vector registers, or half of one, that is read or written at once.
-uint16_t lg_decode_vgprs(lg_decoder *decoder, const lg_token *token, unsigned count, lg_placement placement);
+uint16_t lg_decode_vgprs(lg_decoder *decoder, const lg_token *token, unsigned count, lg_placement placement, lg_role role);
 // The registers that a memory instruction writes later.
 uint16_t lg_decode_loaded(lg_decoder *decoder, const lg_token *token, unsigned count, lg_placement placement);
 

@@ -240,7 +240,7 @@ static void decode_vector_access(lg_decoder *decoder, bool is_scratch) {
     // A compare-and-swap holds its comparand after its data.
     const lg_token *data = lg_token_at(decoder, place++);
     unsigned values = strstr(syntax->name, "cmpswap") ? 2 : 1;
-    form->data[0] = lg_decode_vgprs(decoder, data, values * registers, lg_stored_part(form));
+    form->data[0] = lg_decode_vgprs(decoder, data, values * registers, lg_stored_part(form), LG_STORED);
     form->data[1] = (uint16_t)(form->data[0] + (values - 1) * registers);
   }
   if (has_base)

@@ -2,6 +2,7 @@
 #ifndef LG_SIM_INSTRUCTION_H
 #define LG_SIM_INSTRUCTION_H
 
+#include "isa/traits.h"
 #include "machine/wave.h"
 
 #define LG_COUNT(array) (sizeof(array) / sizeof *(array))
@@ -85,8 +86,12 @@ typedef struct {
 
 // Registers in halves, numbered as in lg_register_set.
 typedef struct {
-  uint16_t first, count;
+  uint16_t first, count, role;
 } lg_span;
+
+static inline bool lg_spans_overlap(lg_span a, lg_span b) {
+  return a.count && b.count && a.first < b.first + b.count && b.first < a.first + a.count;
+}
 
 typedef void lg_run_function(lg_wave *wave, const lg_instruction *instruction);
 
@@ -101,8 +106,12 @@ struct lg_instruction {
     lg_memory_form memory;
     lg_simple_form simple;
   };
-  lg_span loaded, uses[LG_MAX_USES];
   uint64_t loaded_bits[2]; // `loaded`, as the words of a register set from `loaded_word` on
+  lg_span loaded, uses[LG_MAX_USES];
+  // For the check on hazards.
+  lg_traits traits;
+  lg_instruction *newer; // the next that was decoded
+  uint64_t pairs_read, walk, walk_states;
 };
 
 // Decodes the instruction at the wave's pc, or faults. The wave's program owns the result.

@@ -203,12 +203,12 @@ bool lg_decode_lds(lg_decoder *decoder) {
         lg_decode_loaded(decoder, lg_token_at(decoder, place++), registers * form->access_count, form->placement);
     form->targets[1] = (uint16_t)(form->targets[0] + registers);
   }
-  form->address.index = lg_decode_vgprs(decoder, lg_token_at(decoder, place++), 1, LG_WHOLE_REGISTER);
+  form->address.index = lg_decode_vgprs(decoder, lg_token_at(decoder, place++), 1, LG_WHOLE_REGISTER, LG_SOURCE);
   // CDNA's ds_cmpst takes its comparand first.
   bool swapped = lg_skip_prefix(&name, "cmpst_");
   for (unsigned i = 0; i < 2 && place < syntax->token_count; i++)
     form->data[1] = form->data[i] =
-        lg_decode_vgprs(decoder, lg_token_at(decoder, place++), registers, lg_stored_part(form));
+        lg_decode_vgprs(decoder, lg_token_at(decoder, place++), registers, lg_stored_part(form), LG_STORED);
   if (swapped) {
     uint16_t comparand = form->data[0];
     form->data[0] = form->data[1];

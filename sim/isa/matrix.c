@@ -16,7 +16,7 @@ struct lg_matrix_shape {
   lg_family family;
   element_type type;
   unsigned side, depth;
-  unsigned cycles; // in the issue slots of an ordinary vector instruction
+  unsigned cycles; // in the issue slots of an ordinary vector instruction, which CDNA calls passes
 };
 typedef struct lg_matrix_shape shape;
 
@@ -182,7 +182,7 @@ bool lg_decode_matrix(lg_decoder *decoder) {
   lg_simple_form *form = &decoder->instruction->simple;
   unsigned results = tile->side * tile->side / lanes;
   form->shape = tile;
-  form->target.index = lg_decode_vgprs(decoder, lg_token_at(decoder, 0), results, LG_WHOLE_REGISTER);
+  form->target.index = lg_decode_vgprs(decoder, lg_token_at(decoder, 0), results, LG_WHOLE_REGISTER, LG_VGPR_RESULT);
   for (unsigned i = 0; i < 3; i++) {
     const lg_token *token = lg_token_at(decoder, 1 + i);
     unsigned count = i < 2 ? input_registers(tile, lanes) : results;
@@ -190,12 +190,14 @@ bool lg_decode_matrix(lg_decoder *decoder) {
       form->sources[i] = lg_decode_source(decoder, token, 'f');
     else
       form->sources[i] =
-          (lg_operand){.kind = LG_VECTOR, .index = lg_decode_vgprs(decoder, token, count, LG_WHOLE_REGISTER)};
+          (lg_operand){.kind = LG_VECTOR, .index = lg_decode_vgprs(decoder, token, count, LG_WHOLE_REGISTER, i == 2 ? LG_ADDEND : LG_SOURCE)};
   }
   for (unsigned row = 0; row < tile->side; row++)
     form->tile_rows[row] = row_offset(decoder->wave, tile, row);
   if (tile->type >= INT8)
     form->immediate = tile->family == LG_CDNA ? SIGNED_A | SIGNED_B : lg_take_bits(&decoder->syntax, "neg_lo", 0);
+  decoder->instruction->traits.kinds = tile->type == F32 ? LG_F32_MATRIX : LG_NARROW_MATRIX;
+  decoder->instruction->traits.passes = (uint8_t)tile->cycles;
   decoder->instruction->unit = LG_MATRIX_UNIT;
   decoder->instruction->run = run_matrix;
   return true;

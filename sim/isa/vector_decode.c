@@ -14,8 +14,8 @@ static uint32_t sign_bits(char type) {
   return is_16_bit(type) ? 0x8000 : 0x80000000;
 }
 
-static lg_operand decode_source(lg_decoder *decoder, const lg_token *token, char type) {
-  lg_operand operand = lg_decode_source(decoder, token, type);
+static lg_operand decode_source(lg_decoder *decoder, const lg_token *token, char type, lg_role role) {
+  lg_operand operand = lg_decode_input(decoder, token, type, role);
   operand.shift = token->placement == LG_HIGH_HALF ? 16 : 0;
   operand.keep = token->absolute ? ~sign_bits(type) : UINT32_MAX;
   operand.flip = token->negated ? sign_bits(type) : 0;
@@ -130,7 +130,15 @@ static unsigned decode_results(lg_decoder *decoder, lg_operation *operation, con
     form->writes_mask = true;
     form->mask_target = lg_decode_target(decoder, lg_token_at(decoder, place++), 'm').index;
   }
+  if (form->writes_exec)
+    lg_decode_target(decoder, &(lg_token){.kind = LG_TOKEN_SGPR, .index = LG_EXEC, .count = decoder->wave->halves}, 'm');
   return place;
+}
+
+static lg_role source_role(const char *signature, char type, unsigned place) {
+  if (type == 'm')
+    return signature[1] == 'm' ? LG_CARRY_IN : LG_SOURCE;
+  return place == 2 ? LG_ADDEND : LG_SOURCE;
 }
 
 static void decode_single(lg_decoder *decoder, const lg_alu_op *op) {
@@ -144,23 +152,27 @@ static void decode_single(lg_decoder *decoder, const lg_alu_op *op) {
   const lg_token vcc = {.kind = LG_TOKEN_SGPR, .index = LG_VCC, .count = decoder->wave->halves};
   for (unsigned i = 0; i < 3 && types[i]; i++) {
     lg_operand *source = &operation->sources[i];
+    lg_role role = source_role(op->signature, types[i], i);
     if (types[i] == '+') {
-      *source = decode_source(decoder, lg_token_at(decoder, 0), op->signature[0]);
+      *source = decode_source(decoder, lg_token_at(decoder, 0), op->signature[0], role);
     } else if (types[i] == 'm' && place == syntax->token_count) {
-      *source = decode_source(decoder, &vcc, 'm');
+      *source = decode_source(decoder, &vcc, 'm', role);
     } else if ((widened >> i) & 1) {
       const lg_token *token = lg_token_at(decoder, place++);
-      *source = decode_source(decoder, token, 'x');
+      *source = decode_source(decoder, token, 'x', role);
       source->constant = lg_decode_source(decoder, token, 'h').constant;
       source->widens_half = true;
     } else {
-      *source = decode_source(decoder, lg_token_at(decoder, place++), types[i]);
+      *source = decode_source(decoder, lg_token_at(decoder, place++), types[i], role);
     }
     if (((halves >> i) & 1) && i < place - first_source && (types[i] != 'x' || source->widens_half))
       source->shift = 16;
   }
   lg_require_form(decoder, place == syntax->token_count);
-  decoder->instruction->vector.reads_vcc |= strlen(types) > 3;
+  if (strlen(types) > 3) {
+    decoder->instruction->vector.reads_vcc = true;
+    lg_decode_input(decoder, &vcc, 'm', LG_CARRY_IN);
+  }
 
   if (is_16_bit(op->signature[0])) {
     bool high = lg_token_at(decoder, 0)->placement == LG_HIGH_HALF || halves >> (place - first_source) != 0 ||
@@ -170,6 +182,8 @@ static void decode_single(lg_decoder *decoder, const lg_alu_op *op) {
   decode_dot_signs(decoder, operation, types);
   decode_sdwa(decoder, operation, first_source);
   decode_result_modifiers(decoder, op, operation, 1);
+  if (operation->shift && !strstr(syntax->name, "mixhi"))
+    decoder->instruction->traits.kinds |= LG_SHIFTS_RESULT;
 }
 
 // One of the two 32-bit words of a packed f32 operand.
@@ -201,7 +215,7 @@ static void decode_packed(lg_decoder *decoder, const lg_alu_op *op) {
       unsigned place = types[i] == '+' ? 0 : 1 + (is_move ? half : i);
       lg_token token = word_of(lg_token_at(decoder, place), is_wide ? pick : 0);
       token.negated = (negations[half] >> i) & 1;
-      operation->sources[i] = decode_source(decoder, &token, op->signature[0]);
+      operation->sources[i] = decode_source(decoder, &token, op->signature[0], LG_SOURCE);
       operation->sources[i].shift = !is_wide && pick ? 16 : 0;
     }
   }
@@ -213,7 +227,7 @@ static void decode_swap(lg_decoder *decoder, const lg_alu_op *move) {
     lg_operation *operation = add_operation(decoder, move);
     const lg_token *target = lg_token_at(decoder, i);
     set_target(decoder, operation, target, 'i');
-    operation->sources[0] = decode_source(decoder, lg_token_at(decoder, 1 - i), 'i');
+    operation->sources[0] = decode_source(decoder, lg_token_at(decoder, 1 - i), 'i', LG_SOURCE);
     if (target->placement != LG_WHOLE_REGISTER)
       place_result(operation, target->placement == LG_HIGH_HALF ? 16 : 0, 16, true);
   }
@@ -237,6 +251,22 @@ static void choose_path(lg_decoder *decoder) {
       instruction->unit = LG_TRANSCENDENTAL_UNIT;
 }
 
+void lg_check_dual_issue(const lg_decoder *decoder) {
+  static const unsigned banks[] = {4, 4, 2}; // for each source
+  const lg_operation *x = decoder->instruction->vector.operations, *y = x + 1;
+  bool is_gfx12 = decoder->family == LG_GFX12;
+  bool second_move_has_own_port = is_gfx12 && x->compute == y->compute && strcmp(decoder->syntax.name, "v_mov_b32") == 0;
+  lg_require_form(decoder, decoder->wave->lanes == LG_ROW_LANES);
+  for (unsigned i = 0; i < 3; i++) {
+    const lg_operand *a = &x->sources[i], *b = &y->sources[i];
+    if (a->kind == LG_VECTOR && b->kind == LG_VECTOR && a->index % banks[i] == b->index % banks[i] &&
+        !(is_gfx12 && a->index == b->index) && !second_move_has_own_port)
+      lg_fault_in_code(decoder->wave->machine, decoder->wave->pc, "a hazard: both halves read one bank of registers");
+    if (is_gfx12 && b->kind == LG_VECTOR && b->index == x->target)
+      lg_fault_in_code(decoder->wave->machine, decoder->wave->pc, "a hazard: the first half overwrites a source of the second");
+  }
+}
+
 bool lg_decode_vector(lg_decoder *decoder) {
   lg_vector_form *form = &decoder->instruction->vector;
   char name[LG_NAME_SIZE];
@@ -258,6 +288,7 @@ bool lg_decode_vector(lg_decoder *decoder) {
   } else {
     decode_single(decoder, op);
     form->moves_lanes = lg_decode_dpp(decoder, &form->move);
+    decoder->instruction->traits.kinds |= form->moves_lanes ? LG_DPP : 0;
     const lg_operand *moved = &form->operations[0].sources[0];
     lg_require_form(decoder, !form->moves_lanes || (moved->kind == LG_VECTOR && moved->words == 1));
   }

@@ -1,6 +1,7 @@
 // The scheduler: workgroups one at a time, and each wave from barrier to barrier.
 #include "isa/instruction.h"
 #include "machine/fences.h"
+#include "machine/hazards.h"
 #include "machine/waits.h"
 
 #include <fenv.h>
@@ -15,19 +16,34 @@ enum { MAX_WAVES = 32, MAX_SCRATCH_BYTES = 1 << 16 };
 static uint64_t last_turn;
 static uint32_t last_request;
 
+__attribute__((format(printf, 4, 0))) static void describe_fault(lg_machine *machine, const char *place, uint32_t pc,
+                                                                 const char *format, va_list arguments) {
+  char cause[LG_FAULT_SIZE / 2];
+  (void)vsnprintf(cause, sizeof cause, format, arguments);
+  char text[LG_TEXT_SIZE];
+  lg_disassemble(machine, pc, text);
+  (void)snprintf(machine->fault, LG_FAULT_SIZE, "kernel %.100s, %.80sat 0x%x `%.160s`: %s",
+                 machine->program->kernel->name, place, pc, text, cause);
+}
+
 void lg_fault(const lg_wave *wave, int lane, const char *format, ...) {
   lg_machine *machine = wave->machine;
-  char cause[LG_FAULT_SIZE / 2];
+  char place[LG_TEXT_SIZE];
+  (void)snprintf(place, sizeof place, "workgroup (%u, %u, %u), wave %u, lane %u, ", machine->group[0],
+                 machine->group[1], machine->group[2], wave->index,
+                 lane == LG_WHOLE_WAVE ? lg_first_lane(lg_exec(wave)) : (unsigned)lane);
   va_list arguments;
   va_start(arguments, format);
-  (void)vsnprintf(cause, sizeof cause, format, arguments);
+  describe_fault(machine, place, wave->pc, format, arguments);
   va_end(arguments);
-  char text[LG_TEXT_SIZE];
-  lg_disassemble(machine, wave->pc, text);
-  (void)snprintf(machine->fault, LG_FAULT_SIZE,
-                 "kernel %.100s, workgroup (%u, %u, %u), wave %u, lane %u, at 0x%x `%.160s`: %s",
-                 machine->program->kernel->name, machine->group[0], machine->group[1], machine->group[2], wave->index,
-                 lane == LG_WHOLE_WAVE ? lg_first_lane(lg_exec(wave)) : (unsigned)lane, wave->pc, text, cause);
+  longjmp(machine->stop, 1);
+}
+
+void lg_fault_in_code(lg_machine *machine, uint32_t pc, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  describe_fault(machine, "", pc, format, arguments);
+  va_end(arguments);
   longjmp(machine->stop, 1);
 }
 
@@ -117,6 +133,7 @@ static bool run_until_fault(lg_machine *machine) {
   if (setjmp(machine->stop))
     return false;
   run_grid(machine);
+  lg_check_hazards(machine);
   return true;
 }
 

@@ -18,6 +18,8 @@ typedef struct {
   const lg_kernel *kernel;
   lg_instruction **instructions; // for each word of the code
   struct lg_instruction_block *blocks;
+  lg_instruction *oldest, *newest, *newest_checked;
+  uint64_t walks;
 } lg_program;
 
 typedef struct {

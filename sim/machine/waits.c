@@ -44,22 +44,27 @@ void lg_wait(lg_wave *wave, lg_queue_id id, unsigned allowed) {
   find_loading_registers(wave);
 }
 
-static bool overlap(lg_span a, lg_span b) {
-  return a.count && b.count && a.first < b.first + b.count && b.first < a.first + a.count;
+// On gfx12, global loads are counted off in order, but may write their registers in any.
+static bool lands_in_order(lg_family family, const lg_instruction *instruction, const lg_instruction *load) {
+  return instruction->queue == load->queue && load->queue != LG_SCALAR_QUEUE &&
+         !(family == LG_GFX12 && load->queue == LG_LOAD_QUEUE);
 }
 
-static bool depends(const lg_instruction *instruction, const lg_instruction *load) {
-  for (unsigned i = 0; i < instruction->use_count; i++)
-    if (overlap(instruction->uses[i], load->loaded))
+static bool depends(lg_family family, const lg_instruction *instruction, const lg_instruction *load) {
+  // Before gfx12, a load of half a register writes the whole.
+  lg_span written = load->loaded;
+  if (family != LG_GFX12 && written.count == 1)
+    written = (lg_span){.first = written.first & ~1U, .count = 2};
+  for (const lg_span *use = instruction->uses; use != instruction->uses + instruction->use_count; use++)
+    if (lg_spans_overlap(*use, written) && !(use->role == LG_LOADED && lands_in_order(family, instruction, load)))
       return true;
-  bool lands_in_order = instruction->queue == load->queue && load->queue != LG_SCALAR_QUEUE;
-  return !lands_in_order && overlap(instruction->loaded, load->loaded);
+  return false;
 }
 
 void lg_check_waited(const lg_wave *wave, const lg_instruction *instruction) {
   for (const lg_queue *queue = wave->queues; queue != wave->queues + LG_QUEUES; queue++)
     for (uint32_t i = queue->finished; i != queue->issued; i++)
-      if (depends(instruction, entry(queue, i))) {
+      if (depends(wave->machine->program->processor->family, instruction, entry(queue, i))) {
         char text[LG_TEXT_SIZE];
         lg_disassemble(wave->machine, entry(queue, i)->pc, text);
         lg_fault(wave, LG_WHOLE_WAVE, "a register is used before its load was waited for: `%s` at 0x%x", text,

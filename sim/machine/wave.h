@@ -103,6 +103,9 @@ typedef struct lg_machine {
 enum { LG_WHOLE_WAVE = -1 };
 __attribute__((format(printf, 3, 4), cold)) _Noreturn void lg_fault(const lg_wave *wave, int lane, const char *format,
                                                                     ...);
+// The same for a fault of the code itself, whichever wave runs it.
+__attribute__((format(printf, 3, 4), cold)) _Noreturn void lg_fault_in_code(lg_machine *machine, uint32_t pc,
+                                                                            const char *format, ...);
 
 static inline uint32_t *lg_lane(const lg_wave *wave, unsigned vgpr, unsigned lane) {
   return &wave->vgprs[lane / LG_ROW_LANES][vgpr][lane % LG_ROW_LANES];

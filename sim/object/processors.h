@@ -7,6 +7,9 @@
 
 typedef enum { LG_GFX11, LG_GFX12, LG_CDNA } lg_family;
 
+// Within a family, the generations differ in their hazards.
+typedef enum { LG_RDNA3 = 1, LG_RDNA3_5 = 2, LG_RDNA4 = 4, LG_CDNA3 = 8, LG_CDNA4 = 16 } lg_generation;
+
 typedef struct {
   uint32_t simds, lanes_a_clock, simd_waves, simd_vgpr_bytes;
   bool matrix_overlaps;
@@ -17,6 +20,7 @@ typedef struct {
   const char *generic; // the family's generic target
   uint8_t elf_machine, generic_elf_machine;
   lg_family family;
+  lg_generation generation;
   uint32_t lds_bytes, lds_banks;
   // These are only reported with the counts, as lg_sim_dispatch describes them.
   const lg_compute_unit *unit;
