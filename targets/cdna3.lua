@@ -2,8 +2,12 @@
 local amdgpu = require "targets.common.amdgpu"
 local cdna = require "targets.common.cdna"
 local family = require "targets.common.family"
+local wait_states = require "targets.common.wait_states"
+
+local MFMA_LATENCY = 3
 
 local target = cdna.target()
+target.mend_assembly = wait_states(MFMA_LATENCY)
 target.limits.matrix_rate, target.limits.shared_bytes = 512, target.max_shared
 target.matrix = amdgpu.matrix(target.wave, 16, {
   bf16 = cdna.mfma("16x16x16bf16.1k", "v4i16"),

@@ -4,10 +4,13 @@ local amdgpu = require "targets.common.amdgpu"
 local cdna = require "targets.common.cdna"
 local family = require "targets.common.family"
 local k = require "lanegen.kernel"
+local wait_states = require "targets.common.wait_states"
 
+local MFMA_LATENCY = 4
 local round_pair = k.pure("fptrunc", "v2bf16(v2f32)")
 
 local target = cdna.target()
+target.mend_assembly = wait_states(MFMA_LATENCY)
 target.max_shared, target.bf16_gain = 160 * 1024, 1
 target.limits.matrix_rate, target.limits.shared_bytes = 1024, target.max_shared
 target.matrix = amdgpu.matrix(target.wave, 32, {

@@ -1,4 +1,5 @@
 -- RDNA 3 and 3.5.
+local dual_issue = require "targets.common.dual_issue"
 local family = require "targets.common.family"
 local k = require "lanegen.kernel"
 local rdna = require "targets.common.rdna"
@@ -28,7 +29,7 @@ target.matrix = {
   end,
 }
 
-return family(target, {
+local members = family(target, {
   { name = "gfx1100", compute_units = 96, limits = { clock_mhz = 2500, memory_gbps = 960 } }, -- 7900 XTX
   { name = "gfx1101", compute_units = 60, limits = { clock_mhz = 2430, memory_gbps = 624 } }, -- 7800 XT
   { name = "gfx1102", compute_units = 32, limits = { clock_mhz = 2655, memory_gbps = 288, registers = 1024 } }, -- 7600
@@ -37,3 +38,11 @@ return family(target, {
   { name = "gfx1151", compute_units = 40, limits = { clock_mhz = 2900, memory_gbps = 256 } }, -- 8060S
   { name = "gfx11-generic", compute_units = 40, limits = { clock_mhz = 2900, memory_gbps = 256, registers = 1024 } },
 })
+
+-- Generic code may run on RDNA 3, and so keeps its rules.
+for _, member in ipairs(members) do
+  if not member.name:find "^gfx115" then
+    member.mend_assembly = dual_issue.part_if(dual_issue.sources_share_parity)
+  end
+end
+return members

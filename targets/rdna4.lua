@@ -1,10 +1,12 @@
 -- RDNA 4.
 local amdgpu = require "targets.common.amdgpu"
+local dual_issue = require "targets.common.dual_issue"
 local family = require "targets.common.family"
 local k = require "lanegen.kernel"
 local rdna = require "targets.common.rdna"
 
 local target = rdna()
+target.mend_assembly = dual_issue.part_if(dual_issue.first_overwrites_source)
 target.limits.matrix_rate = 256
 target.await_shared_stores = k.effect("s_wait_dscnt 0", "void()", "~{memory}")
 target.matrix = amdgpu.matrix(target.wave, 16, {

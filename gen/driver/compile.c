@@ -50,15 +50,39 @@ static bool emit_for_nvidia(lg_backend *backend, const char *name, lg_inputs *in
   return !inputs->settings->ptxas || lg_assemble_ptx(inputs, backend, &text, add_file(output, name, "cubin"));
 }
 
-static bool emit_for_amd(lg_backend *backend, const char *name, lg_inputs *inputs, lg_job_output *output) {
-  lg_text object = {0};
-  bool ok = lg_backend_emit(backend, LLVMObjectFile, &object) &&
-            lg_link_code_object(inputs, &object, add_file(output, name, "hsaco"));
+// Whether the object on top of the stack has a function that mends LLVM's assembly.
+static bool has_mend(lua_State *L) {
+  bool found = lua_getfield(L, -1, "mend_assembly") == LUA_TFUNCTION;
+  lua_pop(L, 1);
+  return found;
+}
+
+static bool emit_amd_assembly(lua_State *L, lg_backend *backend, lg_text *assembly) {
+  if (!lg_backend_emit(backend, LLVMAssemblyFile, assembly))
+    return false;
+  if (!has_mend(L))
+    return true;
+  lua_getfield(L, -1, "mend_assembly");
+  lua_pushlstring(L, assembly->data, assembly->size);
+  if (!lg_script_call(L, 1, 1))
+    return false;
+  lg_text_free(assembly);
+  lg_text_printf(assembly, "%s", lua_isstring(L, -1) ? lua_tostring(L, -1) : "");
+  lua_pop(L, 1);
+  return true;
+}
+
+static bool emit_for_amd(lua_State *L, lg_backend *backend, const char *name, lg_inputs *inputs, lg_job_output *output) {
+  lg_text assembly = {0}, object = {0};
+  bool ok = has_mend(L) ? emit_amd_assembly(L, backend, &assembly) && lg_backend_assemble(backend, &assembly, &object)
+                        : lg_backend_emit(backend, LLVMObjectFile, &object);
+  ok = ok && lg_link_code_object(inputs, &object, add_file(output, name, "hsaco"));
+  lg_text_free(&assembly);
   lg_text_free(&object);
   return ok;
 }
 
-static bool compile_module(lg_backend *backend, lg_stage stage, const char *name, lg_inputs *inputs,
+static bool compile_module(lua_State *L, lg_backend *backend, lg_stage stage, const char *name, lg_inputs *inputs,
                            lg_job_output *output) {
   if (stage != LG_STAGE_TRACED && !lg_backend_optimize(backend))
     return false;
@@ -69,8 +93,8 @@ static bool compile_module(lg_backend *backend, lg_stage stage, const char *name
   if (lg_target_is_nvidia(backend->target))
     return emit_for_nvidia(backend, name, inputs, output);
   if (stage == LG_STAGE_ASSEMBLY)
-    return lg_backend_emit(backend, LLVMAssemblyFile, add_file(output, name, "s"));
-  return emit_for_amd(backend, name, inputs, output);
+    return emit_amd_assembly(L, backend, add_file(output, name, "s"));
+  return emit_for_amd(L, backend, name, inputs, output);
 }
 
 // The object is on top of the stack.
@@ -86,7 +110,7 @@ static bool compile_object(lua_State *L, lg_backend *backend, const lg_job *job,
   lua_pushlightuserdata(L, backend);
   if (!lg_script_call(L, 2, 0))
     return lg_failure("%s\n  while tracing %s", lg_failure_text(), title);
-  if (!compile_module(backend, job->stage, name, inputs, output))
+  if (!compile_module(L, backend, job->stage, name, inputs, output))
     return lg_failure_context("%s", title);
   json_object_set(json_object_get(output->summary, "objects"), name, backend->kernels);
   lg_backend_end(backend);

@@ -108,7 +108,7 @@ function jobs.plan(job)
 
   local objects = {}
   for i, object in ipairs(planned.objects) do
-    objects[i] = { name = object.name, choices = object.choices }
+    objects[i] = { name = object.name, choices = object.choices, mend_assembly = target.mend_assembly }
     objects[i].trace = function()
       local kernels = {}
       for j, kernel in ipairs(object.kernels) do

@@ -252,7 +252,9 @@ static void choose_path(lg_decoder *decoder) {
 }
 
 void lg_check_dual_issue(const lg_decoder *decoder) {
-  static const unsigned banks[] = {4, 4, 2}; // for each source
+  // For each source. RDNA 3's guide says four banks too, but it may lose track of two sources of the same parity.
+  unsigned most_banks = decoder->wave->machine->program->processor->generation == LG_RDNA3 ? 2 : 4;
+  const unsigned banks[] = {most_banks, most_banks, 2};
   const lg_operation *x = decoder->instruction->vector.operations, *y = x + 1;
   bool is_gfx12 = decoder->family == LG_GFX12;
   bool second_move_has_own_port = is_gfx12 && x->compute == y->compute && strcmp(decoder->syntax.name, "v_mov_b32") == 0;

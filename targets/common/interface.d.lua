@@ -8,6 +8,7 @@
 ---@field cpu string
 ---@field features string
 ---@field passes string LLVM's pipeline
+---@field mend_assembly? fun(assembly: string): string for the hardware's rules that LLVM breaks; AMD only
 ---@field calling_convention integer
 ---@field attributes fun(threads: integer, workgroups?: number): table<string, string>
 ---@field limits table<string, integer> for `lanegen show`

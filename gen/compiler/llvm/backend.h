@@ -21,6 +21,7 @@ bool lg_backend_open(lg_backend *backend, const lg_target_info *target);
 void lg_backend_begin(lg_backend *backend, const char *name);
 bool lg_backend_optimize(lg_backend *backend);
 bool lg_backend_emit(lg_backend *backend, LLVMCodeGenFileType type, lg_text *code);
+bool lg_backend_assemble(lg_backend *backend, const lg_text *assembly, lg_text *object); // AMD only
 void lg_backend_end(lg_backend *backend);
 
 void lg_backend_print(const lg_backend *backend, lg_text *ir);
