@@ -7,9 +7,10 @@ endforeach()
 find_library(LANEGEN_LLVM_LIBRARY LLVM-22 HINTS "${llvm_libdir}" REQUIRED)
 
 set(interpreter
-    isa/access.c isa/control.c isa/cross_lane.c isa/decode.c isa/disassemble.c isa/global.c isa/lds.c isa/matrix.c
-    isa/scalar.c isa/syntax.c isa/traits.c isa/vector_decode.c isa/vector_ops.c isa/vector_run.c
-    machine/dispatch.c machine/fences.c machine/hazard_rules.c machine/hazards.c machine/start.c machine/waits.c)
+    isa/access.c isa/control.c isa/cross_lane.c isa/decode.c isa/global.c isa/lds.c isa/matrix.c isa/scalar.c
+    isa/syntax.c isa/traits.c isa/vector_decode.c isa/vector_ops.c isa/vector_run.c
+    machine/disassemble.c machine/fault.c machine/fences.c machine/start.c machine/waits.c
+    run/dispatch.c run/hazard_rules.c run/hazards.c)
 add_library(lanegen_sim_core OBJECT ${interpreter} machine/memory.c
             hrx/buffer.c hrx/device.c hrx/event.c hrx/executable.c hrx/graph.c hrx/status.c hrx/stream.c
             object/code_object.c object/metadata.c object/msgpack.c object/processors.c)

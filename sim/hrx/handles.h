@@ -3,7 +3,7 @@
 #define LG_SIM_HANDLES_H
 
 #include "hrx/hrx.h"
-#include "machine/dispatch.h"
+#include "run/dispatch.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -13,12 +13,11 @@ struct lg_instruction_block {
   lg_instruction instructions[BLOCK_INSTRUCTIONS];
 };
 
-void lg_free_program(lg_program *program) {
+void lg_free_instructions(lg_program *program) {
   for (struct lg_instruction_block *block = program->blocks, *next; block; block = next) {
     next = block->next;
     free(block);
   }
-  free((void *)program->instructions);
 }
 
 const void *lg_find_row(const void *rows, size_t count, size_t row_size, const char *name) {

@@ -9,6 +9,10 @@
 
 #include "isa/syntax.h"
 
+// Decodes the instruction at the wave's pc, or faults. The wave's program owns the result.
+lg_instruction *lg_decode(const lg_wave *wave);
+void lg_free_instructions(lg_program *program);
+
 typedef struct {
   const lg_wave *wave;
   lg_family family;

@@ -2,7 +2,7 @@
 #ifndef LG_SIM_SYNTAX_H
 #define LG_SIM_SYNTAX_H
 
-#include "isa/instruction.h"
+#include "machine/instruction.h"
 
 enum { LG_NAME_SIZE = 64, LG_MAX_TOKENS = 8, LG_MAX_MODIFIERS = 12 };
 

@@ -251,22 +251,29 @@ static void choose_path(lg_decoder *decoder) {
       instruction->unit = LG_TRANSCENDENTAL_UNIT;
 }
 
+// gfx12 lets both halves read one register, in two cycles, between which the first half's result may land. Its guide
+// forbids that overwriting in any pair, but AMD's compilers rely on it in those of one cycle.
 void lg_check_dual_issue(const lg_decoder *decoder) {
-  // For each source. RDNA 3's guide says four banks too, but it may lose track of two sources of the same parity.
-  unsigned most_banks = decoder->wave->machine->program->processor->generation == LG_RDNA3 ? 2 : 4;
-  const unsigned banks[] = {most_banks, most_banks, 2};
+  static const unsigned banks[] = {4, 4, 2}; // for each source
+  const lg_wave *wave = decoder->wave;
   const lg_operation *x = decoder->instruction->vector.operations, *y = x + 1;
   bool is_gfx12 = decoder->family == LG_GFX12;
-  bool second_move_has_own_port = is_gfx12 && x->compute == y->compute && strcmp(decoder->syntax.name, "v_mov_b32") == 0;
-  lg_require_form(decoder, decoder->wave->lanes == LG_ROW_LANES);
+  lg_require_form(decoder, wave->lanes == LG_ROW_LANES);
+  // The second of two moves has a port of its own.
+  if (is_gfx12 && x->compute == y->compute && strcmp(decoder->syntax.name, "v_mov_b32") == 0)
+    return;
+  bool takes_two_cycles = false, overwrites = false;
   for (unsigned i = 0; i < 3; i++) {
     const lg_operand *a = &x->sources[i], *b = &y->sources[i];
-    if (a->kind == LG_VECTOR && b->kind == LG_VECTOR && a->index % banks[i] == b->index % banks[i] &&
-        !(is_gfx12 && a->index == b->index) && !second_move_has_own_port)
-      lg_fault_in_code(decoder->wave->machine, decoder->wave->pc, "a hazard: both halves read one bank of registers");
-    if (is_gfx12 && b->kind == LG_VECTOR && b->index == x->target)
-      lg_fault_in_code(decoder->wave->machine, decoder->wave->pc, "a hazard: the first half overwrites a source of the second");
+    overwrites |= b->kind == LG_VECTOR && b->index == x->target;
+    if (a->kind != LG_VECTOR || b->kind != LG_VECTOR || a->index % banks[i] != b->index % banks[i])
+      continue;
+    if (!is_gfx12 || a->index != b->index)
+      lg_fault_in_code(wave->machine, wave->pc, "a hazard: both halves read one bank of registers");
+    takes_two_cycles = true;
   }
+  if (takes_two_cycles && overwrites)
+    lg_fault_in_code(wave->machine, wave->pc, "a hazard: the first half overwrites a source of the second");
 }
 
 bool lg_decode_vector(lg_decoder *decoder) {

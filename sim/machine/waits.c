@@ -1,6 +1,6 @@
 #include "machine/waits.h"
 
-#include "isa/instruction.h"
+#include "machine/instruction.h"
 
 static const lg_instruction *entry(const lg_queue *queue, uint32_t number) {
   return queue->entries[number % LG_QUEUE_SIZE];

@@ -2,7 +2,7 @@
 #ifndef LG_SIM_WAVE_H
 #define LG_SIM_WAVE_H
 
-#include "machine/dispatch.h"
+#include "machine/launch.h"
 
 #include <setjmp.h>
 

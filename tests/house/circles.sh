@@ -9,7 +9,7 @@ order_of_folders() {
 
 test_the_source_has_no_circle() {
   cd "$LG_SOURCE_DIR" || exit
-  exits 0 order_of_folders base gguf gen harness integrations lua runtime targets templates
+  exits 0 order_of_folders base gguf gen harness integrations lua runtime sim targets templates
   says gen/driver lua/lanegen/kernel
 }
 

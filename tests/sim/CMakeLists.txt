@@ -5,7 +5,7 @@ target_include_directories(sim_test_support PUBLIC "${PROJECT_SOURCE_DIR}/sim")
 target_compile_definitions(sim_test_support PRIVATE LG_CLANG="${LANEGEN_CLANG}")
 target_link_libraries(sim_test_support PUBLIC lanegen_sim)
 
-foreach(topic compiled counts faults instructions matrix)
+foreach(topic compiled counts faults hazards instructions matrix)
   lanegen_add_test(sim_${topic} SOURCES ${topic}.c LIBRARIES sim_test_support)
 endforeach()
 find_package(Threads REQUIRED)

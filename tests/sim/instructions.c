@@ -191,7 +191,7 @@ static const lane_case lane_cases[] = {
 // clang-format on
 
 static char *wrap(const test_target *target, const char *setup, const char *text) {
-  enum { CAPACITY = 2048 };
+  enum { CAPACITY = 4096 };
   char *body = malloc(CAPACITY);
   (void)snprintf(body, CAPACITY,
                  "s_load_dwordx2 s[10:11], s[4:5], 4\ns_load_dword s9, s[4:5], 0\nwait_scalar\ns_cmp_eq_u32 0, 1\n"
@@ -201,13 +201,14 @@ static char *wrap(const test_target *target, const char *setup, const char *text
                  OLD, setup, text);
   // VCC stands for the wave's lane mask, and v_add_U32 for the addition without a carry.
   bool is_rdna = target->bit & RDNA;
-  const char *const spellings[][2] = {{"VCC", is_rdna ? "vcc_lo" : "vcc"}, {"U32", is_rdna ? "nc_u32" : "u32"}};
-  for (size_t i = 0; i < COUNT(spellings); i++)
-    for (char *at; (at = strstr(body, spellings[i][0]));) {
-      size_t length = strlen(spellings[i][1]);
-      memmove(at + length, at + 3, strlen(at + 3) + 1);
+  const char *const spellings[][2] = {{"VCC", is_rdna ? "vcc_lo" : "vcc"}, {"U32", is_rdna ? "nc_u32" : "u32"}, {"\n", "\nsettle\n"}};
+  for (size_t i = 0; i < COUNT(spellings); i++) {
+    size_t old_length = strlen(spellings[i][0]), length = strlen(spellings[i][1]);
+    for (char *at = body; (at = strstr(at, spellings[i][0])); at += length) {
+      memmove(at + length, at + old_length, strlen(at + old_length) + 1);
       memcpy(at, spellings[i][1], length);
     }
+  }
   return body;
 }
 

@@ -30,7 +30,7 @@ static const struct matrix_case {
     {CDNA, "v_mfma_i32_16x16x32_i8 v[32:35], v[16:17], v[24:25], v[32:35]", I8, I8, 16, 32, 4},
     {CDNA, "v_mfma_i32_32x32x16_i8 v[32:47], v[16:17], v[24:25], v[32:47]", I8, I8, 32, 16, 8},
     {CDNA, "global_load_dwordx4 a[4:7], v1, s[4:5] offset:64\nwait_loads 0\n"
-           "v_mfma_f32_16x16x16_f16 a[0:3], v[16:17], v[24:25], a[4:7]\n"
+           "v_mfma_f32_16x16x16_f16 a[0:3], v[16:17], v[24:25], a[4:7]\nsettle\n"
            "v_accvgpr_read_b32 v32, a0\nv_accvgpr_read_b32 v33, a1\nv_accvgpr_read_b32 v34, a2\nv_accvgpr_read_b32 v35, a3",
      F16, F16, 16, 16, 4},
     {GFX950, "v_mfma_f32_16x16x32_f16 v[32:35], v[16:19], v[24:27], v[32:35]", F16, F16, 16, 32, 4},
@@ -122,7 +122,7 @@ static void products_are_exact(void **state) {
     for (size_t i = 0; i < COUNT(cases); i++) {
       (void)snprintf(texts[i], sizeof texts[i],
                      "v_lshlrev_b32 v1, 7, v0\n.irp n, 0, 4, 8, 12, 16, 20, 24, 28\n"
-                     "global_load_dwordx4 v[16+\\n:19+\\n], v1, s[4:5] offset:4*\\n\n.endr\nwait_loads 0\n%s\n"
+                     "global_load_dwordx4 v[16+\\n:19+\\n], v1, s[4:5] offset:4*\\n\n.endr\nwait_loads 0\n%s\nsettle\n"
                      ".irp n, 16, 20, 24, 28\nglobal_store_dwordx4 v1, v[16+\\n:19+\\n], s[6:7] offset:4*\\n\n.endr",
                      cases[i].text);
       bodies[i] = cases[i].families & target->bit ? texts[i] : NULL;

@@ -86,6 +86,7 @@ static void write_macros(FILE *source, unsigned family) {
       {"wait_lds n", "s_waitcnt lgkmcnt(\\n)", "s_wait_dscnt \\n", "s_waitcnt lgkmcnt(\\n)"},
       {"wait_scalar", "s_waitcnt lgkmcnt(0)", "s_wait_kmcnt 0", "s_waitcnt lgkmcnt(0)"},
       {"barrier", "s_barrier", "s_barrier_signal -1\ns_barrier_wait -1", "s_barrier"},
+      {"settle", "s_waitcnt_depctr 0\nv_nop", "s_wait_alu 0\nv_nop", "s_nop 15\ns_nop 3"},
       {"find_workgroup", "s_nop 0", "s_mov_b32 s2, ttmp9", "s_nop 0"},
   };
   for (size_t i = 0; i < COUNT(macros); i++) {

@@ -45,7 +45,7 @@ test_module compile_c(const test_target *target, const char *path);
 // Wraps each body as the kernel k<index>; a NULL body gives an empty one. A body starts with the input's address in
 // s[4:5], the output's in s[6:7], the workgroup's index in s2, the work-item's in v0 and four times that in v10. It has
 // 1024 bytes of LDS and 16 of scratch. The macros wait_loads N, wait_stores, wait_lds N, wait_scalar and barrier stand
-// for each family's own instructions.
+// for each family's own instructions, and settle outlasts any hazard.
 test_module assemble(const test_target *target, const char *const *bodies, size_t count);
 void close_module(test_module *module);
 

@@ -1,3 +1,5 @@
 foreach(script nvidia_decode families)
   lanegen_add_test(templates_${script} COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh" LABELS unsanitized)
 endforeach()
+find_program(LANEGEN_LUA NAMES lua5.4 lua REQUIRED)
+lanegen_add_test(templates_mends COMMAND "${LANEGEN_LUA}" "${CMAKE_CURRENT_SOURCE_DIR}/mends.lua")

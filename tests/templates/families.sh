@@ -12,6 +12,11 @@ test_amd() {
   done
 }
 
+# LLVM leaves a wait state out on the exit of these kernels' score loop, and the simulator would find it.
+test_cdna_keeps_its_distance_after_a_loop() {
+  exits 0 lanegen check --device sim --target gfx942 --format f16 --op flash_attn_ext --shape keys=150,head-size=320,value-size=256,tokens=1
+}
+
 # Nothing here runs PTX, but the instructions name their operands' signs.
 test_nvidia_dot_products_have_the_right_signs() {
   exits 0 lanegen build --target sm_80 --format "$unsigned,q8_0" --op mul_mat -o kernels

@@ -1,5 +1,5 @@
 // Walks forward from each instruction that can start a hazard, along every path, for as long as its rule reaches.
-#include "machine/hazards.h"
+#include "run/hazards.h"
 
 typedef struct {
   lg_machine *machine;

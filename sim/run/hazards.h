@@ -5,7 +5,7 @@
 #ifndef LG_SIM_HAZARDS_H
 #define LG_SIM_HAZARDS_H
 
-#include "isa/instruction.h"
+#include "machine/instruction.h"
 
 // "After an instruction of one of these kinds that has a register in one of these roles..." No roles: whatever it names.
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef LG_SIM_INSTRUCTION_H
 #define LG_SIM_INSTRUCTION_H
 
-#include "isa/traits.h"
+#include "machine/traits.h"
 #include "machine/wave.h"
 
 #define LG_COUNT(array) (sizeof(array) / sizeof *(array))
@@ -113,9 +113,6 @@ struct lg_instruction {
   lg_instruction *newer; // the next that was decoded
   uint64_t pairs_read, walk, walk_states;
 };
-
-// Decodes the instruction at the wave's pc, or faults. The wave's program owns the result.
-lg_instruction *lg_decode(const lg_wave *wave);
 
 // Returns the instruction's size in bytes, or 0 if these bytes are none.
 unsigned lg_disassemble(const lg_machine *machine, uint32_t pc, char text[LG_TEXT_SIZE]);

@@ -1,11 +1,12 @@
 // The scheduler: workgroups one at a time, and each wave from barrier to barrier.
-#include "isa/instruction.h"
+#include "run/dispatch.h"
+
+#include "isa/decode.h"
 #include "machine/fences.h"
-#include "machine/hazards.h"
+#include "run/hazards.h"
 #include "machine/waits.h"
 
 #include <fenv.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,37 +16,6 @@ enum { MAX_WAVES = 32, MAX_SCRATCH_BYTES = 1 << 16 };
 // Lines remember turns across dispatches, so the count never starts again.
 static uint64_t last_turn;
 static uint32_t last_request;
-
-__attribute__((format(printf, 4, 0))) static void describe_fault(lg_machine *machine, const char *place, uint32_t pc,
-                                                                 const char *format, va_list arguments) {
-  char cause[LG_FAULT_SIZE / 2];
-  (void)vsnprintf(cause, sizeof cause, format, arguments);
-  char text[LG_TEXT_SIZE];
-  lg_disassemble(machine, pc, text);
-  (void)snprintf(machine->fault, LG_FAULT_SIZE, "kernel %.100s, %.80sat 0x%x `%.160s`: %s",
-                 machine->program->kernel->name, place, pc, text, cause);
-}
-
-void lg_fault(const lg_wave *wave, int lane, const char *format, ...) {
-  lg_machine *machine = wave->machine;
-  char place[LG_TEXT_SIZE];
-  (void)snprintf(place, sizeof place, "workgroup (%u, %u, %u), wave %u, lane %u, ", machine->group[0],
-                 machine->group[1], machine->group[2], wave->index,
-                 lane == LG_WHOLE_WAVE ? lg_first_lane(lg_exec(wave)) : (unsigned)lane);
-  va_list arguments;
-  va_start(arguments, format);
-  describe_fault(machine, place, wave->pc, format, arguments);
-  va_end(arguments);
-  longjmp(machine->stop, 1);
-}
-
-void lg_fault_in_code(lg_machine *machine, uint32_t pc, const char *format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  describe_fault(machine, "", pc, format, arguments);
-  va_end(arguments);
-  longjmp(machine->stop, 1);
-}
 
 // Instructions lie in about the order in which they run, and a large loop does not fit the host's first cache.
 static void prefetch_after(const lg_instruction *instruction) {
@@ -221,6 +191,11 @@ static void total_up(const lg_machine *machine, lg_sim_dispatch *counts) {
     counts->bindings[i].lines_read = machine->regions[LG_FIRST_BINDING_WINDOW + i].lines_read;
     counts->bindings[i].lines_written = machine->regions[LG_FIRST_BINDING_WINDOW + i].lines_written;
   }
+}
+
+void lg_free_program(lg_program *program) {
+  lg_free_instructions(program);
+  free((void *)program->instructions);
 }
 
 bool lg_run_dispatch(const lg_launch *launch, lg_sim_dispatch *counts, char fault[LG_FAULT_SIZE]) {

@@ -1,6 +1,6 @@
-// Runs one dispatch of a kernel to its end, or to its first fault.
-#ifndef LG_SIM_DISPATCH_H
-#define LG_SIM_DISPATCH_H
+// What a driver hands to the machine.
+#ifndef LG_SIM_LAUNCH_H
+#define LG_SIM_LAUNCH_H
 
 #include "lanegen_sim.h"
 #include "machine/memory.h"
@@ -34,10 +34,5 @@ typedef struct {
   lg_binding bindings[LG_MAX_KERNEL_BINDINGS];
   uint64_t seed, step_limit;
 } lg_launch;
-
-// Not reentrant. Adds to `counts`.
-bool lg_run_dispatch(const lg_launch *launch, lg_sim_dispatch *counts, char fault[LG_FAULT_SIZE]);
-
-void lg_free_program(lg_program *program);
 
 #endif

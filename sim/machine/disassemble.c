@@ -1,5 +1,5 @@
 // The simulator's one use of LLVM.
-#include "isa/instruction.h"
+#include "machine/instruction.h"
 
 #include <llvm-c/Disassembler.h>
 #include <llvm-c/Target.h>

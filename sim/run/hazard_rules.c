@@ -1,6 +1,6 @@
 // Each family's rules, for the instructions that the simulator runs. The figures are those of AMD's ISA guides, under
 // the headings named. A few faults of the hardware are in no guide; LLVM and Mesa both work around them.
-#include "machine/hazards.h"
+#include "run/hazards.h"
 
 enum { CDNA = LG_CDNA3 | LG_CDNA4, RDNA = LG_RDNA3 | LG_RDNA3_5 | LG_RDNA4 };
 enum { MEMORY = LG_VMEM | LG_LDS, CONSTANT = LG_SOURCE | LG_ADDEND };
