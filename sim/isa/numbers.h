@@ -120,11 +120,6 @@ LG_INLINE float lg_maximum(float a, float b) {
   return ((a != a) | (b != b)) ? a + b : lg_max(a, b);
 }
 
-// The f32 transcendental instructions take and give no denormals, whatever the mode.
-LG_INLINE float lg_flush(float value) {
-  return fabsf(value) < FLT_MIN ? copysignf(0.0F, value) : value;
-}
-
 LG_INLINE uint32_t lg_leading_zeros(uint64_t bits, unsigned width) {
   return bits ? (uint32_t)__builtin_clzll(bits) - (64 - width) : UINT32_MAX;
 }
@@ -150,8 +145,6 @@ LG_INLINE uint64_t lg_integer_bits(uint64_t value) {
 #define LG_SUBTRACT(a, b) ((a) - (b))
 #define LG_MULTIPLY(a, b) ((a) * (b))
 #define LG_EQUAL(a, b) ((a) == (b))
-#define LG_RECIPROCAL(a) (1 / (a))
-#define LG_RECIPROCAL_ROOT(a) ((float)(1 / sqrt((double)(a))))
 #define LG_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define LG_MAX(a, b) ((a) > (b) ? (a) : (b))
 

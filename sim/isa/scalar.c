@@ -1,6 +1,6 @@
 // The scalar ALU. Its instructions are listed in scalar_ops.def.
 #include "isa/decode.h"
-#include "isa/numbers.h"
+#include "isa/transcendentals.h"
 
 // `control` holds the field's width in bits 16 to 22.
 static uint64_t unsigned_field(uint64_t shifted, uint32_t control) {

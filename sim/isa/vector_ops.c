@@ -1,5 +1,6 @@
 // Turns each line of vector_ops.def into a loop over 32 lanes.
-#include "isa/numbers.h"
+#include "isa/division.h"
+#include "isa/transcendentals.h"
 #include "isa/vector.h"
 
 LG_INLINE uint32_t count_bits(uint32_t bits) {
@@ -62,84 +63,40 @@ LG_INLINE float median(float a, float b, float c) {
   return any_nan ? lg_min(lg_min(a, b), c) : lg_max(lg_min(a, b), lg_min(lg_max(a, b), c));
 }
 
-static float mantissa(float value) {
-  return frexpf(value, &(int){0});
+static double mantissa(double value) {
+  return frexp(value, &(int){0});
 }
-static int exponent(float value) {
-  return isfinite(value) && value != 0 ? ilogbf(value) + 1 : 0;
+static int exponent(double value) {
+  return isfinite(value) && value != 0 ? ilogb(value) + 1 : 0;
+}
+
+// As lg_min and lg_minimum.
+LG_INLINE double double_min(double a, double b) {
+  return a == b ? lg_as_double(lg_double_bits(a) | lg_double_bits(b)) : b < a || a != a ? b : a;
+}
+LG_INLINE double double_minimum(double a, double b) {
+  return isunordered(a, b) ? a + b : double_min(a, b);
 }
 
 LG_INLINE double scaled(float value, int32_t power) {
   return value * lg_as_double((uint64_t)(1023 + LG_MIN(LG_MAX(power, -300), 300)) << 52);
 }
 
-static const double turn = 6.283185307179586;
-static float sine_of_turns(float turns) {
-  return (float)sin(turn * fmod(turns, 1));
-}
-static float cosine_of_turns(float turns) {
-  return (float)cos(turn * fmod(turns, 1));
-}
-
 // The bit of v_cmp_class's mask: the two NaNs, then from minus infinity up to plus infinity.
-static unsigned float_class(uint32_t bits, unsigned sign_bit, unsigned fraction_bits) {
-  uint32_t magnitude = bits & ~(1U << sign_bit);
-  uint32_t least_normal = 1U << fraction_bits;
-  uint32_t infinity = (1U << sign_bit) - least_normal;
+static unsigned float_class(uint64_t bits, unsigned sign_bit, unsigned fraction_bits) {
+  uint64_t magnitude = bits & ~(UINT64_C(1) << sign_bit);
+  uint64_t least_normal = UINT64_C(1) << fraction_bits;
+  uint64_t infinity = (UINT64_C(1) << sign_bit) - least_normal;
   if (magnitude > infinity)
     return (magnitude >> (fraction_bits - 1)) & 1;
   unsigned size = (magnitude > 0) + (magnitude >= least_normal) + (magnitude == infinity);
   return bits >> sign_bit ? 5 - size : 6 + size;
 }
 
-// Division scales its operands by 2^64 to keep the iteration clear of denormals. AMD's pseudocode misstates the
-// direction in two places; these are the steps under which LLVM's sequence gives the correctly rounded quotient.
-static int biased_exponent(float value) {
-  return (int)((lg_float_bits(value) >> 23) & 255);
-}
-
-static bool quotient_is_huge(float denominator, float numerator) {
-  return biased_exponent(numerator) - biased_exponent(denominator) >= 96;
-}
-
-static bool quotient_needs_rescaling(float denominator, float numerator) {
-  return denominator != 0 && numerator != 0 &&
-         (quotient_is_huge(denominator, numerator) || fabs((double)numerator / denominator) < FLT_MIN);
-}
-
-static float scale_for_division(float value, float denominator, float numerator) {
-  if (denominator == 0 || numerator == 0)
-    return NAN;
-  bool reciprocal_is_denormal = fabsf(denominator) > 0x1p126F;
-  if (quotient_is_huge(denominator, numerator))
-    return value == denominator ? value * 0x1p64F : value;
-  if (quotient_needs_rescaling(denominator, numerator)) {
-    if (reciprocal_is_denormal)
-      return value == denominator ? value * 0x1p-64F : value;
-    return value == numerator ? value * 0x1p64F : value;
-  }
-  if (reciprocal_is_denormal)
-    return value * 0x1p-64F;
-  return fabsf(denominator) < FLT_MIN || biased_exponent(numerator) <= 23 ? value * 0x1p64F : value;
-}
-
-static float rescaled_fma(float a, float b, float c) {
-  return (float)(fma((double)a, (double)b, (double)c) * (biased_exponent(c) > 127 ? 0x1p64 : 0x1p-64));
-}
-
-static float fix_quotient(float quotient, float denominator, float numerator) {
-  if (!isfinite(numerator) || !isfinite(denominator) || numerator == 0 || denominator == 0)
-    return numerator / denominator;
-  float sign = copysignf(1, numerator) * copysignf(1, denominator);
-  if (biased_exponent(numerator) - biased_exponent(denominator) < -150)
-    return copysignf(0, sign);
-  return copysignf(isnan(quotient) ? INFINITY : quotient, sign);
-}
-
 #define A a[0][lane]
 #define B b[0][lane]
 #define C c[0][lane]
-#define FOURTH c[1][lane]
+#define FOURTH c[2][lane]
 #define IA ((int32_t)A)
 #define IB ((int32_t)B)
 #define IC ((int32_t)C)

@@ -6,7 +6,7 @@
 
 typedef struct {
   _Alignas(32) lg_row result[3];
-  lg_row sources[3][2];
+  lg_row sources[3][3];
 } workspace;
 
 LG_INLINE void fill(uint32_t *row, uint32_t value) {
@@ -123,8 +123,8 @@ void lg_run_vector(lg_wave *wave, const lg_instruction *instruction) {
       lg_row *b = fetch(wave, &sources[1], half, spaces[i].sources[1]);
       lg_row *c = fetch(wave, &sources[2], half, spaces[i].sources[2]);
       if (form->reads_vcc) {
-        c = memmove(spaces[i].sources[2], c, sizeof *c);
-        spread_mask(c[1], wave->sgprs[LG_VCC + half]);
+        c = memmove(spaces[i].sources[2], c, sources[2].words * sizeof *c);
+        spread_mask(c[2], wave->sgprs[LG_VCC + half]);
       }
       operation->compute(spaces[i].result, a, b, c, operation->control | half * LG_UPPER_LANES);
     }

@@ -24,7 +24,7 @@ typedef struct {
   uint32_t keep, flip;
 } lg_operand;
 
-// Computes 32 lanes: out[0] and out[1] take the result, and out[2] a carry. A fourth source, VCC, arrives as c[1].
+// Computes 32 lanes: out[0] and out[1] take the result, and out[2] a carry. A fourth source, VCC, arrives as c[2].
 typedef void lg_lane_function(lg_row *restrict out, lg_row *a, lg_row *b, lg_row *c, uint32_t control);
 // The low byte of `control` is a truth table.
 enum { LG_SATURATE = 1 << 8, LG_SIGNED_A = 1 << 9, LG_SIGNED_B = 1 << 10, LG_UPPER_LANES = 1 << 11 };

@@ -23,6 +23,7 @@
 #define LESSER(m, n) ((m) < (n) ? (m) : (n))
 #define GREATER(m, n) ((m) > (n) ? (m) : (n))
 #define FOLD(wide) ((uint32_t)(wide) ^ (uint32_t)((uint64_t)(wide) >> 32) * 31)
+#define DOUBLE(bits) AS(double, uint64_t, bits)
 #define BOUNDED(value, limit) (__builtin_fabsf(value) < (limit) ? (value) : 1.5F)
 
 typedef uint16_t u16x2 __attribute__((vector_size(4)));
@@ -61,7 +62,7 @@ typedef float f32x2 __attribute__((vector_size(8)));
   X(float_fma_literal, FLOAT, BITS(__builtin_fmaf(__builtin_fmaf(x, 3.7F, y), z, -0.3F))) \
   X(float_pairs, FLOAT, BITS(difference(F32X2(x, y) * F32X2(z, z) - F32X2(y, 1.0F)))) \
   X(float_quotient, FLOAT, BITS(x / y)) \
-  X(float_root, NEAR, BITS(__builtin_sqrtf(x))) \
+  X(float_root, FLOAT, BITS(__builtin_sqrtf(x))) \
   X(float_exp, NEAR, BITS(__builtin_expf(BOUNDED(x, 80.0F)))) \
   X(float_exp2, NEAR, BITS(__builtin_exp2f(x))) \
   X(float_log2, NEAR, BITS(__builtin_log2f(x))) \
@@ -79,7 +80,21 @@ typedef float f32x2 __attribute__((vector_size(8)));
   X(half_mix, FLOAT, BITS(__builtin_fmaf((float)HALF(a >> 16), y, -(float)HALF(c)))) \
   X(half_pairs, FLOAT, BITS(half_difference(half_product(PAIR(f16x2, a), PAIR(f16x2, b)) + ((f16x2){1, 3})))) \
   X(half_tests, EXACT, (HALF(a) < HALF(b >> 16)) + 2U * (HALF(c) == HALF(a))) \
-  X(doubles, FLOAT, BITS((float)((double)x * 10.0 + (double)I(b))))
+  X(half_quotient, FLOAT, WIDEN(HALF(a) / HALF(b))) \
+  X(half_rounding, FLOAT, WIDEN(__builtin_floorf((float)HALF(a)))) \
+  X(float_reciprocal, FLOAT, BITS(1 / AS(float, uint32_t, a | (b & 1) * 0x7fff00))) \
+  X(float_log, NEAR, BITS(__builtin_logf(x))) \
+  X(float_parts, FLOAT, BITS(float_parts(x))) \
+  X(float_signs, FLOAT, BITS(__builtin_copysignf(x, y) * (__builtin_signbit(z) ? 2.0F : 0.5F))) \
+  X(to_wide, EXACT, FOLD((int64_t)BOUNDED(x, 9e18F)) + FOLD((uint64_t)__builtin_fabsf(BOUNDED(y, 1e19F)))) \
+  X(to_bytes, EXACT, (uint8_t)(int8_t)__builtin_roundf(BOUNDED(x, 127.0F)) | (uint32_t)LESSER(15, (int8_t)(BOUNDED(y, 8.0F) + 8.5F)) << 8) \
+  X(doubles, FLOAT, BITS((float)((double)x * 10.0 + (double)I(b)))) \
+  X(double_quotient, EXACT, double_digest(DOUBLE(p) / DOUBLE(q))) \
+  X(double_root, EXACT, double_digest(__builtin_sqrt(DOUBLE(p)))) \
+  X(double_rounding, EXACT, double_digest(__builtin_floor((double)x * 3) + __builtin_ceil((double)y * 5) * __builtin_trunc((double)z * 7) + __builtin_rint((double)z * 9) + __builtin_round((double)y * 11))) \
+  X(double_extremes, EXACT, double_digest(__builtin_fmax(__builtin_fmin(DOUBLE(p) * 3, DOUBLE(q) * 3), (double)y * 3) + 1)) \
+  X(double_tests, EXACT, (DOUBLE(p) < DOUBLE(q)) + 2U * !(DOUBLE(p) >= y) + 4U * !!__builtin_isnormal(DOUBLE(q)) + 8U * !!__builtin_isnan(DOUBLE(p))) \
+  X(double_integers, EXACT, double_digest((double)p - (double)(int64_t)q) + FOLD((int64_t)((double)BOUNDED(x, 1e17F) * 3.3)))
 // clang-format on
 
 static const uint32_t primes[12] = {2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37};
@@ -93,6 +108,16 @@ static inline f16x2 half_product(f16x2 a, f16x2 b) {
 }
 static inline float half_difference(f16x2 pair) {
   return (float)pair[0] - (float)pair[1];
+}
+
+static inline float float_parts(float value) {
+  int exponent = 0;
+  float fraction = __builtin_frexpf(value, &exponent);
+  return fraction + (float)exponent;
+}
+
+static inline uint32_t double_digest(double value) {
+  return __builtin_isnan(value) ? 1 : FOLD(AS(uint64_t, double, value));
 }
 
 static inline uint32_t collatz(uint32_t value) {

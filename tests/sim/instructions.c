@@ -97,6 +97,13 @@ static const value_case value_cases[] = {
     {GFX12, "v_maximum_f32 v4, v1, v2\nv_minimum_f32 v5, v2, v3", {QUIET_NAN, TWO, ONE}, {QUIET_NAN, ONE}},
     {ALL, "v_rcp_f32 v4, v1\nv_exp_f32 v5, v2", {0x00400000, 0xc3020000}, {0x7f800000, 0}}, // denormals flush
     {ALL, "v_rsq_f32 v4, 4.0\nv_mul_f32 v5, 0.15915494, v1", {ONE}, {0x3f000000, 0x3e22f983}},
+    {ALL, "v_rcp_f32 v4, v1\nv_sqrt_f32 v5, v2", {THREE, 0x40a00000}, {0x3eaaaaaa, 0x400f1bbc}}, // the nearest are one more
+    {ALL, "v_exp_f32 v4, v1\nv_log_f32 v5, v2", {0x3e800000, 0x41000000}, {0x3f9837f0, THREE}},
+    {ALL, "v_exp_f32 v4, v1\nv_exp_f32 v5, v2", {0xff800000, 0x43000000}, {0, 0x7f800000}},
+    {ALL, "v_sin_f32 v4, v1\nv_cos_f32 v5, v2", {0x33000000, 0x447a2000}, {0, 0xbf800000}}, // 2^-25 and 1000.5 turns
+    {ALL, "v_cvt_f64_f32 v[4:5], v1\nv_rcp_f64 v[4:5], v[4:5]", {THREE}, {0x40000000, 0x3fd55555}},
+    {ALL, "v_cvt_f64_f32 v[4:5], v1\nv_fract_f64 v[4:5], v[4:5]", {0xbe800000}, {0, 0x3fe80000}},
+    {ALL, "v_frexp_mant_f64 v[4:5], v[2:3]\nv_frexp_exp_i32_f64 v4, v[2:3]", {0, 0, 0xc0080000}, {2, 0xbfe80000}},
     {ALL, "v_frexp_mant_f32 v4, v1\nv_frexp_exp_i32_f32 v5, v1", {0xc0400000}, {0xbf400000, 2}},
     {ALL, "v_fract_f32 v4, v1\nv_sin_f32 v5, v2", {0x80000001, 0x3e800000}, {0x3f7fffff, ONE}},
     {ALL, "v_cvt_i32_f32 v4, v1\nv_cvt_u32_f32 v5, v1", {0xd0000000}, {0x80000000, 0}},

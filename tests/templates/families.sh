@@ -7,14 +7,15 @@ unsigned=$LG_SOURCE_DIR/examples/formats/iq2_kt.lua
 
 test_amd() {
   local target
-  for target in gfx1201 gfx942 gfx950; do
+  for target in gfx1100 gfx1201 gfx942 gfx950; do
     exits 0 lanegen check --device sim --target $target --format "$unsigned" --op mul_mat
   done
 }
 
 # LLVM leaves a wait state out on the exit of these kernels' score loop, and the simulator would find it.
 test_cdna_keeps_its_distance_after_a_loop() {
-  exits 0 lanegen check --device sim --target gfx942 --format f16 --op flash_attn_ext --shape keys=150,head-size=320,value-size=256,tokens=1
+  exits 0 lanegen build --target gfx942 --format f16 --op flash_attn_ext -o kernels
+  exits 0 "$(dirname "$LANEGEN")/../tests/test_kernels" --kernels kernels --device sim --draws 1 --only attention
 }
 
 # Nothing here runs PTX, but the instructions name their operands' signs.
