@@ -10,6 +10,7 @@ local wmma = {
 }
 
 local target = rdna()
+target.mend_assembly = dual_issue.mend_if(dual_issue.sources_share_parity)
 target.limits.matrix_rate = 128
 
 -- Both halves of a wave hold the same operands, and alternate lines of the sums.
@@ -29,20 +30,14 @@ target.matrix = {
   end,
 }
 
-local members = family(target, {
+return family(target, {
   { name = "gfx1100", compute_units = 96, limits = { clock_mhz = 2500, memory_gbps = 960 } }, -- 7900 XTX
   { name = "gfx1101", compute_units = 60, limits = { clock_mhz = 2430, memory_gbps = 624 } }, -- 7800 XT
   { name = "gfx1102", compute_units = 32, limits = { clock_mhz = 2655, memory_gbps = 288, registers = 1024 } }, -- 7600
   { name = "gfx1103", compute_units = 12, limits = { clock_mhz = 2700, memory_gbps = 90, registers = 1024 } }, -- 780M
   { name = "gfx1150", compute_units = 16, limits = { clock_mhz = 2900, memory_gbps = 120, registers = 1024 } }, -- 890M
   { name = "gfx1151", compute_units = 40, limits = { clock_mhz = 2900, memory_gbps = 256 } }, -- 8060S
+  { name = "gfx1152", compute_units = 8, limits = { clock_mhz = 3000, memory_gbps = 90, registers = 1024 } }, -- 860M
+  { name = "gfx1153", compute_units = 2, limits = { clock_mhz = 2800, memory_gbps = 90, registers = 1024 } }, -- 820M
   { name = "gfx11-generic", compute_units = 40, limits = { clock_mhz = 2900, memory_gbps = 256, registers = 1024 } },
 })
-
--- Generic code may run on RDNA 3, and so keeps its rules.
-for _, member in ipairs(members) do
-  if not member.name:find "^gfx115" then
-    member.mend_assembly = dual_issue.part_if(dual_issue.sources_share_parity)
-  end
-end
-return members

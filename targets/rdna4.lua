@@ -6,7 +6,7 @@ local k = require "lanegen.kernel"
 local rdna = require "targets.common.rdna"
 
 local target = rdna()
-target.mend_assembly = dual_issue.part_if(dual_issue.first_overwrites_source)
+target.mend_assembly = dual_issue.mend_if(dual_issue.first_overwrites_source)
 target.limits.matrix_rate = 256
 target.await_shared_stores = k.effect("s_wait_dscnt 0", "void()", "~{memory}")
 target.matrix = amdgpu.matrix(target.wave, 16, {

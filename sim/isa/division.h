@@ -49,9 +49,14 @@ static inline double lg_scale_for_division(const lg_division_format *format, dou
   return is_tiny ? raised : value;
 }
 
-// Wider than either format, so that a denormal result is rounded once.
+// Wider than either format, and odd if inexact, so that a denormal result is rounded as if only once. `c` is the
+// quotient so far, and the product a small correction.
 static inline long double lg_rescaled_fma(const lg_division_format *format, double a, double b, double c) {
-  return fmal(a, b, c) * (fabs(c) >= 2 ? format->scale : 1 / format->scale);
+  int exponent = 0;
+  long double sum = fmal(a, b, c), lost = fmal(a, b, c - sum);
+  if (lost != 0 && fmodl(ldexpl(frexpl(sum, &exponent), LDBL_MANT_DIG), 2) == 0)
+    sum = nextafterl(sum, copysignl(INFINITY, lost));
+  return sum * (fabs(c) >= 2 ? format->scale : 1 / format->scale);
 }
 
 static inline double lg_fix_quotient(const lg_division_format *format, double quotient, double denominator,

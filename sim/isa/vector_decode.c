@@ -254,10 +254,11 @@ static void choose_path(lg_decoder *decoder) {
 // gfx12 lets both halves read one register, in two cycles, between which the first half's result may land. Its guide
 // forbids that overwriting in any pair, but AMD's compilers rely on it in those of one cycle.
 void lg_check_dual_issue(const lg_decoder *decoder) {
-  static const unsigned banks[] = {4, 4, 2}; // for each source
   const lg_wave *wave = decoder->wave;
   const lg_operation *x = decoder->instruction->vector.operations, *y = x + 1;
   bool is_gfx12 = decoder->family == LG_GFX12;
+  // For each source. gfx11's guides give four banks too, but it can miss a dependency if two sources have one parity.
+  const unsigned banks[] = {is_gfx12 ? 4 : 2, is_gfx12 ? 4 : 2, 2};
   lg_require_form(decoder, wave->lanes == LG_ROW_LANES);
   // The second of two moves has a port of its own.
   if (is_gfx12 && x->compute == y->compute && strcmp(decoder->syntax.name, "v_mov_b32") == 0)

@@ -51,9 +51,9 @@ static bool lands_in_order(lg_family family, const lg_instruction *instruction, 
 }
 
 static bool depends(lg_family family, const lg_instruction *instruction, const lg_instruction *load) {
-  // Before gfx12, a load of half a register writes the whole.
+  // A load of half a register writes the whole.
   lg_span written = load->loaded;
-  if (family != LG_GFX12 && written.count == 1)
+  if (written.count == 1)
     written = (lg_span){.first = written.first & ~1U, .count = 2};
   for (const lg_span *use = instruction->uses; use != instruction->uses + instruction->use_count; use++)
     if (lg_spans_overlap(*use, written) && !(use->role == LG_LOADED && lands_in_order(family, instruction, load)))

@@ -84,7 +84,7 @@ typedef float f32x2 __attribute__((vector_size(8)));
   X(half_rounding, FLOAT, WIDEN(__builtin_floorf((float)HALF(a)))) \
   X(float_reciprocal, FLOAT, BITS(1 / AS(float, uint32_t, a | (b & 1) * 0x7fff00))) \
   X(float_log, NEAR, BITS(__builtin_logf(x))) \
-  X(float_parts, FLOAT, BITS(float_parts(x))) \
+  X(mantissa_and_exponent, FLOAT, BITS(float_parts(x))) \
   X(float_signs, FLOAT, BITS(__builtin_copysignf(x, y) * (__builtin_signbit(z) ? 2.0F : 0.5F))) \
   X(to_wide, EXACT, FOLD((int64_t)BOUNDED(x, 9e18F)) + FOLD((uint64_t)__builtin_fabsf(BOUNDED(y, 1e19F)))) \
   X(to_bytes, EXACT, (uint8_t)(int8_t)__builtin_roundf(BOUNDED(x, 127.0F)) | (uint32_t)LESSER(15, (int8_t)(BOUNDED(y, 8.0F) + 8.5F)) << 8) \

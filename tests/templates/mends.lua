@@ -48,8 +48,8 @@ expect(gfx942, loop:format("", sum), loop:format("s_nop 2;", sum))
 expect(gfx942, loop:format("s_nop 2;", sum), loop:format("s_nop 2;", sum))
 expect(wait_states(4), loop:format("", sum), loop:format("s_nop 3;", sum))
 
-local rdna3 = dual_issue.part_if(dual_issue.sources_share_parity)
-local rdna4 = dual_issue.part_if(dual_issue.first_overwrites_source)
+local rdna3 = dual_issue.mend_if(dual_issue.sources_share_parity)
+local rdna4 = dual_issue.mend_if(dual_issue.first_overwrites_source)
 local safe = "v_dual_add_f32 v0, v2, v4 :: v_dual_mul_f32 v1, v3, v5;"
 expect(rdna3, safe, safe)
 expect(rdna4, safe, safe)
@@ -57,3 +57,7 @@ expect(rdna3, "v_dual_add_f32 v0, s2, v4 :: v_dual_cndmask_b32 v1, v3, v6;",
   "v_add_f32 v0, s2, v4; v_cndmask_b32 v1, v3, v6, vcc_lo;")
 expect(rdna3, "v_dual_mov_b32 v0, v2 :: v_dual_mov_b32 v1, v0;", "v_mov_b32 v1, v0; v_mov_b32 v0, v2;")
 expect(rdna4, "v_dual_mov_b32 v0, 0 :: v_dual_fmamk_f32 v1, v3, 0x40, v0;", "v_fmamk_f32 v1, v3, 0x40, v0; v_mov_b32 v0, 0;")
+expect(rdna3, "v_dual_sub_f32 v0, v2, v5 :: v_dual_fmac_f32 v1, v4, v7;",
+  "v_dual_sub_f32 v0, v2, v5 :: v_dual_fmac_f32 v1, v7, v4;")
+expect(rdna3, "v_dual_mul_f32 v0, v2, v5 :: v_dual_mov_b32 v1, v4;", "v_dual_mul_f32 v0, v5, v2 :: v_dual_mov_b32 v1, v4;")
+expect(rdna3, "v_dual_sub_f32 v0, v2, v5 :: v_dual_mov_b32 v1, v4;", "v_sub_f32 v0, v2, v5; v_mov_b32 v1, v4;")
