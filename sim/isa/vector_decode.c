@@ -2,6 +2,7 @@
 #include "isa/decode.h"
 #include "isa/vector.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static bool is_16_bit(char type) {
@@ -251,14 +252,21 @@ static void choose_path(lg_decoder *decoder) {
       instruction->unit = LG_TRANSCENDENTAL_UNIT;
 }
 
+// gfx11 can miss a dependency if two sources have one parity. Its guides allow such pairs, and all that LLVM 22 and
+// earlier compiled has them, so they are a fault only on request.
+static bool checks_parity(void) {
+  const char *setting = getenv("LANEGEN_SIM_PARITY");
+  return setting && strcmp(setting, "1") == 0;
+}
+
 // gfx12 lets both halves read one register, in two cycles, between which the first half's result may land. Its guide
 // forbids that overwriting in any pair, but AMD's compilers rely on it in those of one cycle.
 void lg_check_dual_issue(const lg_decoder *decoder) {
   const lg_wave *wave = decoder->wave;
   const lg_operation *x = decoder->instruction->vector.operations, *y = x + 1;
   bool is_gfx12 = decoder->family == LG_GFX12;
-  // For each source. gfx11's guides give four banks too, but it can miss a dependency if two sources have one parity.
-  const unsigned banks[] = {is_gfx12 ? 4 : 2, is_gfx12 ? 4 : 2, 2};
+  unsigned bank_count = !is_gfx12 && checks_parity() ? 2 : 4;
+  const unsigned banks[] = {bank_count, bank_count, 2}; // for each source
   lg_require_form(decoder, wave->lanes == LG_ROW_LANES);
   // The second of two moves has a port of its own.
   if (is_gfx12 && x->compute == y->compute && strcmp(decoder->syntax.name, "v_mov_b32") == 0)

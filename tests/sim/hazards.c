@@ -159,6 +159,7 @@ static void planted_hazards_are_found(void **state) {
 }
 
 int main(void) {
+  setenv("LANEGEN_SIM_PARITY", "1", 1);
   const struct CMUnitTest tests[] = {cmocka_unit_test(planted_hazards_are_found)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,9 +5,11 @@ source "$LG_SOURCE_DIR/tests/support.sh"
 
 unsigned=$LG_SOURCE_DIR/examples/formats/iq2_kt.lua
 
+export LANEGEN_SIM_PARITY=1
+
 test_amd() {
   local target
-  for target in gfx1100 gfx1201 gfx942 gfx950; do
+  for target in gfx1100 gfx1153 gfx1201 gfx942 gfx950; do
     exits 0 lanegen check --device sim --target $target --format "$unsigned" --op mul_mat
   done
 }
