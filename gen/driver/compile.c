@@ -72,7 +72,8 @@ static bool emit_amd_assembly(lua_State *L, lg_backend *backend, lg_text *assemb
   return true;
 }
 
-static bool emit_for_amd(lua_State *L, lg_backend *backend, const char *name, lg_inputs *inputs, lg_job_output *output) {
+static bool emit_for_amd(lua_State *L, lg_backend *backend, const char *name, lg_inputs *inputs,
+                         lg_job_output *output) {
   lg_text assembly = {0}, object = {0};
   bool ok = has_mend(L) ? emit_amd_assembly(L, backend, &assembly) && lg_backend_assemble(backend, &assembly, &object)
                         : lg_backend_emit(backend, LLVMObjectFile, &object);

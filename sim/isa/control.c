@@ -118,7 +118,8 @@ static bool decode_branch(lg_decoder *decoder) {
   if (tested.index)
     instruction->simple.sources[0] = lg_decode_source(decoder, &tested, tests_scc ? 'i' : 'm');
   instruction->simple.immediate = instruction->next_pc + 4 * (uint32_t)(int16_t)decoder->first_word;
-  instruction->traits.successors[branch->tested != 0] = is_in_code(decoder->wave, instruction->simple.immediate) ? instruction->simple.immediate : 0;
+  instruction->traits.successors[branch->tested != 0] =
+      is_in_code(decoder->wave, instruction->simple.immediate) ? instruction->simple.immediate : 0;
   instruction->run = branch->run;
   return true;
 }

@@ -248,7 +248,8 @@ bool lg_decode_cross_lane(lg_decoder *decoder) {
   instruction->run = move->run;
   for (unsigned i = 1; operands[i]; i++) {
     bool is_lane_number = i == 2 && (move->run == read_lane || move->run == write_lane);
-    form->sources[i - 1] = lg_decode_input(decoder, lg_token_at(decoder, i), 'i', is_lane_number ? LG_LANE_NUMBER : LG_SOURCE);
+    form->sources[i - 1] =
+        lg_decode_input(decoder, lg_token_at(decoder, i), 'i', is_lane_number ? LG_LANE_NUMBER : LG_SOURCE);
     lg_require_form(decoder, (form->sources[i - 1].kind == LG_VECTOR) == (operands[i] == 'v'));
   }
   if (syntax->name[0] == 'd') {

@@ -56,7 +56,8 @@ static unsigned register_index(const lg_decoder *decoder, const lg_token *token)
   return index;
 }
 
-static lg_span note_registers(lg_decoder *decoder, const lg_token *token, unsigned index, lg_placement placement, lg_role role) {
+static lg_span note_registers(lg_decoder *decoder, const lg_token *token, unsigned index, lg_placement placement,
+                              lg_role role) {
   unsigned first = index + (token->kind == LG_TOKEN_SGPR ? 0 : LG_FIRST_VGPR_BIT);
   if (token->kind == LG_TOKEN_SGPR && index >= LG_FIRST_VGPR_BIT)
     return (lg_span){0};
@@ -78,7 +79,8 @@ static bool is_vector(const lg_token *token) {
   return token->kind == LG_TOKEN_VGPR || token->kind == LG_TOKEN_AGPR;
 }
 
-uint16_t lg_decode_vgprs(lg_decoder *decoder, const lg_token *token, unsigned count, lg_placement placement, lg_role role) {
+uint16_t lg_decode_vgprs(lg_decoder *decoder, const lg_token *token, unsigned count, lg_placement placement,
+                         lg_role role) {
   lg_require_form(decoder, is_vector(token) && token->count == count);
   return use_registers(decoder, token, placement, role);
 }

@@ -52,7 +52,8 @@ static inline lg_operand lg_decode_source(lg_decoder *decoder, const lg_token *t
 }
 lg_operand lg_decode_target(lg_decoder *decoder, const lg_token *token, char type);
 // A run of `count` vector registers, or half of one, that is read or written at once.
-uint16_t lg_decode_vgprs(lg_decoder *decoder, const lg_token *token, unsigned count, lg_placement placement, lg_role role);
+uint16_t lg_decode_vgprs(lg_decoder *decoder, const lg_token *token, unsigned count, lg_placement placement,
+                         lg_role role);
 // The registers that a memory instruction writes later.
 uint16_t lg_decode_loaded(lg_decoder *decoder, const lg_token *token, unsigned count, lg_placement placement);
 

@@ -45,7 +45,8 @@ static inline double lg_scale_for_division(const lg_division_format *format, dou
   }
   if (reciprocal_is_denormal)
     return lowered;
-  bool is_tiny = fabs(denominator) < format->least_normal || lg_biased_exponent(format, numerator) <= format->fraction_bits;
+  bool is_tiny =
+      fabs(denominator) < format->least_normal || lg_biased_exponent(format, numerator) <= format->fraction_bits;
   return is_tiny ? raised : value;
 }
 

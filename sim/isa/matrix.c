@@ -189,8 +189,9 @@ bool lg_decode_matrix(lg_decoder *decoder) {
     if (i == 2 && (token->kind == LG_TOKEN_INTEGER || token->kind == LG_TOKEN_REAL))
       form->sources[i] = lg_decode_source(decoder, token, 'f');
     else
-      form->sources[i] =
-          (lg_operand){.kind = LG_VECTOR, .index = lg_decode_vgprs(decoder, token, count, LG_WHOLE_REGISTER, i == 2 ? LG_ADDEND : LG_SOURCE)};
+      form->sources[i] = (lg_operand){
+          .kind = LG_VECTOR,
+          .index = lg_decode_vgprs(decoder, token, count, LG_WHOLE_REGISTER, i == 2 ? LG_ADDEND : LG_SOURCE)};
   }
   for (unsigned row = 0; row < tile->side; row++)
     form->tile_rows[row] = row_offset(decoder->wave, tile, row);

@@ -28,8 +28,9 @@ LG_INLINE double lg_exp2(float power) {
 #pragma GCC unroll 10
   for (int term = 10; term > 0; term--)
     sum = 1 + sum * (x * (1.0 / term));
-  return power != power ? power : sum * lg_as_float((uint32_t)((int32_t)whole / 2 + 127) << 23) *
-                                      lg_as_float((uint32_t)((int32_t)whole - (int32_t)whole / 2 + 127) << 23);
+  return power != power ? power
+                        : sum * lg_as_float((uint32_t)((int32_t)whole / 2 + 127) << 23) *
+                              lg_as_float((uint32_t)((int32_t)whole - (int32_t)whole / 2 + 127) << 23);
 }
 
 LG_INLINE double lg_log2(float value) {

@@ -132,7 +132,8 @@ static unsigned decode_results(lg_decoder *decoder, lg_operation *operation, con
     form->mask_target = lg_decode_target(decoder, lg_token_at(decoder, place++), 'm').index;
   }
   if (form->writes_exec)
-    lg_decode_target(decoder, &(lg_token){.kind = LG_TOKEN_SGPR, .index = LG_EXEC, .count = decoder->wave->halves}, 'm');
+    lg_decode_target(decoder, &(lg_token){.kind = LG_TOKEN_SGPR, .index = LG_EXEC, .count = decoder->wave->halves},
+                     'm');
   return place;
 }
 

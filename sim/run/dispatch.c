@@ -3,8 +3,8 @@
 
 #include "isa/decode.h"
 #include "machine/fences.h"
-#include "run/hazards.h"
 #include "machine/waits.h"
+#include "run/hazards.h"
 
 #include <fenv.h>
 #include <stdio.h>

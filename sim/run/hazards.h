@@ -7,7 +7,8 @@
 
 #include "machine/instruction.h"
 
-// "After an instruction of one of these kinds that has a register in one of these roles..." No roles: whatever it names.
+// "After an instruction of one of these kinds that has a register in one of these roles..." No roles: whatever it
+// names.
 typedef struct {
   uint32_t kinds, roles;
 } lg_hazard_side;

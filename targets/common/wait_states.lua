@@ -120,7 +120,8 @@ local function distance_needed(first, second, latency)
     return is(second, "v_") and 5 or 0
   elseif is(first, "v_") then
     local has_two_results = is(first, "v_%a+_co_", "v_div_scale", "v_mad_[iu]64", "v_swap", "v_permlane%d+_swap")
-    return math.max(after_result(first.operands[1], second), after_result(has_two_results and first.operands[2], second))
+    local carry = has_two_results and first.operands[2]
+    return math.max(after_result(first.operands[1], second), after_result(carry, second))
   end
   local is_wide_store = is(first, "%a+_store_dwordx[34]", "%a+_atomic_cmpswap_x2")
   return is_wide_store and is(second, "v_") and names(first, second.operands[1], 2) and 2 or 0

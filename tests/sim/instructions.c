@@ -208,7 +208,8 @@ static char *wrap(const test_target *target, const char *setup, const char *text
                  OLD, setup, text);
   // VCC stands for the wave's lane mask, and v_add_U32 for the addition without a carry.
   bool is_rdna = target->bit & RDNA;
-  const char *const spellings[][2] = {{"VCC", is_rdna ? "vcc_lo" : "vcc"}, {"U32", is_rdna ? "nc_u32" : "u32"}, {"\n", "\nsettle\n"}};
+  const char *const spellings[][2] = {
+      {"VCC", is_rdna ? "vcc_lo" : "vcc"}, {"U32", is_rdna ? "nc_u32" : "u32"}, {"\n", "\nsettle\n"}};
   for (size_t i = 0; i < COUNT(spellings); i++) {
     size_t old_length = strlen(spellings[i][0]), length = strlen(spellings[i][1]);
     for (char *at = body; (at = strstr(at, spellings[i][0])); at += length) {

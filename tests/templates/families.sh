@@ -16,7 +16,7 @@ test_amd() {
 
 # LLVM leaves a wait state out on the exit of these kernels' score loop, and the simulator would find it.
 test_cdna_keeps_its_distance_after_a_loop() {
-  exits 0 lanegen build --target gfx942 --format f16 --op flash_attn_ext -o kernels
+  exits 0 lanegen build --target gfx942 --format f16 --op flash_attn_ext,get_rows -o kernels
   exits 0 "$(dirname "$LANEGEN")/../tests/test_kernels" --kernels kernels --device sim --draws 1 --only attention
 }
 

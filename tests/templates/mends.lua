@@ -43,7 +43,8 @@ for _, case in ipairs {
 end
 
 -- The exit of a loop that lies after it, as in attention; and code that is already far enough apart.
-local loop = ".LBB0_1:; s_nop 1; %s ds_write_b32 v9, v4; s_endpgm; .LBB0_2:; %s; s_cbranch_scc1 .LBB0_2; s_branch .LBB0_1;"
+local loop = ".LBB0_1:; s_nop 1; %s ds_write_b32 v9, v4; s_endpgm;"
+  .. ".LBB0_2:; %s; s_cbranch_scc1 .LBB0_2; s_branch .LBB0_1;"
 expect(gfx942, loop:format("", sum), loop:format("s_nop 2;", sum))
 expect(gfx942, loop:format("s_nop 2;", sum), loop:format("s_nop 2;", sum))
 expect(wait_states(4), loop:format("", sum), loop:format("s_nop 3;", sum))
@@ -56,8 +57,10 @@ expect(rdna4, safe, safe)
 expect(rdna3, "v_dual_add_f32 v0, s2, v4 :: v_dual_cndmask_b32 v1, v3, v6;",
   "v_add_f32 v0, s2, v4; v_cndmask_b32 v1, v3, v6, vcc_lo;")
 expect(rdna3, "v_dual_mov_b32 v0, v2 :: v_dual_mov_b32 v1, v0;", "v_mov_b32 v1, v0; v_mov_b32 v0, v2;")
-expect(rdna4, "v_dual_mov_b32 v0, 0 :: v_dual_fmamk_f32 v1, v3, 0x40, v0;", "v_fmamk_f32 v1, v3, 0x40, v0; v_mov_b32 v0, 0;")
+expect(rdna4, "v_dual_mov_b32 v0, 0 :: v_dual_fmamk_f32 v1, v3, 0x40, v0;",
+  "v_fmamk_f32 v1, v3, 0x40, v0; v_mov_b32 v0, 0;")
 expect(rdna3, "v_dual_sub_f32 v0, v2, v5 :: v_dual_fmac_f32 v1, v4, v7;",
   "v_dual_sub_f32 v0, v2, v5 :: v_dual_fmac_f32 v1, v7, v4;")
-expect(rdna3, "v_dual_mul_f32 v0, v2, v5 :: v_dual_mov_b32 v1, v4;", "v_dual_mul_f32 v0, v5, v2 :: v_dual_mov_b32 v1, v4;")
+expect(rdna3, "v_dual_mul_f32 v0, v2, v5 :: v_dual_mov_b32 v1, v4;",
+  "v_dual_mul_f32 v0, v5, v2 :: v_dual_mov_b32 v1, v4;")
 expect(rdna3, "v_dual_sub_f32 v0, v2, v5 :: v_dual_mov_b32 v1, v4;", "v_sub_f32 v0, v2, v5; v_mov_b32 v1, v4;")

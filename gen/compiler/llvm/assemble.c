@@ -26,8 +26,8 @@ static void keep_first_note(lg_text *object) {
 bool lg_backend_assemble(lg_backend *backend, const lg_text *assembly, lg_text *object) {
   LLVMModuleRef compiled = backend->module;
   size_t size = 0;
-  backend->module = LLVMModuleCreateWithNameInContext(LLVMGetModuleIdentifier(compiled, &size),
-                                                      LLVMGetModuleContext(compiled));
+  backend->module =
+      LLVMModuleCreateWithNameInContext(LLVMGetModuleIdentifier(compiled, &size), LLVMGetModuleContext(compiled));
   LLVMSetTarget(backend->module, LLVMGetTarget(compiled));
   LLVMSetDataLayout(backend->module, LLVMGetDataLayoutStr(compiled));
   LLVMSetModuleInlineAsm2(backend->module, assembly->data, assembly->size);
