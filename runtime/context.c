@@ -1,23 +1,18 @@
 // A library's kernels on a device: loads each when it is first needed, and launches ops.
+#include "context.h"
+
 #include "device/recording.h"
 #include "library.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct object {
-  struct object *next;
+typedef struct lg_rt_object {
+  struct lg_rt_object *next;
   const char *stem;
   char *code;
   void *module;
 } object;
-
-struct lg_context {
-  lg_device *device;
-  const lg_library *library;
-  lg_planner *planner;
-  object *objects; // those loaded. The device's lock guards them, and each kernel's `function`
-};
 
 lg_status lg_context_create_for(lg_device *device, const lg_library *library, const char *target,
                                 lg_context **created) {
@@ -32,7 +27,8 @@ lg_status lg_context_create_for(lg_device *device, const lg_library *library, co
     lg_planner_destroy(planner);
     return lg_rt_out_of_memory();
   }
-  *context = (lg_context){device, library, planner, NULL};
+  *context =
+      (lg_context){.device = device, .library = library, .planner = planner, .graph_lock = PTHREAD_MUTEX_INITIALIZER};
   *created = context;
   return LG_OK;
 }
@@ -50,6 +46,7 @@ lg_status lg_context_create(lg_device *device, const lg_library *library, lg_con
 void lg_context_destroy(lg_context *context) {
   if (!context)
     return;
+  lg_buffer_free(context->device, context->scratch);
   if (context->objects) {
     lg_rt_device_enter_idle(context->device);
     for (object *loaded = context->objects, *next; loaded; loaded = next) {

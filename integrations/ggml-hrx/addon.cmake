@@ -31,7 +31,7 @@ endforeach()
 # The runtime's planner, with an include path of its own and no exported names.
 set(lanegen_runtime "${GGML_HRX_HIP_ADDON_PATH}/runtime")
 set(lanegen_sources library.c status.c words.c plan/evaluate.c plan/first_release.c plan/memory.c plan/op.c
-    plan/parse.c plan/planner.c plan/signatures.c plan/statement.c)
+    plan/parse.c plan/pattern.c plan/planner.c plan/signatures.c plan/statement.c plan/unfuse.c)
 list(TRANSFORM lanegen_sources PREPEND "${lanegen_runtime}/")
 add_library(ggml-hrx-lanegen OBJECT ${lanegen_sources})
 set_target_properties(ggml-hrx-lanegen PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)

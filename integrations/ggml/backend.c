@@ -122,7 +122,7 @@ static enum ggml_status graph_compute(ggml_backend_t backend, struct ggml_cgraph
       cause = "lanegen has no such op";
     }
   }
-  if (!cause && (cause = lg_graph_run(backend->context, nodes, count, &failed)) && failed < count)
+  if (!cause && (cause = lg_graph_run_nodes(backend->context, nodes, count, &failed)) && failed < count)
     culprit = nodes[failed].dst.identity;
   free(nodes);
   if (culprit)

@@ -106,7 +106,7 @@ static const char *swiglu_on_host(lg_device *device, const lg_graph_node *node) 
   return cause_of(status);
 }
 
-const char *lg_graph_run(lg_graph_runner *runner, const lg_graph_node *nodes, size_t count, size_t *failed) {
+const char *lg_graph_run_nodes(lg_graph_runner *runner, const lg_graph_node *nodes, size_t count, size_t *failed) {
   for (size_t i = 0; i < count;) {
     lg_op op = op_of(&nodes[i]);
     bool fused = count - i >= FUSED_NODES && fuse(runner->context, &nodes[i], &op);

@@ -38,7 +38,7 @@ const char *lg_graph_decline_swiglu(lg_context *context, const lg_graph_node *ga
 
 // Runs the nodes in order, and waits for them. Returns NULL or the cause of the failure, with `failed` set to the
 // node's index, or to `count` for a kernel's fault, which shows only at the end.
-const char *lg_graph_run(lg_graph_runner *runner, const lg_graph_node *nodes, size_t count, size_t *failed);
+const char *lg_graph_run_nodes(lg_graph_runner *runner, const lg_graph_node *nodes, size_t count, size_t *failed);
 
 void lg_graph_runner_release(lg_graph_runner *runner);
 

@@ -5,7 +5,7 @@ local types = require "lanegen.op.types"
 
 local op = {}
 
-local MOST_INPUTS, MOST_PARAMS = 8, 16
+local MOST_INPUTS, MOST_PARAMS = 12, 16
 
 -- The keys of each table, and whether each is required.
 local keys = {
@@ -15,10 +15,11 @@ local keys = {
     family = false, formats = false, kernels = false,
     element = false, row = false, scan = false, sort = false,
     over = false, along = false, views = false, moves = false, narrow = false,
+    commutes = false, stands_for = false,
   },
   input = {
     [1] = true, [2] = true, optional = false, may_be_empty = false, repeats = false, like = false, read = false,
-    addend = false,
+    addend = false, at = false, written = false, partial = false,
   },
   result = { types = false, like = false, shape = false, may_be = false, partial = false, unordered = false },
   param = { [1] = true, [2] = true, at = false },
@@ -32,6 +33,7 @@ local keys = {
 ---@field optional? boolean
 ---@field may_be_empty? boolean
 ---@field may_be_dst? boolean
+---@field written? boolean it is a further result
 ---@field partial? boolean
 ---@field unordered? boolean
 ---@field repeats? boolean along each dimension, to fill the result
@@ -67,6 +69,8 @@ local keys = {
 ---@field views? fun(t: table<string, lg.PlanOperand>, p: table<string, lg.Expression>): lg.Views[]
 ---@field moves? boolean
 ---@field narrow? boolean
+---@field commutes? boolean its two inputs may change places
+---@field stands_for? fun(pattern: fun(spec: table), op: table, t: table, p: table) see docs/fusion.md
 local Op = {}
 
 ---@param name any
@@ -108,13 +112,17 @@ end
 ---@param specs table[]
 ---@return lg.OpOperand[]
 local function parse_inputs(specs)
-  check.that(type(specs) == "table" and #specs <= MOST_INPUTS, "'inputs' is a list of up to %d", MOST_INPUTS)
-  local inputs = {}
+  check.that(type(specs) == "table", "'inputs' is a list")
+  local inputs, place = {}, -1
   for i, spec in ipairs(specs) do
     check.options(spec, "an input", keys.input)
     check.that(({ anywhere = true, singly = true })[spec.read or "singly"], "'read' is \"anywhere\" or \"singly\"")
+    if not spec.addend then
+      place = check.integer(spec.at or place + 1, "an input's place", place + 1, MOST_INPUTS - 1)
+    end
     local input = {
-      name = identifier(spec[1], "an input's name"), buffer = spec.addend and "addend" or "src" .. i - 1, types = {},
+      name = identifier(spec[1], "an input's name"), buffer = spec.addend and "addend" or "src" .. place, types = {},
+      written = spec.written, partial = spec.partial,
       optional = spec.optional, may_be_empty = spec.may_be_empty, repeats = spec.repeats, read = spec.read,
       like = spec.like and input_named(inputs, spec.like).name,
     }

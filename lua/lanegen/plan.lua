@@ -212,7 +212,7 @@ function plan.new(op, target, format, second, settings)
     stem = (formats or "") .. op.name, knobs = {}, objects = {}, script = expression.script(),
   }, Plan)
   self.operands, self.params = variables.of(op)
-  for buffer in ("src0 src1 src2 src3 src4 addend dst"):gmatch "%S+" do
+  for buffer in ("src0 src1 src2 src3 src4 src5 src6 src7 src8 src9 src10 src11 addend dst"):gmatch "%S+" do
     rawset(self, buffer, variables.operand(buffer))
   end
   for name in ("scale max_bias softcap epilogue constant_weights"):gmatch "%S+" do

@@ -170,6 +170,7 @@ const lg_rt_driver lg_rt_cuda = {
     .extensions = {".cubin", ".ptx"},
     .device_size = sizeof(cuda_device),
     .handles_are_addresses = true,
+    .graphs_outlive_handles = true,
     .start = cuda_start,
     .describe = cuda_describe,
     .open = cuda_open,

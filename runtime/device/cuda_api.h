@@ -65,6 +65,7 @@ typedef struct lg_cu_launch_config CUlaunchConfig;
   X(cuEventSynchronize, hipEventSynchronize, (CUevent event)) \
   X(cuEventElapsedTime, hipEventElapsedTime, (float *ms, CUevent first, CUevent second)) \
   X(cuEventDestroy_v2, hipEventDestroy, (CUevent event)) \
+  X(cuLaunchHostFunc, hipLaunchHostFunc, (CUstream stream, void (*function)(void *), void *argument)) \
   X(cuStreamWaitEvent, hipStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags)) \
   X(cuThreadExchangeStreamCaptureMode, hipThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *mode)) \
   X(cuStreamBeginCapture_v2, hipStreamBeginCapture, (CUstream stream, CUstreamCaptureMode mode)) \

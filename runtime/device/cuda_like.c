@@ -1,5 +1,7 @@
 #include "cuda_like.h"
 
+#include <unistd.h>
+
 #define CALL LG_RT_LIKE_CALL
 
 static lg_rt_cuda_like *api(lg_device *device) {
@@ -164,8 +166,16 @@ static lg_status elapsed(lg_device *device, void *first, void *second, double *u
   return LG_OK;
 }
 
-const lg_rt_event_calls lg_rt_cuda_like_events = {create_event,      destroy_event,  record_event,
-                                                  synchronize_event, wait_for_event, elapsed};
+static void sleep_us(void *us) {
+  usleep((useconds_t)(uintptr_t)us);
+}
+
+static lg_status hold(lg_device *device, uint32_t us) {
+  return CALL(cuLaunchHostFunc, device->native.stream, sleep_us, (void *)(uintptr_t)us);
+}
+
+const lg_rt_event_calls lg_rt_cuda_like_events = {create_event,   destroy_event, record_event, synchronize_event,
+                                                  wait_for_event, elapsed,       hold};
 
 // Graphs
 

@@ -34,7 +34,10 @@ typedef struct {
   lg_status (*record)(lg_device *device, void *event);
   lg_status (*synchronize)(lg_device *device, void *event);
   lg_status (*wait)(lg_device *device, void *event); // for any device of this driver; NULL if the host must wait
-  lg_status (*elapsed)(lg_device *device, void *first, void *second, double *us); // NULL if the GPU keeps no time
+
+  // Both are NULL if the GPU keeps no time. `hold` keeps the stream from going on for so long.
+  lg_status (*elapsed)(lg_device *device, void *first, void *second, double *us);
+  lg_status (*hold)(lg_device *device, uint32_t us);
 } lg_rt_event_calls;
 
 typedef struct {
@@ -50,6 +53,7 @@ typedef struct {
   const char *extensions[3];           // of code objects, best first
   size_t device_size;                  // of the struct that starts with an lg_device
   bool handles_are_addresses;
+  bool graphs_outlive_handles; // a graph may be destroyed while it runs
 
   // With the driver loaded: `start`, `describe` and `open` in turn, or `adopt` alone. A listing stops after `describe`.
   // `close` follows whatever was done, even after a failure.

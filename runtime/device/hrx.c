@@ -103,7 +103,8 @@ static lg_status synchronize_event(lg_device *device, void *event) {
   return CALL(hrx_event_synchronize, event);
 }
 
-static const lg_rt_event_calls events = {create_event, destroy_event, record_event, synchronize_event, NULL, NULL};
+static const lg_rt_event_calls events = {
+    .create = create_event, .destroy = destroy_event, .record = record_event, .synchronize = synchronize_event};
 
 // Graphs
 

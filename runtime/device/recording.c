@@ -16,10 +16,12 @@ lg_status lg_recording_create(lg_device *device, lg_recording **recording) {
 void lg_recording_destroy(lg_recording *recording) {
   if (!recording)
     return;
+  lg_device *device = recording->device;
   if (recording->graph) {
-    lg_rt_device_enter_idle(recording->device);
-    recording->device->driver->graphs->destroy(recording->device, recording->graph);
-    lg_rt_device_leave(recording->device);
+    if (!device->driver->graphs_outlive_handles || lg_rt_device_enter(device) != LG_OK)
+      lg_rt_device_enter_idle(device);
+    device->driver->graphs->destroy(device, recording->graph);
+    lg_rt_device_leave(device);
   }
   free(recording->launches);
   free(recording);
@@ -41,7 +43,17 @@ lg_status lg_rt_recording_append(lg_recording *recording, const lg_rt_launch *la
   return LG_OK;
 }
 
-static lg_status replay(lg_recording *recording) {
+void lg_rt_recording_repoint(lg_recording *recording, const void *old, void *handle) {
+  if (recording->graph)
+    recording->device->driver->graphs->destroy(recording->device, recording->graph);
+  recording->graph = NULL;
+  for (lg_rt_launch *launch = recording->launches; launch < recording->launches + recording->count; launch++)
+    for (uint32_t i = 0; i < launch->kernel->binding_count; i++)
+      if (launch->bindings[i].handle == old)
+        launch->bindings[i].handle = handle;
+}
+
+lg_status lg_rt_recording_replay(lg_recording *recording) {
   lg_device *device = recording->device;
   const lg_rt_graph_calls *graphs = device->driver->graphs;
   recording->sealed = true;
@@ -55,5 +67,5 @@ static lg_status replay(lg_recording *recording) {
 lg_status lg_recording_replay(lg_recording *recording) {
   LG_RT_NEED(recording);
   LG_RT_TRY(lg_rt_device_enter(recording->device));
-  return lg_rt_device_leave_with(recording->device, replay(recording));
+  return lg_rt_device_leave_with(recording->device, lg_rt_recording_replay(recording));
 }

@@ -12,7 +12,14 @@ struct lg_recording {
   void *graph; // the driver's form of them, once a replay has needed it
 };
 
-// With the device entered. Adds all of them, or none.
+// These need the device entered.
+
+lg_status lg_rt_recording_replay(lg_recording *recording);
+
+// Puts a buffer in place of one that was freed, and so has no replay in flight.
+void lg_rt_recording_repoint(lg_recording *recording, const void *old, void *handle);
+
+// Adds all of them, or none.
 lg_status lg_rt_recording_append(lg_recording *recording, const lg_rt_launch *launches, size_t count);
 
 #endif

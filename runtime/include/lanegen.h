@@ -249,7 +249,7 @@ typedef enum lg_op_kind {
 // In params[3] of a product, as ggml_prec_set_src puts it: the activations may not be narrowed.
 enum { LG_PREC_F32 = 10 };
 
-enum { LG_MAX_SOURCES = 8, LG_MAX_PARAMS = 16 };
+enum { LG_MAX_SOURCES = 12, LG_MAX_PARAMS = 16 };
 
 typedef union lg_param {
   int32_t i;
@@ -293,12 +293,50 @@ lg_status lg_launch(lg_context *context, const lg_op *op, lg_buffer workspace, u
 typedef struct lg_recording lg_recording;
 
 lg_status lg_recording_create(lg_device *device, lg_recording **recording);
-void lg_recording_destroy(lg_recording *recording); // waits for the device's work so far
+void lg_recording_destroy(lg_recording *recording); // its queued replays still run; it may wait for them
 
 // As lg_launch, but nothing runs yet. Ops can be added until the first replay.
 lg_status lg_recording_add(lg_recording *recording, lg_context *context, const lg_op *op, lg_buffer workspace,
                            uint64_t workspace_offset);
 lg_status lg_recording_replay(lg_recording *recording);
+
+// Graphs: ops that are fused, given their workspace and planned once, and then run again and again.
+//
+//   const lg_node nodes[] = {{norm, 1}, {product, 1}, {add, 0}};
+//   lg_graph_create(context, nodes, 3, &graph);
+//   while (more_tokens)
+//     lg_graph_run(graph);
+//
+// A run gives what launching the nodes one by one, in order, would. A node depends on whichever wrote the bytes that it
+// reads, so views and reused memory need no declaring. Like a recording, a graph holds addresses, shapes and
+// parameters, and no contents. Its context and buffers outlive it. LANEGEN_DISABLE_FUSION names fusions to leave out,
+// or is `all`.
+
+typedef struct lg_node {
+  lg_op op;
+  int temporary; // only the graph's later nodes read its result, so that may be written elsewhere, or not at all
+} lg_node;
+
+typedef struct lg_graph lg_graph;
+
+// Every node must be one that lg_launch would take. The nodes and their tensors are not needed afterwards.
+lg_status lg_graph_create(lg_context *context, const lg_node *nodes, size_t count, lg_graph **graph);
+void lg_graph_destroy(lg_graph *graph);  // its queued runs still take place; it may wait for them
+lg_status lg_graph_run(lg_graph *graph); // queued like a launch
+
+typedef struct lg_graph_launch {
+  const char *kernel, *op;
+  const char *fusions;           // their names, with spaces between; "" for a single node
+  size_t first_node, node_count; // that its op replaces, which need not be adjacent
+  double microseconds;           // in the latest lg_graph_profile
+} lg_graph_launch;
+
+// What a run launches, in order. It lives as long as the graph.
+const lg_graph_launch *lg_graph_launches(const lg_graph *graph, size_t *count);
+
+// Runs the graph once, timing each launch, and waits for it. Launches then do not overlap, so their times add up to
+// more than a run takes.
+lg_status lg_graph_profile(lg_graph *graph);
 
 #ifdef __cplusplus
 }

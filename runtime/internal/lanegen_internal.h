@@ -16,7 +16,7 @@ enum {
   LG_OP_COUNT = LG_OP_FLASH_ATTN_EXT + 1,
   LG_NAME_SIZE = 64,      // of a target or a format, with its NUL
   LG_MAX_DISPATCHES = 32, // of an op; a choice may have half as many
-  LG_MAX_BINDINGS = 12,
+  LG_MAX_BINDINGS = 16,
   LG_MAX_CONSTANTS = 96,
   LG_ALIGNMENT = 256, // of allocations and workspaces
 };

@@ -26,7 +26,7 @@ typedef enum {
   LG_WORKSPACE,
 } lg_operand;
 
-enum { LG_MAX_PLAIN_TYPES = 32, LG_MAX_TRIALS = 32 };
+enum { LG_MAX_PLAIN_TYPES = 32, LG_MAX_TRIALS = 32, LG_MAX_PATTERN_NODES = 24 };
 
 // A type that needs no format's template.
 typedef struct {
@@ -42,8 +42,9 @@ enum {
   LG_OPTIONAL = 1,     // it may be absent
   LG_MAY_BE_EMPTY = 2, // even where the result is not
   LG_MAY_BE_DST = 4,   // dst may be the very same elements
-  LG_PARTIAL = 8,      // of dst: elements that the op does not address keep their values
+  LG_PARTIAL = 8,      // of a result: elements that the op does not address keep their values
   LG_UNORDERED = 16,   // of dst: ggml leaves the order within a row open
+  LG_WRITTEN = 32,     // of a source: it is a further result
 };
 
 typedef struct {
@@ -72,6 +73,7 @@ typedef struct {
   uint32_t ggml_words;      // a bit for each word of op_params that the op reads, or may ignore
   const char *max_nmse;     // as text, since strtod follows the locale
   const char *format_trait; // a build that does not name the op takes only formats that have this key; NULL: all
+  bool commutes;            // src0 and src1 may change places
   lg_operand_rule operands[LG_DST + 1]; // sources in ggml's order
   lg_param_rule params[LG_MAX_PARAMS];
   size_t param_count;
@@ -87,6 +89,7 @@ typedef struct {
   size_t type_count;
   char *text;
   struct lg_rt_statement *statements;
+  struct lg_rt_patterns *patterns;
 } lg_signatures;
 
 // Any bytes may be given. `source` names them in messages.
@@ -108,11 +111,28 @@ bool lg_signature_has_plain_plan(const lg_signature *signature);
 int32_t lg_op_format_type(const lg_signatures *signatures, const lg_signature *signature, const lg_op *op,
                           lg_format_role role);
 
+// dst, or a further result.
+bool lg_signature_writes(const lg_signature *signature, lg_operand operand);
+
 const lg_tensor *lg_op_operand(const lg_op *op, lg_operand operand);
+const lg_tensor **lg_op_operand_place(lg_op *op, lg_operand operand);
 void lg_op_set_params(lg_op *op, const lg_signature *signature, const void *ggml_op_params);
 
 // Gives dst the sizes that the other operands and the parameters call for. Those that the op leaves open stay.
 lg_status lg_op_result_shape(const lg_signature *signature, const lg_op *op, int64_t ne[4]);
+
+// What a fused op stands for. The nodes point into it, and at the op's own tensors.
+typedef struct {
+  const char *names; // of the fusions, with spaces between
+  lg_node nodes[LG_MAX_PATTERN_NODES];
+  size_t count;
+  uint64_t scratch_bytes; // that the temporary nodes' results take
+  lg_tensor results[LG_MAX_PATTERN_NODES], views[LG_MAX_PATTERN_NODES];
+} lg_unfused;
+
+// The op is a valid one. LG_UNSUPPORTED if none of its patterns has these operands and parameters. `scratch` may be
+// empty, to learn its size.
+lg_status lg_op_unfuse(const lg_signatures *signatures, const lg_op *op, lg_buffer scratch, lg_unfused *unfused);
 
 #ifdef __cplusplus
 }

@@ -9,10 +9,6 @@ static lg_rt_span span_at(const lg_rt_machine *machine, lg_buffer buffer, uint64
   return (lg_rt_span){buffer.handle, offset, size, buffer.handle != NULL};
 }
 
-static bool overlap(lg_rt_span a, lg_rt_span b) {
-  return a.placed && b.placed && a.base == b.base && a.start < b.start + b.size && b.start < a.start + a.size;
-}
-
 static lg_status check_fit(const char *name, lg_buffer buffer, uint64_t offset, uint64_t size) {
   if (offset <= buffer.size && size <= buffer.size - offset)
     return LG_OK;
@@ -70,11 +66,19 @@ static bool elements_distinct(const lg_rt_operand *operand) {
   return true;
 }
 
-static bool same_elements(const lg_rt_operand *a, const lg_rt_operand *b) {
+static bool same_sizes_and_strides(const lg_tensor *a, const lg_tensor *b) {
   for (int i = 0; i < 4; i++)
-    if (a->tensor->ne[i] != b->tensor->ne[i] || (a->tensor->ne[i] > 1 && a->tensor->nb[i] != b->tensor->nb[i]))
+    if (a->ne[i] != b->ne[i] || (a->ne[i] > 1 && a->nb[i] != b->nb[i]))
       return false;
-  return a->span.start == b->span.start && a->span.size == b->span.size;
+  return true;
+}
+
+bool lg_rt_same_layout(const lg_tensor *a, const lg_tensor *b) {
+  return a->type == b->type && same_sizes_and_strides(a, b);
+}
+
+static bool same_elements(const lg_rt_operand *a, const lg_rt_operand *b) {
+  return same_sizes_and_strides(a->tensor, b->tensor) && a->span.start == b->span.start && a->span.size == b->span.size;
 }
 
 // How far the operand's bytes reach from its start, counted modulo `period`.
@@ -119,19 +123,28 @@ static lg_status measure_operand(lg_rt_call *call, lg_operand i, const lg_plan_i
   return measure(operand, call->machine, format, 1);
 }
 
+static lg_status check_result(const lg_rt_call *call, lg_operand written) {
+  const lg_rt_operand *result = &call->operands[written];
+  const char *name = lg_rt_operand_names[result->origin];
+  if (!elements_distinct(result))
+    return lg_rt_fail(LG_INVALID, "%s's strides make its elements overlap", name);
+  for (lg_operand i = 0; i < LG_DST; i++) {
+    const lg_rt_operand *other = &call->operands[i];
+    bool may_be = written == LG_DST && call->signature->operands[i].traits & LG_MAY_BE_DST;
+    if (i != written && lg_rt_spans_overlap(other->span, result->span) && !(may_be && same_elements(other, result)) &&
+        !interleaved(other, result))
+      return lg_rt_fail(LG_UNSUPPORTED, "%s overlaps %s", name, lg_rt_operand_names[other->origin]);
+  }
+  return LG_OK;
+}
+
 lg_status lg_rt_call_measure(lg_rt_call *call, const lg_plan_info *plan) {
   for (lg_operand i = 0; i <= LG_DST; i++)
     if (call->operands[i].tensor)
       LG_RT_TRY(measure_operand(call, i, plan));
-  const lg_rt_operand *dst = &call->operands[LG_DST];
-  if (!elements_distinct(dst))
-    return lg_rt_fail(LG_INVALID, "dst's strides make its elements overlap");
-  for (lg_operand i = 0; i < LG_DST; i++) {
-    const lg_rt_operand *source = &call->operands[i];
-    bool may_be_dst = call->signature->operands[i].traits & LG_MAY_BE_DST;
-    if (overlap(source->span, dst->span) && !(may_be_dst && same_elements(source, dst)) && !interleaved(source, dst))
-      return lg_rt_fail(LG_UNSUPPORTED, "dst overlaps %s", lg_rt_operand_names[source->origin]);
-  }
+  for (lg_operand i = 0; i <= LG_DST; i++)
+    if (call->operands[i].span.size && lg_signature_writes(call->signature, i))
+      LG_RT_TRY(check_result(call, i));
   return LG_OK;
 }
 
@@ -143,7 +156,7 @@ lg_status lg_rt_call_check_workspace(const lg_rt_call *call, lg_buffer workspace
   if (span.start % LG_ALIGNMENT)
     return lg_rt_fail(LG_INVALID, "the workspace does not start on a %d-byte boundary", LG_ALIGNMENT);
   for (lg_operand i = 0; i <= LG_DST; i++)
-    if (overlap(call->operands[i].span, span))
+    if (lg_rt_spans_overlap(call->operands[i].span, span))
       return lg_rt_fail(LG_INVALID, "the workspace overlaps %s", lg_rt_operand_names[i]);
   return LG_OK;
 }

@@ -6,8 +6,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-const char *const lg_rt_operand_names[] = {"src0", "src1", "src2",   "src3", "src4",     "src5",
-                                           "src6", "src7", "addend", "dst",  "workspace"};
+const char *const lg_rt_operand_names[] = {"src0", "src1", "src2",  "src3",  "src4",   "src5", "src6",     "src7",
+                                           "src8", "src9", "src10", "src11", "addend", "dst",  "workspace"};
 
 bool lg_rt_tensor_empty(const lg_tensor *tensor) {
   return !tensor->ne[0] || !tensor->ne[1] || !tensor->ne[2] || !tensor->ne[3];
@@ -15,6 +15,10 @@ bool lg_rt_tensor_empty(const lg_tensor *tensor) {
 
 const lg_tensor *lg_op_operand(const lg_op *op, lg_operand operand) {
   return operand == LG_DST ? op->dst : operand == LG_ADDEND ? op->addend : op->src[operand];
+}
+
+const lg_tensor **lg_op_operand_place(lg_op *op, lg_operand operand) {
+  return operand == LG_DST ? &op->dst : operand == LG_ADDEND ? &op->addend : &op->src[operand];
 }
 
 void lg_op_set_params(lg_op *op, const lg_signature *signature, const void *ggml_op_params) {

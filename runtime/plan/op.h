@@ -61,4 +61,11 @@ lg_status lg_rt_call_check_workspace(const lg_rt_call *call, lg_buffer workspace
 
 bool lg_rt_tensor_empty(const lg_tensor *tensor);
 
+// Type, sizes, and the strides that matter.
+bool lg_rt_same_layout(const lg_tensor *a, const lg_tensor *b);
+
+static inline bool lg_rt_spans_overlap(lg_rt_span a, lg_rt_span b) {
+  return a.placed && b.placed && a.base == b.base && a.start < b.start + b.size && b.start < a.start + a.size;
+}
+
 #endif

@@ -31,6 +31,9 @@ lg_status lg_rt_plan_evaluate(const lg_rt_plan *plan, const lg_rt_call *call, lg
 // Plans for this device from now on. Call it before the planner's first use.
 void lg_rt_planner_set_machine(lg_planner *planner, lg_rt_machine machine);
 
+// False if the library has no plan for the op, or LANEGEN_DISABLE_FUSION has one of these names.
+bool lg_rt_planner_may_fuse(const lg_planner *planner, const lg_signature *op, const char *names);
+
 // As lg_planner_schedule, keeping what the checks found out.
 lg_status lg_rt_planner_schedule(lg_planner *planner, const lg_op *op, lg_rt_call *call, lg_schedule *schedule);
 

@@ -18,7 +18,8 @@ typedef struct {
 struct lg_planner {
   const lg_library *library;
   const char *target;
-  char *disabled; // LANEGEN_DISABLE, or NULL
+  char *disabled;         // LANEGEN_DISABLE, or NULL
+  char *disabled_fusions; // LANEGEN_DISABLE_FUSION, or NULL
   lg_signatures *signatures;
   lg_rt_machine machine;
   size_t count;
@@ -44,9 +45,10 @@ lg_status lg_planner_create(const lg_library *library, const char *target, lg_pl
   if (!count)
     return lg_rt_fail(LG_WRONG_TARGET, "the library has no kernels for %s", target);
   lg_planner *planner = calloc(1, sizeof *planner + count * sizeof(entry));
-  const char *disabled = getenv("LANEGEN_DISABLE");
-  if (!planner || (disabled && !(planner->disabled = strdup(disabled)))) {
-    free(planner);
+  const char *disabled = getenv("LANEGEN_DISABLE"), *fusions = getenv("LANEGEN_DISABLE_FUSION");
+  if (!planner || (disabled && !(planner->disabled = strdup(disabled))) ||
+      (fusions && !(planner->disabled_fusions = strdup(fusions)))) {
+    lg_planner_destroy(planner);
     return lg_rt_out_of_memory();
   }
   planner->library = library;
@@ -73,6 +75,7 @@ void lg_planner_destroy(lg_planner *planner) {
     lg_rt_plan_free(planner->entries[i].plan);
   lg_signatures_free(planner->signatures);
   free(planner->disabled);
+  free(planner->disabled_fusions);
   free(planner);
 }
 
@@ -97,6 +100,27 @@ static bool is_disabled(const char *patterns, const lg_kernel *kernel) {
       return true;
     patterns += length;
   }
+  return false;
+}
+
+static bool lists(const char *list, const char *word, size_t length) {
+  for (size_t own; *(list += strspn(list, ", ")); list += own)
+    if ((own = strcspn(list, ", ")) == length && strncmp(list, word, length) == 0)
+      return true;
+  return false;
+}
+
+bool lg_rt_planner_may_fuse(const lg_planner *planner, const lg_signature *op, const char *names) {
+  const char *off = planner->disabled_fusions ? planner->disabled_fusions : "";
+  for (size_t length; *(off += strspn(off, ", ")); off += length)
+    if (length = strcspn(off, ", "), lists("all", off, length) || lists(names, off, length))
+      return false;
+  for (const lg_rt_statement *rule = op->rules; rule->opcode != LG_RT_END; rule++)
+    if (rule->opcode == LG_RT_PART)
+      return true;
+  for (size_t i = 0; i < planner->count; i++)
+    if (planner->entries[i].op == (int32_t)op->kind)
+      return true;
   return false;
 }
 

@@ -1,7 +1,7 @@
 // Reads a library's signatures, and looks things up in them.
 #include "first_release.h"
 #include "library.h"
-#include "statement.h"
+#include "pattern.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -63,8 +63,12 @@ static void parse_formats(parser *p) {
   p->op->format_trait = name(p);
 }
 
+static void parse_commutes(parser *p) {
+  p->op->commutes = true;
+}
+
 static void parse_operand(parser *p) {
-  static const char *const traits[] = {"optional", "may_be_empty", "may_be_dst", "partial", "unordered"};
+  static const char *const traits[] = {"optional", "may_be_empty", "may_be_dst", "partial", "unordered", "written"};
   static const char *const roles[] = {"format", "second"};
   lg_operand_rule *rule = &p->op->operands[operand(p)];
   rule->name = name(p);
@@ -168,7 +172,7 @@ static void parse_statement(parser *p) {
                     {"part", parse_part},         {"operand", parse_operand},
                     {"param", parse_param},       {"ggml", parse_ggml},
                     {"formats", parse_formats},   {"trial", parse_trial},
-                    {"bench", parse_bench}};
+                    {"bench", parse_bench},       {"commutes", parse_commutes}};
   const char *keyword = lg_rt_word(&p->reader.words);
   for (size_t i = 0; i < LG_RT_COUNT(statements); i++)
     if (strcmp(keyword, statements[i].keyword) == 0) {
@@ -193,6 +197,8 @@ static void parse_lines(parser *p) {
     lg_rt_reader_expect(&p->reader, ended, "the file is cut short");
     lg_rt_reader_expect(&p->reader, dst->name && !(dst->traits & LG_OPTIONAL), "the op above has no dst");
     p->next++->opcode = LG_RT_END;
+    while (lg_rt_take_line(words, "pattern"))
+      lg_rt_pattern_read(&p->reader, p->op, p->all->patterns);
   }
   lg_rt_reader_expect(&p->reader, !lg_rt_next_line(words), "expected 'op'");
 }
@@ -207,12 +213,13 @@ static lg_status parse(lg_signatures *all, const char *source, const char *text,
   all->text = malloc(size + 1);
   all->statements = calloc(lines + 1, sizeof *all->statements);
   all->items = calloc(ops + 1, sizeof *all->items);
-  if (!all->text || !all->statements || !all->items)
+  all->patterns = lg_rt_patterns_create(lines);
+  if (!all->text || !all->statements || !all->items || !all->patterns)
     return lg_rt_out_of_memory();
   memcpy(all->text, text, size);
   parser p = {.reader.words = lg_rt_words_open(source, all->text, size), .all = all, .next = all->statements};
   parse_lines(&p);
-  return p.reader.words.failed ? LG_BAD_LIBRARY : LG_OK;
+  return p.reader.words.failed ? LG_BAD_LIBRARY : lg_rt_patterns_link(source, all);
 }
 
 lg_status lg_signatures_parse(const char *source, const char *text, size_t size, lg_signatures **parsed) {
@@ -243,6 +250,7 @@ lg_status lg_signatures_load(const lg_library *library, const char *target, lg_s
 void lg_signatures_free(lg_signatures *signatures) {
   if (!signatures)
     return;
+  lg_rt_patterns_free(signatures->patterns);
   free(signatures->items);
   free(signatures->statements);
   free(signatures->text);
@@ -277,6 +285,10 @@ int lg_signature_format_operand(const lg_signature *signature, lg_format_role ro
     if (signature->operands[i].format == role)
       return i;
   return -1;
+}
+
+bool lg_signature_writes(const lg_signature *signature, lg_operand operand) {
+  return operand == LG_DST || signature->operands[operand].traits & LG_WRITTEN;
 }
 
 bool lg_signature_has_plain_plan(const lg_signature *signature) {

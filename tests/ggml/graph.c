@@ -113,7 +113,7 @@ static bool was_written(const lg_graph_node *node) {
 
 static void run(const lg_graph_node *nodes, size_t count) {
   size_t failed;
-  const char *cause = lg_graph_run(&t.runner, nodes, count, &failed);
+  const char *cause = lg_graph_run_nodes(&t.runner, nodes, count, &failed);
   if (cause)
     fail_msg("node %zu: %s", failed, cause);
 }
@@ -202,7 +202,7 @@ static void names_the_node_that_fails_and_stops_there(void **state) {
   lg_graph_node outside = t.gate;
   outside.dst.tensor.offset = ARENA_BYTES;
   size_t failed;
-  assert_mentions(lg_graph_run(&t.runner, (lg_graph_node[]){t.gate, outside, t.up}, 3, &failed), "buffer");
+  assert_mentions(lg_graph_run_nodes(&t.runner, (lg_graph_node[]){t.gate, outside, t.up}, 3, &failed), "buffer");
   assert_int_equal(failed, 1);
   assert_result(&t.gate, gate_at);
   assert_false(was_written(&t.up));

@@ -92,6 +92,34 @@ TEST(a_replay_runs_its_ops_in_order_on_new_contents) {
   lg_recording_destroy(recording);
 }
 
+static lg_graph *graph_of(const lg_node *nodes, size_t count) {
+  lg_graph *graph = NULL;
+  assert_ok(lg_graph_create(rig.context, nodes, count, &graph));
+  return graph;
+}
+
+TEST(a_graph_runs_on_new_contents_and_says_where_its_time_goes) {
+  lg_tensor weights = filled(1.0F / 32, 64, 64), a = filled(1, 64, 1), b = filled(0, 64, 1), y = filled(0, 64, 1);
+  lg_tensor x = filled(0, 64, 1);
+  const lg_node nodes[] = {
+      {product_of(&weights, &x, &a), 1}, {product_of(&weights, &a, &b), 1}, {product_of(&weights, &b, &y), 0}};
+  lg_graph *graph = graph_of(nodes, COUNT(nodes));
+  for (int step = 1; step <= 4; step++) {
+    set_all(&x, (float)step);
+    assert_ok(step == 3 ? lg_graph_profile(graph) : lg_graph_run(graph));
+    assert_all(&y, 8 * (float)step);
+  }
+  size_t count = 0;
+  const lg_graph_launch *launches = lg_graph_launches(graph, &count);
+  assert_true(count >= COUNT(nodes) && launches[count - 1].first_node == 2);
+  for (size_t i = 0; i < count; i++)
+    assert_true(launches[i].microseconds > 0 && strcmp(launches[i].op, "mul_mat") == 0);
+  set_all(&x, 5);
+  assert_ok(lg_graph_run(graph));
+  lg_graph_destroy(graph);
+  assert_all(&y, 40);
+}
+
 TEST(an_adopted_stream_launches_and_replays) {
   const lg_device_native *own = lg_device_handles(rig.device);
   lg_device *adopted = NULL;
@@ -124,6 +152,7 @@ int main(int argc, char **argv) {
       DRIVER_ENTRY(queued_transfers_keep_their_order),
       DRIVER_ENTRY(a_second_stream_shares_buffers_and_waits_for_an_event),
       DRIVER_ENTRY(a_replay_runs_its_ops_in_order_on_new_contents),
+      DRIVER_ENTRY(a_graph_runs_on_new_contents_and_says_where_its_time_goes),
       DRIVER_ENTRY(an_adopted_stream_launches_and_replays),
   };
   return read_arguments(argc, argv) ? cmocka_run_group_tests(tests, NULL, NULL) : 2;

@@ -187,7 +187,7 @@ TEST(limits_are_exact) {
     const char *start, *line;
     int most;
   } limits[] = {{"", "let t%d add 1 1\n", 1024},
-                {ONE, "buffer dst %d\n", 12},
+                {ONE, "buffer dst %d\n", 16},
                 {ONE, "constant %d\n", 96},
                 {"choice many\n", DISPATCH "grid %d 1 1\n", 16}};
   for (size_t i = 0; i < COUNT(limits); i++) {

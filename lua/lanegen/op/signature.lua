@@ -1,6 +1,7 @@
 -- Writes an op's declaration as the text that the runtime checks each use against (docs/runtime.md).
 local check = require "lanegen.check"
 local expression = require "lanegen.plan.expression"
+local pattern = require "lanegen.op.pattern"
 local types = require "lanegen.op.types"
 local variables = require "lanegen.plan.variables"
 
@@ -54,7 +55,7 @@ local function operand_line(operand)
     words[#words + 1] = plain.name
   end
   words[#words + 1] = operand.format
-  for _, trait in ipairs { "optional", "may_be_empty", "may_be_dst", "partial", "unordered" } do
+  for _, trait in ipairs { "optional", "may_be_empty", "may_be_dst", "partial", "unordered", "written" } do
     words[#words + 1] = operand[trait] and trait or nil
   end
   return table.concat(words, " ")
@@ -116,6 +117,9 @@ function signature.of(op)
   if op.ggml then
     script:write("ggml", { known_words(op) }, op.ggml)
   end
+  if op.commutes then
+    script:write("commutes", {})
+  end
   if op.formats then
     script:write("formats", {}, op.formats)
   end
@@ -133,7 +137,7 @@ function signature.of(op)
     script:write("bench", {}, op.bench)
   end
   script:write("end", {})
-  return script:text()
+  return script:text() .. pattern.all_of(op)
 end
 
 ---@return string text that comes before the first op

@@ -99,6 +99,13 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
   return 0;
 }
 
+CUresult cuLaunchHostFunc(CUstream stream, void (*function)(void *), void *argument) {
+  (void)stream;
+  IN_CONTEXT;
+  function(argument);
+  return 0;
+}
+
 CUresult cuEventElapsedTime(float *ms, CUevent first, CUevent second) {
   IN_CONTEXT;
   *ms = (float)(*(size_t *)second - *(size_t *)first);
