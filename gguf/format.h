@@ -12,8 +12,8 @@ typedef struct {
 // One plan that is wanted. The strings are static, and the formats point into an lg_format_list.
 typedef struct {
   const char *op;
-  const lg_format_facts *format;
-  const lg_format_facts *second; // up for mul_mat_swiglu, V for flash_attn_ext; else NULL
+  const lg_format_facts *format; // NULL for the op's plain types
+  const lg_format_facts *second; // of an op that takes two; else NULL
 } lg_need;
 
 typedef struct {

@@ -17,6 +17,8 @@ typedef struct {
   size_t part;            // which file of a split model holds it
 } lg_gguf_tensor;
 
+enum { LG_GGUF_I8 = 24 };
+
 // The sizes of a type that needs no template: that of an operand other than weights, or of integers. Else NULL.
 const lg_format_facts *lg_gguf_plain_type(int32_t type);
 bool lg_gguf_is_integer_type(int32_t type);
@@ -40,8 +42,14 @@ bool lg_gguf_number(const lg_gguf *gguf, const char *key, double *value);
 bool lg_gguf_read(const lg_gguf *gguf, const lg_gguf_tensor *tensor, uint64_t start, uint64_t size, void *into,
                   lg_problem *problem);
 
-// Writes a file with one f32 tensor. It appears whole or not at all.
-bool lg_gguf_write_floats(const char *path, const char *name, const int64_t ne[4], const float *values,
-                          lg_problem *problem);
+typedef struct {
+  const char *name;
+  const lg_format_facts *layout;
+  int64_t ne[4];
+  const void *bytes;
+} lg_gguf_item;
+
+// Writes a file of these tensors, with no keys. It appears whole or not at all.
+bool lg_gguf_write(const char *path, const lg_gguf_item *items, size_t count, lg_problem *problem);
 
 #endif

@@ -57,27 +57,35 @@ static const lg_gguf_tensor *find_up(const lg_gguf *model, const lg_gguf_tensor 
   return up && up->format && memcmp(up->ne, gate->ne, sizeof up->ne) == 0 ? up : NULL;
 }
 
-static lg_op_set ops_alone(const lg_gguf *model, const lg_gguf_tensor *tensor) {
-  bool is_quantized = tensor->format && tensor->format->block_weights > 1;
-  bool is_vector = tensor->ne[1] * tensor->ne[2] * tensor->ne[3] <= 1;
-  if (!is_quantized && (is_vector || is_elementwise(tensor->name) || lg_gguf_is_integer_type(tensor->type)))
-    return 0;
-  if (!is_table(tensor->name))
-    return LG_OP_BIT(tensor->ne[2] > 1 && strstr(tensor->name, "exps") ? LG_OP_MUL_MAT_ID : LG_OP_MUL_MAT);
-  bool is_output_too = starts_with(tensor->name, "token_embd.") && !lg_gguf_find(model, "output.weight");
-  return LG_OP_BIT(LG_OP_GET_ROWS) | (is_output_too ? LG_OP_BIT(LG_OP_MUL_MAT) : 0);
+static void add_use(lg_tensor_uses *uses, const lg_signature *op) {
+  if (op)
+    uses->ops[uses->op_count++] = op;
 }
 
-lg_tensor_uses lg_model_tensor_uses(const lg_gguf *model, const lg_gguf_tensor *tensor) {
-  lg_tensor_uses uses = {.ops = ops_alone(model, tensor)};
-  if (uses.ops && (uses.up = find_up(model, tensor)))
-    uses.ops |= LG_OP_BIT(LG_OP_MUL_MAT_SWIGLU);
-  uses.lacks_format = !tensor->format && (uses.ops || !tensor->sized);
+static bool is_weights(const lg_gguf_tensor *tensor) {
+  bool is_quantized = tensor->format && tensor->format->block_weights > 1;
+  bool is_vector = tensor->ne[1] * tensor->ne[2] * tensor->ne[3] <= 1;
+  return is_quantized || !(is_vector || is_elementwise(tensor->name) || lg_gguf_is_integer_type(tensor->type));
+}
+
+lg_tensor_uses lg_model_tensor_uses(const lg_gguf *model, const lg_signatures *ops, const lg_gguf_tensor *tensor) {
+  lg_tensor_uses uses = {.lacks_format = !tensor->format && (is_weights(tensor) || !tensor->sized)};
+  if (!is_weights(tensor))
+    return uses;
+  bool is_output_too = starts_with(tensor->name, "token_embd.") && !lg_gguf_find(model, "output.weight");
+  uses.has_experts = !is_table(tensor->name) && tensor->ne[2] > 1 && strstr(tensor->name, "exps");
+  if (is_table(tensor->name))
+    add_use(&uses, lg_family_op(ops, LG_FAMILY_ROWS, true, false));
+  if (!is_table(tensor->name) || is_output_too)
+    add_use(&uses, lg_family_op(ops, LG_FAMILY_PRODUCT, uses.has_experts, false));
+  uses.up = find_up(model, tensor);
+  if (uses.up)
+    add_use(&uses, lg_family_op(ops, LG_FAMILY_PRODUCT, false, true));
   return uses;
 }
 
-const lg_format_facts *lg_tensor_second(lg_tensor_uses uses, lg_op_kind op) {
-  return op == LG_OP_MUL_MAT_SWIGLU ? uses.up->format : NULL;
+const lg_format_facts *lg_tensor_second(lg_tensor_uses uses, const lg_signature *op) {
+  return lg_op_has_format(op, LG_SECOND_FORMAT) ? uses.up->format : NULL;
 }
 
 static bool has_attention(const lg_gguf_tensor *tensors, size_t count) {
@@ -87,23 +95,24 @@ static bool has_attention(const lg_gguf_tensor *tensors, size_t count) {
   return false;
 }
 
-size_t lg_model_needs(const lg_gguf *model, lg_format_list formats, lg_need_list *needs, FILE *notices) {
+size_t lg_model_needs(const lg_gguf *model, const lg_signatures *ops, lg_format_list formats, lg_need_list *needs,
+                      FILE *notices) {
   size_t count, unknown = 0;
   const lg_gguf_tensor *tensors = lg_gguf_tensors(model, &count);
   for (const lg_gguf_tensor *tensor = tensors; tensor < tensors + count; tensor++) {
-    lg_tensor_uses uses = lg_model_tensor_uses(model, tensor);
+    lg_tensor_uses uses = lg_model_tensor_uses(model, ops, tensor);
     if (uses.lacks_format) {
       fprintf(notices, "no kernel for the tensor '%s': no format has its type, %" PRId32 "\n", tensor->name,
               tensor->type);
       unknown++;
     }
-    for (lg_op_kind op = 0; tensor->format && (int)op < LG_OP_COUNT; op++)
-      if (uses.ops & LG_OP_BIT(op))
-        lg_need_add(needs, lg_op_name(op), tensor->format, lg_tensor_second(uses, op));
+    for (size_t i = 0; tensor->format && i < uses.op_count; i++)
+      lg_need_add(needs, uses.ops[i]->name, tensor->format, lg_tensor_second(uses, uses.ops[i]));
   }
   // A model does not say what its cache will hold; llama.cpp's default is the type of a mask.
   const lg_format_facts *cache = lg_format_by_type(formats, LG_TYPE_F16);
-  if (cache && cache->kv_cache && has_attention(tensors, count))
-    lg_need_add(needs, "flash_attn_ext", cache, cache);
+  const lg_signature *attention = lg_family_op(ops, LG_FAMILY_ATTENTION, false, true);
+  if (attention && cache && cache->kv_cache && has_attention(tensors, count))
+    lg_need_add(needs, attention->name, cache, cache);
   return unknown;
 }

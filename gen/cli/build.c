@@ -22,16 +22,6 @@ typedef struct build {
   lg_built_jobs built;
 } build;
 
-// An op may take, unless it is asked for by name, only the formats that have some key.
-static bool suits(const lg_op_info *op, const lg_format_info *format, const lg_names *asked) {
-  const lg_signature *signature = op->signature;
-  int operand = lg_signature_format_operand(signature, LG_FIRST_FORMAT);
-  if (operand < 0 || lg_operand_plain_type(op->catalog->signatures, &signature->operands[operand], format->facts.type))
-    return false;
-  return !signature->format_trait || json_is_true(json_object_get(format->description, signature->format_trait)) ||
-         lg_names_find(asked, op->name) >= 0;
-}
-
 static void want_plain_ops(build *b) {
   for (size_t i = 0; i < b->ops.count; i++)
     if (lg_signature_has_plain_plan(b->ops.items[i]->signature))
@@ -46,7 +36,7 @@ static bool want_formats(build *b) {
   lg_names asked = lg_list_items(&b->op_names);
   for (size_t i = 0; i < count; i++)
     for (size_t j = 0; j < b->ops.count; j++)
-      if (suits(b->ops.items[j], formats[i], &asked))
+      if (lg_op_suits(b->ops.items[j], formats[i], lg_names_find(&asked, b->ops.items[j]->name) >= 0))
         lg_job_list_add(&b->wanted, (lg_job){.format = formats[i], .op = b->ops.items[j]});
   return true;
 }
@@ -74,7 +64,7 @@ static bool want_model(build *b) {
   for (size_t part = 0; lg_gguf_part_path(model, part); part++)
     lg_names_add(&b->other_inputs, lg_path_absolute(lg_gguf_part_path(model, part)));
   lg_need_list needs = {0};
-  size_t unknown = lg_model_needs(model, known, &needs, stderr);
+  size_t unknown = lg_model_needs(model, b->session.op_catalog->signatures, known, &needs, stderr);
   bool ok = unknown ? lg_failure("%s: %zu of its tensors would have no kernel; name their format's template with "
                                  "--format FILE.lua",
                                  b->model, unknown)

@@ -25,6 +25,22 @@ static bool give_formats(void *context, const lg_names *list, lg_format_list *kn
   return true;
 }
 
+static bool give_ops(void *context, const lg_names *list, const lg_signatures **known, lg_names *named,
+                     lg_problem *problem) {
+  lg_op_list ops;
+  if (!lg_session_ops(context, list, &ops))
+    return pass_on(problem);
+  *known = lg_session_op_catalog(context)->signatures;
+  *named = list->count ? lg_op_list_names(ops) : (lg_names){0};
+  return true;
+}
+
+static bool suits(void *context, const lg_signature *op, const lg_format_facts *facts) {
+  const lg_op_catalog *catalog = lg_session_op_catalog(context);
+  const lg_format_info *format = lg_session_format(context, facts->name);
+  return format && lg_op_suits(&catalog->ops[op - catalog->signatures->items], format, false);
+}
+
 static const char *build_folder(lg_session *session, const char *target, lg_need_list needs) {
   const lg_target_info **targets = NULL;
   size_t target_count = 0, format_count = 0;
@@ -55,7 +71,7 @@ static const char *give_kernels(void *context, const char *target, lg_need_list 
 
 static int run_in_harness(int (*command)(int, char **, const lg_provider *), int argc, char **argv) {
   static lg_session session;
-  const lg_provider provider = {&session, lg_settings_options(&session), give_formats, give_kernels};
+  const lg_provider provider = {&session, lg_settings_options(&session), give_formats, give_ops, suits, give_kernels};
   int status = command(argc, argv, &provider);
   lg_failure("%s", ""); // the harness has printed it
   return status == LG_EXIT_FAILURE ? lg_failure_status(&session) : status;

@@ -18,3 +18,12 @@ bool lg_jobs_add_needs(lg_session *session, const lg_target_info *target, lg_nee
   }
   return true;
 }
+
+bool lg_op_suits(const lg_op_info *op, const lg_format_info *format, bool by_name) {
+  const lg_signature *signature = op->signature;
+  int operand = lg_signature_format_operand(signature, LG_FIRST_FORMAT);
+  if (operand < 0 || lg_operand_plain_type(op->catalog->signatures, &signature->operands[operand], format->facts.type))
+    return false;
+  return by_name || !signature->format_trait ||
+         json_is_true(json_object_get(format->description, signature->format_trait));
+}

@@ -38,10 +38,14 @@ typedef struct {
 } lg_bench;
 
 // Gives a recipe the short periods that make a large trial cheap to draw and to check.
-void lg_bench_shorten(lg_recipe *recipe);
+void lg_bench_shorten(const lg_signature *op, lg_recipe *recipe);
 
 bool lg_bench_measure(lg_bench *bench, lg_trial *trial, lg_figures *figures, lg_problem *problem);
 void lg_bench_close(lg_bench *bench);
+
+// Checks a result that lies on a GPU: some rows of it against a family's reference, or all of a declared trial's.
+typedef bool lg_result_reader(void *context, uint64_t offset, void *into, size_t size, lg_problem *problem);
+bool lg_bench_compare(lg_trial *trial, lg_result_reader *read, void *context, double *nmse, lg_problem *problem);
 
 // What lg_bench_measure does on the simulator.
 bool lg_bench_count(lg_bench *bench, lg_trial *trial, lg_figures *figures, lg_problem *problem);

@@ -10,7 +10,7 @@
 static uint64_t weight_lines(const lg_sim_dispatch *dispatch, lg_trial *trial) {
   uint64_t lines = 0;
   for (uint32_t b = 0; b < dispatch->binding_count && b < LG_SIM_MAX_BINDINGS; b++)
-    for (int i = 0; i < 2 && lg_trial_weights(trial, i); i++)
+    for (int i = 0; lg_trial_weights(trial, i); i++)
       if (dispatch->bindings[b].buffer == lg_trial_weights(trial, i)->tensor.buffer.handle)
         lines += dispatch->bindings[b].lines_read;
   return lines;

@@ -1,7 +1,7 @@
 #include "bench/cublas.h"
 
-#include "bench/symbols.h"
 #include "bench/time.h"
+#include "trial/symbols.h"
 
 // The values of cublas_api.h and library_types.h.
 enum { OP_N = 0, OP_T = 1, REAL_32F = 0, REAL_16F = 2, COMPUTE_32F = 68, GEMM_DEFAULT = -1 };
@@ -68,7 +68,9 @@ static bool launch(void *context, const lg_trial *trial, lg_problem *problem) {
 }
 
 bool lg_cublas_suits(const lg_bench *bench, const lg_trial *trial) {
-  return bench->cuda && trial->kind == LG_OP_MUL_MAT && trial->src[LG_SRC0].tensor.type == LG_TYPE_F16;
+  return bench->cuda && !trial->declared &&
+         trial->op == lg_family_op(bench->rig->ops, LG_FAMILY_PRODUCT, false, false) &&
+         trial->src[LG_SRC0].tensor.type == LG_TYPE_F16;
 }
 
 bool lg_cublas_time(lg_bench *bench, lg_trial *trial, const char *library, double *us, lg_problem *problem) {

@@ -1,7 +1,7 @@
 #include "bench/cuda.h"
 
 #include "bench/replay.h"
-#include "bench/symbols.h"
+#include "trial/symbols.h"
 
 #include <stdlib.h>
 

@@ -3,6 +3,7 @@
 #define LG_PEER_H
 
 #include "bench/bench.h"
+#include "trial/ggml.h"
 
 typedef struct lg_peer lg_peer;
 
@@ -11,7 +12,7 @@ lg_peer *lg_peer_open(const char *folder, lg_problem *problem);
 void lg_peer_close(lg_peer *peer);
 
 const char *lg_peer_backend(const lg_peer *peer); // such as "CUDA0" or "CPU"
-void *lg_peer_library(const lg_peer *peer);       // for its dequantizers
+const lg_ggml *lg_peer_ggml(const lg_peer *peer);
 
 // Sets `us` even if it then fails for an inaccurate result.
 bool lg_peer_time(lg_peer *peer, lg_trial *trial, lg_cycle cycle, double sustain_ms, double *us, lg_problem *problem);

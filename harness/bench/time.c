@@ -11,13 +11,12 @@ typedef struct {
   lg_trial *trial;
   lg_contender contender;
   lg_cycle cycle;
-  uint64_t second_offset, copy_stride; // a copy holds the first weights, then any second
+  uint64_t offsets[LG_MAX_SOURCES], copy_stride; // a copy holds each of the weights in turn
   uint64_t result_stride;
   int64_t results, checked; // `checked` is the launch whose result is being read
 } timing;
 
-static uint64_t aligned_size(const lg_input *input) {
-  uint64_t bytes = input ? (uint64_t)lg_input_rows(input) * lg_input_row_bytes(input) : 0;
+static uint64_t aligned(uint64_t bytes) {
   return (bytes + LG_ALIGNMENT - 1) / LG_ALIGNMENT * LG_ALIGNMENT;
 }
 
@@ -34,10 +33,10 @@ static uint64_t result_offset(const timing *t, int64_t index) {
 }
 
 static void point_at(const timing *t, int64_t index) {
-  for (int i = 0; i < 2 && lg_trial_weights(t->trial, i); i++) {
+  for (int i = 0; lg_trial_weights(t->trial, i); i++) {
     lg_tensor *weights = &lg_trial_weights(t->trial, i)->tensor;
     weights->buffer = t->bench->copies;
-    weights->offset = (uint64_t)(index % t->cycle.copies) * t->copy_stride + (i ? t->second_offset : 0);
+    weights->offset = (uint64_t)(index % t->cycle.copies) * t->copy_stride + t->offsets[i];
   }
   t->trial->dst.tensor.buffer = t->bench->results;
   t->trial->dst.tensor.offset = result_offset(t, index);
@@ -49,11 +48,9 @@ static bool write_copies(const timing *t, lg_problem *problem) {
     return false;
   for (int64_t copy = 0; copy < (bench->cuda ? 1 : t->cycle.copies); copy++) {
     point_at(t, copy);
-    for (int i = 0; i < 2 && lg_trial_weights(t->trial, i); i++) {
-      const lg_input *weights = lg_trial_weights(t->trial, i);
-      if (!lg_input_write(bench->rig, weights, 0, lg_input_rows(weights), problem))
+    for (int i = 0; lg_trial_weights(t->trial, i); i++)
+      if (!lg_input_write_whole(bench->rig, lg_trial_weights(t->trial, i), problem))
         return false;
-    }
   }
   for (int64_t done = 1; bench->cuda && done < t->cycle.copies; done *= 2) {
     int64_t more = t->cycle.copies - done < done ? t->cycle.copies - done : done;
@@ -67,9 +64,15 @@ static bool prepare(timing *t, lg_problem *problem) {
   lg_bench *bench = t->bench;
   lg_rig *rig = bench->rig;
   t->cycle = lg_weights_cycle(rig->device, t->trial, bench->cold_bytes);
-  t->second_offset = aligned_size(lg_trial_weights(t->trial, 0));
-  t->copy_stride = t->second_offset + aligned_size(lg_trial_weights(t->trial, 1));
-  t->result_stride = aligned_size(&t->trial->dst);
+  for (int i = 0; lg_trial_weights(t->trial, i); i++) {
+    t->offsets[i] = t->copy_stride;
+    t->copy_stride += aligned(lg_input_span(lg_trial_weights(t->trial, i)));
+  }
+  uint64_t floor_bytes = aligned(lg_trial_usage(t->trial).bytes); // which it reads from one copy
+  t->copy_stride = t->copy_stride > floor_bytes ? t->copy_stride : floor_bytes;
+  t->result_stride = aligned(lg_input_span(&t->trial->dst));
+  if (!t->result_stride)
+    return lg_problem_set(problem, "the result is empty");
   t->results = (int64_t)(most_result_bytes / t->result_stride) + 1;
   t->results = t->results < t->cycle.ops ? t->results : t->cycle.ops;
 
@@ -107,10 +110,10 @@ static bool wait_for_all(void *context, lg_problem *problem) {
   return lg_succeeded(lg_device_synchronize(((timing *)context)->bench->rig->device), problem);
 }
 
-static bool read_row(void *context, int64_t row, float *into, lg_problem *problem) {
+static bool read_result(void *context, uint64_t offset, void *into, size_t size, lg_problem *problem) {
   const timing *t = context;
-  uint64_t bytes = lg_input_row_bytes(&t->trial->dst), offset = result_offset(t, t->checked) + (uint64_t)row * bytes;
-  return lg_succeeded(lg_buffer_read(t->bench->rig->device, t->bench->results, offset, into, bytes), problem);
+  offset += result_offset(t, t->checked);
+  return lg_succeeded(lg_buffer_read(t->bench->rig->device, t->bench->results, offset, into, size), problem);
 }
 
 static bool poison(const timing *t, int64_t index, lg_problem *problem) {
@@ -120,14 +123,9 @@ static bool poison(const timing *t, int64_t index, lg_problem *problem) {
       problem);
 }
 
-// The reference is computed on the host, where a head of attention costs more than a token of a product.
-int64_t lg_bench_sampled_rows(const lg_trial *trial) {
-  return trial->kind == LG_OP_FLASH_ATTN_EXT ? 4 : 16;
-}
-
 static bool compare(timing *t, int64_t index, double *nmse, lg_problem *problem) {
   t->checked = index;
-  return lg_trial_compare(t->trial, lg_bench_sampled_rows(t->trial), read_row, t, nmse, problem);
+  return lg_bench_compare(t->trial, read_result, t, nmse, problem);
 }
 
 static bool time_launches(timing *t, double *us, lg_problem *problem) {

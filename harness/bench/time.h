@@ -15,7 +15,4 @@ typedef struct {
 bool lg_bench_time_contender(lg_bench *bench, lg_trial *trial, lg_contender contender, lg_figures *figures,
                              lg_problem *problem);
 
-// How many rows of a result are compared on a GPU.
-int64_t lg_bench_sampled_rows(const lg_trial *trial);
-
 #endif

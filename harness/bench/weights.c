@@ -23,15 +23,32 @@ static int64_t distinct_ids(const lg_input *ids, int64_t limit) {
   return count;
 }
 
+static uint64_t packed_bytes(const lg_input *input) {
+  return (uint64_t)lg_input_rows(input) * lg_input_row_bytes(input);
+}
+
+// Every operand counts. Of a partial result, as much is written as the first source holds.
+static lg_usage_of_weights declared_usage(const lg_trial *trial) {
+  const lg_input *dst = &trial->dst, *written = trial->op->operands[LG_DST].traits & LG_PARTIAL ? trial->src : dst;
+  double all = (double)lg_input_rows(dst) * (double)dst->tensor.ne[0];
+  lg_usage_of_weights usage = {.weights = (double)lg_input_rows(written) * (double)written->tensor.ne[0]};
+  usage.bytes = (uint64_t)((double)packed_bytes(dst) * fmin(1, usage.weights / all));
+  for (const lg_input *input = trial->src; input < trial->src + LG_MAX_SOURCES; input++)
+    usage.bytes += input->layout ? packed_bytes(input) : 0;
+  return usage;
+}
+
 lg_usage_of_weights lg_trial_usage(lg_trial *trial) {
+  if (trial->declared)
+    return declared_usage(trial);
   lg_usage_of_weights usage = {0};
-  for (int i = 0; i < 2 && lg_trial_weights(trial, i); i++) {
+  for (int i = 0; lg_trial_weights(trial, i); i++) {
     const lg_input *weights = lg_trial_weights(trial, i);
     const lg_input *ids = lg_trial_ids(trial);
     const int64_t *ne = weights->tensor.ne;
     int64_t used_rows = lg_input_rows(weights), distinct_rows = used_rows;
-    if (trial->kind != LG_OP_FLASH_ATTN_EXT && ids->layout) {
-      int64_t rows_an_id = trial->kind == LG_OP_GET_ROWS ? 1 : ne[1];
+    if (ids) {
+      int64_t rows_an_id = trial->op->family == LG_FAMILY_ROWS ? 1 : ne[1];
       distinct_rows = distinct_ids(ids, used_rows / rows_an_id) * rows_an_id;
       used_rows = ids->tensor.ne[0] * rows_an_id;
     }
@@ -44,16 +61,15 @@ lg_usage_of_weights lg_trial_usage(lg_trial *trial) {
 // The shorter an op, the more of them a replay needs for its start to be a small part of its time. A product of over 8
 // tokens counts as long. Other ops last as long as their bytes take: at 3 TB/s, each step comes to about 0.5 ms.
 static double least_ops(const lg_trial *trial, double used_bytes) {
-  if (trial->kind != LG_OP_FLASH_ATTN_EXT && lg_input_rows(&trial->dst) > 8)
+  if (!trial->declared && trial->op->family != LG_FAMILY_ATTENTION && lg_input_rows(&trial->dst) > 8)
     return 8;
   return used_bytes > 100e6 ? 16 : used_bytes > 30e6 ? 48 : 128;
 }
 
 lg_cycle lg_weights_cycle(const lg_device *device, lg_trial *trial, double cold_bytes) {
   double used = (double)lg_trial_usage(trial).bytes, stored = 0;
-  for (int i = 0; i < 2 && lg_trial_weights(trial, i); i++)
-    stored +=
-        (double)lg_input_rows(lg_trial_weights(trial, i)) * (double)lg_input_row_bytes(lg_trial_weights(trial, i));
+  for (int i = 0; lg_trial_weights(trial, i); i++)
+    stored += (double)packed_bytes(lg_trial_weights(trial, i));
   // An op on experts or on a few rows stores far more than it uses, so the device may run out first.
   double room = fmax(2 * cold_bytes, (double)lg_device_describe(device)->memory_bytes / 8);
   double copies = fmax(2, fmin(ceil(cold_bytes / used), fmin(MOST_COPIES, floor(room / stored))));
@@ -62,8 +78,8 @@ lg_cycle lg_weights_cycle(const lg_device *device, lg_trial *trial, double cold_
 
 bool lg_weights_key_update(lg_weights_key *key, lg_trial *trial, lg_cycle cycle) {
   lg_weights_key next = {.copies = cycle.copies};
-  bool same = key->copies == cycle.copies;
-  for (int i = 0; i < 2; i++) {
+  bool same = !trial->declared && key->copies == cycle.copies; // the digest is too coarse for ids and positions
+  for (int i = 0; i < LG_MAX_SOURCES; i++) {
     const lg_input *weights = lg_trial_weights(trial, i);
     if (weights) {
       next.weights[i] = weights->tensor;
@@ -71,7 +87,8 @@ bool lg_weights_key_update(lg_weights_key *key, lg_trial *trial, lg_cycle cycle)
         next.digest = next.digest * 31 + weights->bytes[at];
     }
     same &= key->weights[i].type == next.weights[i].type &&
-            memcmp(key->weights[i].ne, next.weights[i].ne, sizeof next.weights[i].ne) == 0;
+            memcmp(key->weights[i].ne, next.weights[i].ne, sizeof next.weights[i].ne) == 0 &&
+            memcmp(key->weights[i].nb, next.weights[i].nb, sizeof next.weights[i].nb) == 0;
   }
   same &= key->digest == next.digest;
   *key = next;

@@ -7,8 +7,8 @@
 #define LG_COLD_BYTES 420e6 // several times the largest cache
 
 typedef struct {
-  double weights; // for each token
-  uint64_t bytes; // by all tokens together
+  double weights; // for each token; of a declared trial, the elements that it writes
+  uint64_t bytes; // by all tokens together; of a declared trial, all that it reads and writes
 } lg_usage_of_weights;
 
 lg_usage_of_weights lg_trial_usage(lg_trial *trial);
@@ -22,7 +22,7 @@ lg_cycle lg_weights_cycle(const lg_device *device, lg_trial *trial, double cold_
 
 // Tells one set of drawn weights from another, so that its copies on a device can serve several trials.
 typedef struct {
-  lg_tensor weights[2];
+  lg_tensor weights[LG_MAX_SOURCES];
   int64_t copies;
   uint64_t digest;
 } lg_weights_key;

@@ -3,22 +3,10 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
-
-static bool read_ops(lg_call *call) {
-  for (size_t i = 0; i < call->op_names.count; i++) {
-    lg_op_kind op;
-    bool all = strcasecmp(call->op_names.items[i], "all") == 0;
-    call->misused = !all && !lg_op_named(call->op_names.items[i], &op, &call->problem);
-    if (call->misused)
-      return false;
-    call->ops |= all ? LG_ALL_OPS : LG_OP_BIT(op);
-  }
-  return true;
-}
 
 bool lg_call_parse(lg_call *call, lg_usage usage, int argc, char **argv, int *status) {
   lg_rig_request *request = &call->request;
+  request->misused = &call->misused;
   bool needs_folder = !request->provider && !call->finds_kernels;
   const lg_option folder_options[] = {
       {"kernels", "DIR", "a kernel folder that `lanegen build` wrote", .each = &request->folders}, {0}};
@@ -35,8 +23,7 @@ bool lg_call_parse(lg_call *call, lg_usage usage, int argc, char **argv, int *st
     usage.synopsis = lg_string("%s --kernels DIR", usage.synopsis);
   if (!lg_options_parse(&usage, argc, argv, &call->operands, status))
     return false;
-  bool ok = read_ops(call) &&
-            (!needs_folder || request->folders.count || LG_CALL_MISUSED(call, "--kernels DIR is missing")) &&
+  bool ok = (!needs_folder || request->folders.count || LG_CALL_MISUSED(call, "--kernels DIR is missing")) &&
             (!request->target || !strchr(request->target, ',') || strchr(request->target, '/') ||
              LG_CALL_MISUSED(call, "--target takes one name here, not '%s'", request->target));
   *status = lg_call_end(call, ok);

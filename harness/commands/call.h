@@ -8,8 +8,6 @@ typedef struct {
   lg_rig_request request; // with no provider, --kernels is asked for
   bool finds_kernels;     // it has no need of --kernels
   lg_names operands;
-  lg_names op_names; // for the command's --op
-  lg_op_set ops;     // those; 0 if it names none
   lg_problem problem;
   bool misused; // the problem lies in the command line
 } lg_call;

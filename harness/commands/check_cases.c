@@ -22,8 +22,10 @@ static bool is_case(const FTSENT *entry) {
 static bool is_wanted(lg_check *check, const char *path) {
   lg_case test;
   lg_problem later;
-  bool opened = lg_case_open(&test, path, check->rig.known, &later);
-  bool wanted = !opened || lg_check_wants(check, test.op, test.weights->type);
+  bool opened = lg_case_open(&test, path, &check->rig, &later);
+  bool wanted = !opened || (test.weights         ? lg_check_wants(check, test.op, test.weights->type)
+                            : check->only_chosen ? lg_rig_names_op(&check->rig, test.op)
+                                                 : lg_rig_wants_op(&check->rig, test.op));
   if (opened && wanted)
     lg_case_add_need(&test, &check->needs, &later);
   lg_case_close(&test);
@@ -55,7 +57,7 @@ void lg_check_cases(lg_check *check, const lg_case_paths *cases) {
     lg_case test;
     lg_problem problem;
     double nmse = 0;
-    bool opened = lg_case_open(&test, cases->paths[i], check->rig.known, &problem);
+    bool opened = lg_case_open(&test, cases->paths[i], &check->rig, &problem);
     bool ok = opened && lg_case_add_need(&test, &check->needs, &problem) &&
               lg_case_check(&check->rig, &test, &nmse, &problem);
     lg_check_record(check, opened ? cases->paths[i] : "", ok, nmse, &problem);

@@ -8,35 +8,50 @@
 
 enum { RAW_ROWS = 128, RAW_ROW_WEIGHTS = 4096 };
 
-// k is rounded up to whole blocks.
-static const lg_recipe edges[] = {
-    {LG_OP_GET_ROWS, .rows = 7, .k = 1, .tokens = 9},
-    {LG_OP_GET_ROWS, .rows = 5, .k = 700, .tokens = 4, .batch = {3, 2}, .views = true, .bad_ids = true},
-    {LG_OP_MUL_MAT, .rows = 1, .k = 1, .tokens = 1},
-    {LG_OP_MUL_MAT, .rows = 67, .k = 2817, .tokens = 1},
-    {LG_OP_MUL_MAT, .rows = 3, .k = 1024, .tokens = 2, .band = LG_WEIGHTS_TINY},
-    {LG_OP_MUL_MAT, .rows = 33, .k = 700, .tokens = 3, .q8_1 = true, .addend = LG_WHOLE_ADDEND},
-    {LG_OP_MUL_MAT, .rows = 17, .k = 96, .tokens = 8, .magnitude = 2e29F},
-    {LG_OP_MUL_MAT, .rows = 9, .k = 512, .tokens = 2, .batch = {2, 1}, .repeat = {2, 2}, .views = true},
-    {LG_OP_MUL_MAT, .rows = 35, .k = 700, .tokens = 9},
-    {LG_OP_MUL_MAT, .rows = 130, .k = 256, .tokens = 70},
-    {LG_OP_MUL_MAT_ID, .rows = 19, .k = 512, .tokens = 1, .experts = 6, .used = 3},
-    {LG_OP_MUL_MAT_ID, .rows = 19, .k = 256, .tokens = 40, .experts = 3, .used = 2, .row_per_expert = true,
-     .bad_ids = true},
-    {LG_OP_MUL_MAT_SWIGLU, .rows = 4, .k = 700, .tokens = 1},
-    {LG_OP_MUL_MAT_SWIGLU, .rows = 21, .k = 256, .tokens = 2, .experts = 4, .used = 2},
-    {LG_OP_MUL_MAT_SWIGLU, .rows = 21, .k = 256, .tokens = 17},
-    {LG_OP_FLASH_ATTN_EXT, .rows = 31, .k = 64, .tokens = 3, .batch = {2, 2}, .repeat = {3}, .mask = true,
-     .mask_holes = true, .sinks = true},
-    {LG_OP_FLASH_ATTN_EXT, .rows = 700, .k = 128, .tokens = 1, .repeat = {4}, .mask = true},
+// k is rounded up to whole blocks. A product's edges go by whether it has experts, and whether it is a pair.
+static const struct {
+  lg_op_family family;
+  bool is_pair;
+  lg_recipe recipe;
+} edges[] = {
+    {LG_FAMILY_ROWS, false, {.rows = 7, .k = 1, .tokens = 9}},
+    {LG_FAMILY_ROWS, false, {.rows = 5, .k = 700, .tokens = 4, .batch = {3, 2}, .views = true, .bad_ids = true}},
+    {LG_FAMILY_PRODUCT, false, {.rows = 1, .k = 1, .tokens = 1}},
+    {LG_FAMILY_PRODUCT, false, {.rows = 67, .k = 2817, .tokens = 1}},
+    {LG_FAMILY_PRODUCT, false, {.rows = 3, .k = 1024, .tokens = 2, .band = LG_WEIGHTS_TINY}},
+    {LG_FAMILY_PRODUCT, false, {.rows = 33, .k = 700, .tokens = 3, .q8_1 = true, .addend = LG_WHOLE_ADDEND}},
+    {LG_FAMILY_PRODUCT, false, {.rows = 17, .k = 96, .tokens = 8, .magnitude = 2e29F}},
+    {LG_FAMILY_PRODUCT, false, {.rows = 9, .k = 512, .tokens = 2, .batch = {2, 1}, .repeat = {2, 2}, .views = true}},
+    {LG_FAMILY_PRODUCT, false, {.rows = 35, .k = 700, .tokens = 9}},
+    {LG_FAMILY_PRODUCT, false, {.rows = 130, .k = 256, .tokens = 70}},
+    {LG_FAMILY_PRODUCT, false, {.rows = 19, .k = 512, .tokens = 1, .experts = 6, .used = 3}},
+    {LG_FAMILY_PRODUCT,
+     false,
+     {.rows = 19, .k = 256, .tokens = 40, .experts = 3, .used = 2, .row_per_expert = true, .bad_ids = true}},
+    {LG_FAMILY_PRODUCT, true, {.rows = 4, .k = 700, .tokens = 1}},
+    {LG_FAMILY_PRODUCT, true, {.rows = 21, .k = 256, .tokens = 2, .experts = 4, .used = 2}},
+    {LG_FAMILY_PRODUCT, true, {.rows = 21, .k = 256, .tokens = 17}},
+    {LG_FAMILY_ATTENTION,
+     true,
+     {.rows = 31,
+      .k = 64,
+      .tokens = 3,
+      .batch = {2, 2},
+      .repeat = {3},
+      .mask = true,
+      .mask_holes = true,
+      .sinks = true}},
+    {LG_FAMILY_ATTENTION, true, {.rows = 700, .k = 128, .tokens = 1, .repeat = {4}, .mask = true}},
 };
 
-static const lg_format_facts *second_of(lg_op_kind op, const lg_format_facts *format) {
-  return lg_op_has_second(op) ? format : NULL;
+static const lg_signature *op_of_edge(const lg_rig *rig, size_t i) {
+  bool needs_ids = edges[i].family == LG_FAMILY_ROWS || (edges[i].recipe.experts && !edges[i].is_pair);
+  return lg_family_op(rig->ops, edges[i].family, needs_ids, edges[i].is_pair);
 }
 
-static bool wants(const lg_check *check, lg_op_kind op, const lg_format_facts *format) {
-  return lg_check_wants(check, op, format->type) && (op != LG_OP_FLASH_ATTN_EXT || check->ops || format->kv_cache);
+static bool wants(const lg_check *check, const lg_signature *op, const lg_format_facts *format) {
+  const lg_rig *rig = &check->rig;
+  return op && lg_check_wants(check, op, format->type) && (lg_rig_names_op(rig, op) || lg_rig_suits(rig, op, format));
 }
 
 bool lg_check_format_needs(lg_check *check, lg_problem *problem) {
@@ -45,9 +60,11 @@ bool lg_check_format_needs(lg_check *check, lg_problem *problem) {
     bool is_float = format->block_weights == 1; // ggml has no dequantizer for those
     if (rig->ggml && check->only_chosen && !is_float && !lg_dequantizer_of(rig->ggml, format))
       return lg_problem_set(problem, "%s does not export dequantize_row_%s", rig->request.ggml, format->name);
-    for (int op = 0; op < LG_OP_COUNT; op++)
-      if (wants(check, (lg_op_kind)op, format))
-        lg_recipe_add_needs(&check->needs, (lg_op_kind)op, format, second_of((lg_op_kind)op, format));
+    for (size_t i = 0; i < LG_COUNT_OF(edges); i++) {
+      const lg_signature *op = op_of_edge(rig, i);
+      if (wants(check, op, format))
+        lg_recipe_add_needs(rig->ops, &check->needs, (lg_need){op->name, format, edges[i].is_pair ? format : NULL});
+    }
   }
   return true;
 }
@@ -94,25 +111,29 @@ static bool get_rows_equals_ggml(lg_rig *rig, const lg_format_facts *format, lg_
 
 static void check_format(lg_check *check, const lg_format_facts *format) {
   lg_problem problem, what;
-  if (lg_dequantizer_of(check->rig.ggml, format) && wants(check, LG_OP_GET_ROWS, format) &&
-      lg_rig_kit_with(&check->rig, LG_OP_GET_ROWS, format, NULL)) {
+  const lg_signature *rows = lg_family_op(check->rig.ops, LG_FAMILY_ROWS, true, false);
+  if (lg_dequantizer_of(check->rig.ggml, format) && wants(check, rows, format) &&
+      lg_rig_kit_with(&check->rig, rows->kind, format, NULL)) {
     bool ok = get_rows_equals_ggml(&check->rig, format, &problem);
     lg_check_record(check, lg_string("%s get_rows against ggml on random blocks", format->name), ok, 0, &problem);
     if (!ok)
       return; // every other kernel would repeat the mistake
   }
   for (size_t i = 0; i < sizeof edges / sizeof *edges; i++) {
-    lg_recipe recipe = edges[i];
-    bool is_built = lg_rig_kit_with(&check->rig, recipe.op, format, second_of(recipe.op, format));
-    if (!wants(check, recipe.op, format) || (!is_built && !check->ops))
+    const lg_signature *op = op_of_edge(&check->rig, i);
+    if (!wants(check, op, format) ||
+        (!lg_rig_names_op(&check->rig, op) &&
+         !lg_rig_kit_with(&check->rig, op->kind, format, edges[i].is_pair ? format : NULL)))
       continue;
+    lg_recipe recipe = edges[i].recipe;
+    recipe.op = op->kind;
     recipe.format = format;
     recipe.seed = i;
     recipe.k = whole_blocks(recipe.q8_1 ? whole_blocks(recipe.k, 32) : recipe.k, format->block_weights);
     recipe.q8_1 &= recipe.k % 32 == 0;
     double nmse = 0;
     bool ok = lg_recipe_check(&check->rig, &recipe, &nmse, &problem);
-    lg_check_record(check, lg_recipe_describe(&recipe, &what), ok, nmse, &problem);
+    lg_check_record(check, lg_recipe_describe(check->rig.ops, &recipe, &what), ok, nmse, &problem);
   }
 }
 

@@ -16,8 +16,8 @@ typedef struct {
   lg_tensor_uses uses;
 } weight;
 
-static bool is_used_in(const lg_check *check, const weight *w, lg_op_kind op) {
-  return w->uses.ops & LG_OP_BIT(op) && lg_check_wants(check, op, w->tensor->type);
+static bool is_used_in(const lg_check *check, const weight *w, size_t use) {
+  return lg_check_wants(check, w->uses.ops[use], w->tensor->type);
 }
 
 static int by_format_and_shape(const void *left, const void *right) {
@@ -37,10 +37,10 @@ static weight *find_weights(const lg_check *check, const lg_gguf *model, size_t 
   weight *weights = lg_must_allocate(all, sizeof *weights);
   *count = 0;
   for (const lg_gguf_tensor *tensor = tensors; tensor < tensors + all; tensor++) {
-    weight w = {tensor, lg_model_tensor_uses(model, tensor)};
+    weight w = {tensor, lg_model_tensor_uses(model, check->rig.ops, tensor)};
     bool wanted = w.uses.lacks_format && !check->only_chosen;
-    for (int op = 0; op < LG_OP_COUNT && tensor->bytes; op++)
-      wanted |= is_used_in(check, &w, (lg_op_kind)op);
+    for (size_t use = 0; use < w.uses.op_count && tensor->bytes; use++)
+      wanted |= is_used_in(check, &w, use);
     if (wanted)
       weights[(*count)++] = w;
   }
@@ -52,17 +52,18 @@ void lg_check_model_needs(lg_check *check, const lg_gguf *model) {
   size_t count;
   weight *weights = find_weights(check, model, &count);
   for (const weight *w = weights; w < weights + count; w++)
-    for (int op = 0; w->tensor->format && op < LG_OP_COUNT; op++)
-      if (is_used_in(check, w, (lg_op_kind)op))
-        lg_recipe_add_needs(&check->needs, (lg_op_kind)op, w->tensor->format,
-                            lg_tensor_second(w->uses, (lg_op_kind)op));
+    for (size_t use = 0; w->tensor->format && use < w->uses.op_count; use++)
+      if (is_used_in(check, w, use))
+        lg_recipe_add_needs(
+            check->rig.ops, &check->needs,
+            (lg_need){w->uses.ops[use]->name, w->tensor->format, lg_tensor_second(w->uses, w->uses.ops[use])});
   free(weights);
 }
 
-static lg_recipe recipe_for(const weight *w, lg_op_kind op, int64_t tokens) {
+static lg_recipe recipe_for(const weight *w, const lg_signature *op, int64_t tokens) {
   const int64_t *ne = w->tensor->ne;
-  bool has_experts = w->uses.ops & LG_OP_BIT(LG_OP_MUL_MAT_ID);
-  return (lg_recipe){.op = op,
+  bool has_experts = w->uses.has_experts;
+  return (lg_recipe){.op = op->kind,
                      .format = w->tensor->format,
                      .second = lg_tensor_second(w->uses, op),
                      .rows = ne[1],
@@ -75,7 +76,7 @@ static lg_recipe recipe_for(const weight *w, lg_op_kind op, int64_t tokens) {
 
 static bool supports_whole(lg_rig *rig, const lg_recipe *recipe, lg_problem *problem) {
   lg_trial trial;
-  if (!lg_recipe_shape(recipe, &trial, problem))
+  if (!lg_recipe_shape(rig->ops, recipe, &trial, problem))
     return false;
   lg_op op = lg_trial_op(&trial);
   return lg_succeeded(lg_supports(rig->context, &op), problem);
@@ -105,7 +106,8 @@ static bool check_sample(lg_rig *rig, const lg_gguf *model, const weight *w, lg_
   recipe.experts = recipe.experts ? SAMPLED_EXPERTS : 0;
   recipe.batch[0] = recipe.batch[1] = 0;
   lg_trial trial;
-  bool ok = lg_recipe_shape(&recipe, &trial, problem) && sample(rig, model, w->tensor, &trial.src[0], problem) &&
+  bool ok = lg_recipe_shape(rig->ops, &recipe, &trial, problem) &&
+            sample(rig, model, w->tensor, &trial.src[0], problem) &&
             (!recipe.second || sample(rig, model, w->uses.up, &trial.src[2], problem)) &&
             lg_recipe_fill(rig, &recipe, &trial, problem) && lg_trial_check(rig, &trial, nmse, problem);
   lg_trial_free(rig, &trial);
@@ -120,13 +122,14 @@ static bool check_weight(lg_check *check, const lg_gguf *model, const weight *w,
   } token_counts[] = {{1, 1}, {8, 4}, {512, 17}};
   if (!w->tensor->format)
     return lg_problem_set(problem, "no kernel: no format has its type, %" PRId32, w->tensor->type);
-  for (int op = 0; op < LG_OP_COUNT; op++)
-    for (int i = 0; is_used_in(check, w, (lg_op_kind)op) && i < (is_first ? 3 : 1); i++) {
+  for (size_t use = 0; use < w->uses.op_count; use++)
+    for (int i = 0; is_used_in(check, w, use) && i < (is_first ? 3 : 1); i++) {
+      const lg_signature *op = w->uses.ops[use];
       double nmse = 0;
-      lg_recipe whole = recipe_for(w, (lg_op_kind)op, token_counts[i].asked);
+      lg_recipe whole = recipe_for(w, op, token_counts[i].asked);
       if (!supports_whole(&check->rig, &whole, problem) ||
-          !check_sample(&check->rig, model, w, recipe_for(w, (lg_op_kind)op, token_counts[i].run), &nmse, problem))
-        return lg_problem_set(problem, "%s: %s", lg_op_name((lg_op_kind)op), problem->text);
+          !check_sample(&check->rig, model, w, recipe_for(w, op, token_counts[i].run), &nmse, problem))
+        return lg_problem_set(problem, "%s: %s", op->name, problem->text);
       *worst = fmax(*worst, nmse);
     }
   return true;

@@ -19,7 +19,7 @@ bool lg_contest_open(lg_contest *c, lg_rig_request request, lg_problem *problem)
 void lg_contest_close(lg_contest *c);
 
 // Sets each candidate's cost, or its problem.
-bool lg_contest_measure(lg_contest *c, lg_recipes recipes, int sustain_ms, int compute_units, lg_problem *problem);
+bool lg_contest_measure(lg_contest *c, lg_cells cells, int sustain_ms, int compute_units, lg_problem *problem);
 const char *lg_contest_unit(const lg_contest *c);
 
 #endif

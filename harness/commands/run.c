@@ -18,11 +18,10 @@ static bool run_case(lg_rig *rig, const lg_case *test, const char *path, const c
   free(needs.items);
   if (!started)
     return false;
-  int64_t ne[4];
-  float *result = lg_case_run(rig, test, ne, problem);
-  bool ok = result ? lg_gguf_write_floats(output, "dst", ne, result, problem)
-                   : lg_problem_set(problem, "%s: %s", path, problem->text);
-  free(result);
+  lg_gguf_item result;
+  bool ok = lg_case_run(rig, test, &result, problem) ? lg_gguf_write(output, &result, 1, problem)
+                                                     : lg_problem_set(problem, "%s: %s", path, problem->text);
+  free((void *)result.bytes);
   return ok;
 }
 
@@ -33,7 +32,7 @@ static bool run(lg_call *call, const char *path, const char *output) {
     return LG_CALL_MISUSED(call, "%s: the result would overwrite the case", output);
   lg_rig rig;
   lg_case test = {0};
-  bool ok = lg_rig_open(&rig, call->request, &call->problem) && lg_case_open(&test, path, rig.known, &call->problem) &&
+  bool ok = lg_rig_open(&rig, call->request, &call->problem) && lg_case_open(&test, path, &rig, &call->problem) &&
             run_case(&rig, &test, path, output, &call->problem);
   lg_case_close(&test);
   lg_rig_close(&rig);
@@ -45,6 +44,7 @@ int lg_command_run(int argc, char **argv, const lg_provider *provider) {
   const char *output = NULL;
   const lg_option template_options[] = {
       {"format", "F,..", "templates to use beside or in place of the built-in ones", .each = &call.request.formats},
+      {"op", "FILE.lua,..", "ops of your own", .each = &call.request.ops},
       {0}};
   const lg_option options[] = {{"output", "OUT.gguf", "where to write the result", 'o', .text = &output},
                                {.more = provider ? template_options : NULL},

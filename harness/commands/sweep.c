@@ -12,7 +12,7 @@ static const double most_elements = 0x1p36;                      // of an operan
 const lg_option *lg_sweep_options(lg_sweep *sweep, lg_call *call) {
   return lg_options_keep((const lg_option[]){
       {"format", "F,..", "the weights' formats, or those of K", .each = &call->request.formats},
-      {"op", "O,..", "default: mul_mat", .list = &call->op_names},
+      {"op", "O,..", "names, or paths of their files; default: mul_mat", .each = &call->request.ops},
       {"rows", "M,..", "weight rows; default 2048", .numbers = &sweep->rows},
       {"k", "K,..", "row length, one for all or one for each of --rows; default 4096", .numbers = &sweep->k},
       {"tokens", "N,..", "default 1", .numbers = &sweep->tokens},
@@ -24,6 +24,7 @@ const lg_option *lg_sweep_options(lg_sweep *sweep, lg_call *call) {
       {"value-size", "D", "attention: default: the head size", .number = &sweep->value_size},
       {"heads", "H", "attention: query heads; default 32", .number = &sweep->heads},
       {"kv-heads", "H", "attention: default 8", .number = &sweep->kv_heads},
+      {"trial", "WORDS", "measure this, such as 'x=kxtokens:f16', and not the op's own 'bench'", .text = &sweep->trial},
       {"sustain", "MS",
        lg_string("on a GPU, run this long before timing, and time as long again; default %lld", sweep->sustain_ms),
        .number = &sweep->sustain_ms},
@@ -31,20 +32,26 @@ const lg_option *lg_sweep_options(lg_sweep *sweep, lg_call *call) {
       {0}});
 }
 
-lg_recipe lg_sweep_recipe(lg_op_kind op, const lg_format_facts *format, int64_t rows, int64_t k, int64_t tokens) {
-  lg_recipe recipe = {.op = op, .format = format, .rows = rows, .k = k, .tokens = tokens};
-  if (lg_op_has_second(op))
+lg_cell lg_sweep_cell(const lg_signature *op, const lg_format_facts *format, lg_shape shape) {
+  lg_recipe recipe = {.op = op->kind, .format = format, .rows = shape.rows, .k = shape.k, .tokens = shape.tokens};
+  if (op->family == LG_FAMILY_NONE || !format)
+    return (lg_cell){op, op->bench, recipe};
+  if (lg_op_has_format(op, LG_SECOND_FORMAT))
     recipe.second = format;
-  if (op == LG_OP_MUL_MAT_ID) {
+  if (op->family == LG_FAMILY_PRODUCT && lg_op_needs_ids(op)) {
     recipe.experts = EXPERTS;
     recipe.used = USED;
-  } else if (op == LG_OP_FLASH_ATTN_EXT) {
+  } else if (op->family == LG_FAMILY_ATTENTION) {
     recipe.batch[0] = KV_HEADS;
     recipe.repeat[0] = HEADS / KV_HEADS;
     recipe.mask = true;
   }
-  lg_bench_shorten(&recipe);
-  return recipe;
+  lg_bench_shorten(op, &recipe);
+  return (lg_cell){op, NULL, recipe};
+}
+
+static bool takes_experts(const lg_signature *op) {
+  return op->family == LG_FAMILY_PRODUCT && lg_op_may_have_ids(op);
 }
 
 static int64_t given_or(long long given, int64_t otherwise) {
@@ -79,9 +86,9 @@ static lg_numbers list_or(lg_numbers given, long long otherwise) {
   return given;
 }
 
-static bool add_shapes(const lg_sweep *sweep, lg_call *call, lg_recipe recipe, lg_recipes *recipes) {
-  bool is_attention = recipe.op == LG_OP_FLASH_ATTN_EXT;
-  bool has_experts = recipe.op == LG_OP_MUL_MAT_ID || recipe.op == LG_OP_MUL_MAT_SWIGLU;
+static bool add_shapes(const lg_sweep *sweep, lg_call *call, lg_cell cell, lg_cells *cells) {
+  lg_recipe recipe = cell.recipe;
+  bool is_attention = cell.op->family == LG_FAMILY_ATTENTION, has_experts = takes_experts(cell.op);
   bool by_keys = is_attention && sweep->keys.count, by_head_size = is_attention && sweep->head_size.count;
   lg_numbers rows = list_or(by_keys ? sweep->keys : sweep->rows, is_attention ? KEYS : ROWS);
   lg_numbers k = list_or(by_head_size ? sweep->head_size : sweep->k, is_attention ? HEAD_SIZE : K);
@@ -92,34 +99,79 @@ static bool add_shapes(const lg_sweep *sweep, lg_call *call, lg_recipe recipe, l
   if ((is_attention && !set_heads(sweep, call, &recipe)) || (has_experts && !set_experts(sweep, call, &recipe)))
     return false;
   size_t shapes = rows.count > k.count ? rows.count : k.count;
-  recipes->items = lg_must_grow(recipes->items, recipes->count + shapes * tokens.count, sizeof recipe);
+  cells->items = lg_must_grow(cells->items, cells->count + shapes * tokens.count, sizeof cell);
   for (size_t shape = 0; shape < shapes; shape++)
     for (size_t i = 0; i < tokens.count; i++) {
       recipe.rows = rows.items[shape % rows.count];
       recipe.k = k.items[shape % k.count];
       recipe.tokens = tokens.items[i];
-      if (!fits(&recipe))
+      if (!cell.words && !fits(&recipe))
         return LG_CALL_MISUSED(call, "an operand would have more elements than the limit of 2^36");
-      recipes->items[recipes->count++] = recipe;
+      cells->items[cells->count++] = (lg_cell){cell.op, cell.words, recipe};
     }
   return true;
 }
 
+// With no --op, the plain product.
+static bool is_measured(const lg_rig *rig, const lg_signature *op) {
+  return rig->request.ops.count ? lg_rig_names_op(rig, op)
+                                : op == lg_family_op(rig->ops, LG_FAMILY_PRODUCT, false, false);
+}
+
 // An option that no op would heed is likely a forgotten --op.
-static bool all_are_heeded(const lg_sweep *sweep, lg_call *call, lg_op_set ops) {
-  const lg_op_set attention = LG_OP_BIT(LG_OP_FLASH_ATTN_EXT), pair = LG_OP_BIT(LG_OP_MUL_MAT_SWIGLU);
-  if (sweep->second && !(ops & (attention | pair)))
+static bool all_are_heeded(const lg_sweep *sweep, lg_call *call, const lg_rig *rig) {
+  bool any_second = false, any_experts = false, any_attention = false;
+  for (const lg_signature *op = rig->ops->items; op < rig->ops->items + rig->ops->count; op++)
+    if (is_measured(rig, op)) {
+      any_second |= lg_op_has_format(op, LG_SECOND_FORMAT);
+      any_experts |= takes_experts(op);
+      any_attention |= op->family == LG_FAMILY_ATTENTION;
+    }
+  if (sweep->second && !any_second)
     return LG_CALL_MISUSED(call, "--second is for --op mul_mat_swiglu or flash_attn_ext");
-  if ((sweep->experts || sweep->used) && !(ops & (LG_OP_BIT(LG_OP_MUL_MAT_ID) | pair)))
+  if ((sweep->experts || sweep->used) && !any_experts)
     return LG_CALL_MISUSED(call, "--experts and --used are for --op mul_mat_id or mul_mat_swiglu");
+  if (sweep->trial && !rig->request.ops.count)
+    return LG_CALL_MISUSED(call, "--trial needs --op");
   bool has_heads = sweep->keys.count || sweep->head_size.count || sweep->value_size || sweep->heads || sweep->kv_heads;
-  return !has_heads || ops & attention ||
+  return !has_heads || any_attention ||
          LG_CALL_MISUSED(call, "options about keys and heads are for --op flash_attn_ext");
 }
 
-bool lg_sweep_recipes(const lg_sweep *sweep, lg_call *call, const lg_rig *rig, lg_recipes *recipes) {
-  lg_op_set ops = call->ops ? call->ops : LG_OP_BIT(LG_OP_MUL_MAT);
-  if (!all_are_heeded(sweep, call, ops))
+static const char *words_of(const lg_sweep *sweep, const lg_signature *op) {
+  return sweep->trial ? sweep->trial : op->family == LG_FAMILY_NONE ? op->bench : NULL;
+}
+
+// Words that do not parse are reported when they are measured.
+static bool takes_format(const lg_sweep *sweep, const lg_signature *op) {
+  lg_trial_words words;
+  if (!words_of(sweep, op))
+    return op->family != LG_FAMILY_NONE;
+  return lg_trial_words_parse(op, words_of(sweep, op), (lg_shape){1, 1, 1}, &words, &(lg_problem){{0}}) &&
+         lg_trial_words_take_format(&words);
+}
+
+// Those that take no format if `format` is NULL, and otherwise the others.
+static bool add_ops(const lg_sweep *sweep, lg_call *call, const lg_rig *rig, const lg_format_facts *format,
+                    const lg_format_facts *second, lg_cells *cells) {
+  for (const lg_signature *op = rig->ops->items; op < rig->ops->items + rig->ops->count; op++) {
+    if (!is_measured(rig, op) || takes_format(sweep, op) != (format != NULL))
+      continue;
+    if (format && sweep->needs_format && !rig->request.formats.count)
+      return LG_CALL_MISUSED(call, "--format F is missing");
+    lg_cell cell = lg_sweep_cell(op, format, (lg_shape){0});
+    cell.words = words_of(sweep, op);
+    if (cell.recipe.second && second)
+      cell.recipe.second = second;
+    bool is_idle = format && cell.words && !lg_rig_suits(rig, op, format);
+    if (!is_idle && !add_shapes(sweep, call, cell, cells))
+      return false;
+  }
+  return true;
+}
+
+bool lg_sweep_cells(const lg_sweep *sweep, lg_call *call, const lg_rig *rig, lg_cells *cells) {
+  if (!all_are_heeded(sweep, call, rig))
     return false;
   const lg_format_facts *second = sweep->second ? lg_rig_format(rig, sweep->second, &call->problem) : NULL;
   if (sweep->second && !second) {
@@ -127,12 +179,8 @@ bool lg_sweep_recipes(const lg_sweep *sweep, lg_call *call, const lg_rig *rig, l
     return false;
   }
   for (const lg_format_facts *format = rig->chosen.items; format < rig->chosen.items + rig->chosen.count; format++)
-    for (int op = 0; op < LG_OP_COUNT; op++) {
-      lg_recipe recipe = lg_sweep_recipe((lg_op_kind)op, format, 0, 0, 0);
-      if (recipe.second && second)
-        recipe.second = second;
-      if (ops & LG_OP_BIT(op) && !add_shapes(sweep, call, recipe, recipes))
-        return false;
-    }
-  return true;
+    if (!add_ops(sweep, call, rig, format, second, cells))
+      return false;
+  return add_ops(sweep, call, rig, NULL, NULL, cells) &&
+         (cells->count || lg_problem_set(&call->problem, "there is nothing to measure: no op suits those formats"));
 }

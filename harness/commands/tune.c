@@ -49,15 +49,15 @@ static void print_ranking(lg_contest *c, bool json) {
 static bool rank_folder(lg_call *call, const lg_sweep *asked, const char *folder) {
   lg_problem *problem = &call->problem;
   lg_contest c = {0};
-  lg_recipes recipes = {0};
+  lg_cells cells = {0};
   bool ok = find_candidates(&c, folder, problem) && lg_contest_open(&c, call->request, problem) &&
-            lg_sweep_recipes(asked, call, &c.rig, &recipes) &&
-            lg_contest_measure(&c, recipes, (int)asked->sustain_ms, 0, problem);
+            lg_sweep_cells(asked, call, &c.rig, &cells) &&
+            lg_contest_measure(&c, cells, (int)asked->sustain_ms, 0, problem);
   if (ok) {
     print_ranking(&c, asked->json);
     ok = isfinite(c.candidates->cost) || lg_problem_set(problem, "%s: no candidate gives a right result", folder);
   }
-  free(recipes.items);
+  free(cells.items);
   lg_contest_close(&c);
   free(c.candidates);
   return ok;

@@ -1,7 +1,6 @@
 // Judges a result against the reference.
 #include "trial/reference.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,12 +10,6 @@ enum { FEW_ELEMENTS = 256 };
 
 // The share of its usual size by which one element may be off: eleven times the mean error that LG_MAX_NMSE allows.
 static const double outlier = 0.25;
-
-bool lg_problem_element(lg_problem *problem, const int64_t ne[4], int64_t index, double got, double expected) {
-  int64_t row = index / ne[0];
-  return lg_problem_set(problem, "dst[%" PRId64 ", %" PRId64 ", %" PRId64 ", %" PRId64 "] is %.9g, not %.9g",
-                        index % ne[0], row % ne[1], row / ne[1] % ne[2], row / ne[1] / ne[2], got, expected);
-}
 
 bool lg_trial_compare(lg_trial *trial, int64_t most_rows, lg_row_reader *read, void *context, double *nmse,
                       lg_problem *problem) {
@@ -59,10 +52,21 @@ static bool copy_row(void *context, int64_t row, float *into, lg_problem *proble
   return true;
 }
 
+bool lg_trial_compare_whole(lg_trial *trial, void *got, double *nmse, lg_problem *problem) {
+  if (!trial->declared)
+    return lg_trial_compare(trial, INT64_MAX, copy_row, &(packed_result){got, (size_t)trial->dst.tensor.ne[0]}, nmse,
+                            problem);
+  double measured = NAN;
+  lg_result_rules rules = lg_result_rules_of(trial);
+  bool ok = !trial->expected || lg_result_compare(&rules, got, trial->expected, &measured, problem);
+  if (nmse)
+    *nmse = measured;
+  return ok;
+}
+
 bool lg_trial_check(lg_rig *rig, lg_trial *trial, double *nmse, lg_problem *problem) {
-  float *values = lg_trial_run(rig, trial, problem) ? lg_trial_result(rig, trial, problem) : NULL;
-  packed_result result = {values, (size_t)trial->dst.tensor.ne[0]};
-  bool ok = values && lg_trial_compare(trial, INT64_MAX, copy_row, &result, nmse, problem);
+  void *values = lg_trial_run(rig, trial, problem) ? lg_trial_result(rig, trial, problem) : NULL;
+  bool ok = values && lg_trial_compare_whole(trial, values, nmse, problem);
   free(values);
   const char *choice = ok ? NULL : lg_trial_choice(rig, trial);
   return ok || (choice && lg_problem_set(problem, "%s (choice %s)", problem->text, choice));

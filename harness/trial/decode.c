@@ -39,7 +39,8 @@ lg_dequantizer *lg_dequantizer_of(void *ggml, const lg_format_facts *format) {
 }
 
 float *lg_weights_get_rows(lg_rig *rig, const lg_input *weights, lg_problem *problem) {
-  const lg_kit *kit = lg_rig_kit_with(rig, LG_OP_GET_ROWS, weights->layout, NULL);
+  lg_trial trial = {.op = lg_family_op(rig->ops, LG_FAMILY_ROWS, true, false)};
+  const lg_kit *kit = trial.op ? lg_rig_kit_with(rig, trial.op->kind, weights->layout, NULL) : NULL;
   if (!kit) {
     lg_problem_set(
         problem,
@@ -47,7 +48,6 @@ float *lg_weights_get_rows(lg_rig *rig, const lg_input *weights, lg_problem *pro
         weights->layout->name);
     return NULL;
   }
-  lg_trial trial = {.kind = LG_OP_GET_ROWS};
   lg_input *table = &trial.src[0], *ids = &trial.src[1];
   lg_input_shape(table, weights->layout, (int64_t[]){weights->tensor.ne[0], weights->period, 1, 1});
   table->period = weights->period;
@@ -56,7 +56,7 @@ float *lg_weights_get_rows(lg_rig *rig, const lg_input *weights, lg_problem *pro
   lg_input_hold(ids, 0);
   for (int32_t row = 0; row < weights->period; row++)
     lg_input_ids(ids, 0)[row] = row;
-  lg_trial_shape_result(&trial);
+  lg_input_shape(&trial.dst, lg_gguf_plain_type(LG_TYPE_F32), table->tensor.ne);
 
   lg_context *current = rig->context;
   rig->context = kit->context;

@@ -1,5 +1,7 @@
 #include "trial/input.h"
 
+#include "trial/number.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,11 +9,23 @@
 enum { PIECE_BYTES = 2 << 20, Q8_1_WEIGHTS = 32 };
 
 void lg_input_shape(lg_input *input, const lg_format_facts *layout, const int64_t ne[4]) {
-  *input = (lg_input){.layout = layout, .tensor = {.type = layout->type, .nb = {layout->block_bytes}}};
+  *input = (lg_input){.layout = layout, .tensor.type = layout->type};
   memcpy(input->tensor.ne, ne, sizeof input->tensor.ne);
+  lg_input_make_contiguous(input);
+}
+
+void lg_input_make_contiguous(lg_input *input) {
+  input->tensor.offset = 0;
+  input->tensor.nb[0] = input->layout->block_bytes;
   input->tensor.nb[1] = lg_input_row_bytes(input);
   for (int d = 2; d < 4; d++)
-    input->tensor.nb[d] = input->tensor.nb[d - 1] * (uint64_t)ne[d - 1];
+    input->tensor.nb[d] = input->tensor.nb[d - 1] * (uint64_t)input->tensor.ne[d - 1];
+}
+
+static bool is_contiguous(const lg_input *input) {
+  lg_input packed = *input;
+  lg_input_make_contiguous(&packed);
+  return memcmp(packed.tensor.nb, input->tensor.nb, sizeof packed.tensor.nb) == 0;
 }
 
 void lg_input_hold(lg_input *input, int64_t period) {
@@ -47,9 +61,43 @@ uint64_t lg_input_row_offset(const lg_input *input, int64_t row) {
   return offset;
 }
 
-uint64_t lg_input_extent(const lg_input *input) {
+// A row is one run of bytes, unless its numbers lie apart.
+static uint64_t runs_a_row(const lg_input *input) {
+  return input->tensor.nb[0] == input->layout->block_bytes ? 1 : (uint64_t)input->tensor.ne[0];
+}
+
+uint64_t lg_input_span(const lg_input *input) {
   int64_t rows = lg_input_rows(input);
-  return rows ? lg_input_row_offset(input, rows - 1) + lg_input_row_bytes(input) : 0;
+  if (!rows || !input->tensor.ne[0])
+    return 0;
+  uint64_t runs = runs_a_row(input), last_row = lg_input_row_offset(input, rows - 1) - input->tensor.offset;
+  return last_row + (runs - 1) * input->tensor.nb[0] + lg_input_row_bytes(input) / runs;
+}
+
+uint64_t lg_input_extent(const lg_input *input) {
+  return input->tensor.offset + lg_input_span(input);
+}
+
+void lg_input_spread(const lg_input *input, const uint8_t *packed, int64_t period, uint8_t *image) {
+  uint64_t runs = runs_a_row(input), row_bytes = lg_input_row_bytes(input);
+  for (int64_t row = 0; input->tensor.ne[0] && row < lg_input_rows(input); row++) {
+    uint8_t *start = image + lg_input_row_offset(input, row) - input->tensor.offset;
+    for (uint64_t run = 0, size = row_bytes / runs; run < runs; run++)
+      memcpy(start + run * input->tensor.nb[0], packed + row % period * row_bytes + run * size, size);
+  }
+}
+
+uint8_t *lg_input_take(const lg_input *input, uint8_t *image) {
+  uint64_t runs = runs_a_row(input), row_bytes = lg_input_row_bytes(input);
+  uint8_t *packed = lg_must_allocate((size_t)lg_input_rows(input) * row_bytes, 1);
+  for (int64_t row = 0; input->tensor.ne[0] && row < lg_input_rows(input); row++) {
+    uint8_t *start = image + lg_input_row_offset(input, row) - input->tensor.offset;
+    for (uint64_t run = 0, size = row_bytes / runs; run < runs; run++) {
+      memcpy(packed + row * row_bytes + run * size, start + run * input->tensor.nb[0], size);
+      memset(start + run * input->tensor.nb[0], LG_POISON, size);
+    }
+  }
+  return packed;
 }
 
 float *lg_input_values(const lg_input *input, int64_t row) {
@@ -60,34 +108,18 @@ int32_t *lg_input_ids(const lg_input *input, int64_t row) {
   return (int32_t *)(void *)input->bytes + row % input->period * input->tensor.ne[0];
 }
 
-// Stores the nearest f16, and returns its value.
-static float put_half(uint8_t *into, float value) {
-  uint16_t bits = isnan(value) ? 0x7e00 : 0x7c00;
-  if (fabsf(value) < 65520) {
-    int exponent = fabsf(value) < 0x1p-14F ? -14 : ilogbf(value);
-    float steps = nearbyintf(ldexpf(fabsf(value), 10 - exponent));
-    bits = (uint16_t)(((exponent + 14) << 10) + (int)steps);
-    value = copysignf(ldexpf(steps, exponent - 10), value);
-  } else {
-    value *= INFINITY;
-  }
-  bits |= signbit(value) ? 0x8000 : 0;
-  memcpy(into, &bits, sizeof bits);
-  return value;
-}
-
 // A block is its step and the sum of its values, both f16, and then the codes.
 static void put_q8_1(uint8_t *block, float *values) {
   float largest = 0, sum = 0;
   for (int i = 0; i < Q8_1_WEIGHTS; i++)
     largest = fmaxf(largest, fabsf(values[i]));
-  float step = put_half(block, largest / 127);
+  float step = lg_half_put(block, largest / 127);
   for (int i = 0; i < Q8_1_WEIGHTS; i++) {
     float code = step > 0 ? fmaxf(-127, fminf(127, roundf(values[i] / step))) : 0;
     block[4 + i] = (uint8_t)(int)code;
     sum += values[i] = code * step;
   }
-  put_half(block + 2, sum);
+  lg_half_put(block + 2, sum);
 }
 
 void lg_input_encode(lg_input *input) {
@@ -96,7 +128,7 @@ void lg_input_encode(lg_input *input) {
     memcpy(input->bytes, input->values, count * sizeof(float));
   else if (input->tensor.type == LG_TYPE_F16)
     for (size_t i = 0; i < count; i++)
-      input->values[i] = put_half(input->bytes + 2 * i, input->values[i]);
+      input->values[i] = lg_half_put(input->bytes + 2 * i, input->values[i]);
   else
     for (size_t i = 0; i < count / Q8_1_WEIGHTS; i++)
       put_q8_1(input->bytes + i * input->layout->block_bytes, input->values + i * Q8_1_WEIGHTS);
@@ -133,6 +165,17 @@ bool lg_input_stream(const lg_input *input, int64_t first_row, int64_t rows, lg_
   return ok;
 }
 
+bool lg_input_stream_whole(const lg_input *input, lg_piece_writer *write, void *context) {
+  if (is_contiguous(input))
+    return lg_input_stream(input, 0, lg_input_rows(input), write, context);
+  size_t span = lg_input_span(input);
+  uint8_t *image = memset(lg_must_allocate(span, 1), LG_POISON, span);
+  lg_input_spread(input, input->bytes, input->period, image);
+  bool ok = !span || write(context, 0, image, span);
+  free(image);
+  return ok;
+}
+
 bool lg_input_allocate(lg_rig *rig, lg_input *input, lg_problem *problem) {
   if (!lg_succeeded(lg_buffer_allocate(rig->device, lg_input_extent(input), &input->owned), problem))
     return false;
@@ -156,18 +199,13 @@ bool lg_input_write(lg_rig *rig, const lg_input *input, int64_t first_row, int64
   return lg_input_stream(input, first_row, rows, write_piece, &(destination){rig->device, &input->tensor, problem});
 }
 
+bool lg_input_write_whole(lg_rig *rig, const lg_input *input, lg_problem *problem) {
+  return lg_input_stream_whole(input, write_piece, &(destination){rig->device, &input->tensor, problem});
+}
+
 bool lg_input_place(lg_rig *rig, lg_input *input, lg_problem *problem) {
-  if (!lg_input_allocate(rig, input, problem))
-    return false;
-  lg_input packed;
-  lg_input_shape(&packed, input->layout, input->tensor.ne);
-  if (input->tensor.offset == 0 && memcmp(packed.tensor.nb, input->tensor.nb, sizeof packed.tensor.nb) == 0)
-    return lg_input_write(rig, input, 0, lg_input_rows(input), problem);
-  size_t extent = lg_input_extent(input), row_bytes = lg_input_row_bytes(input);
-  uint8_t *image = memset(lg_must_allocate(extent, 1), LG_POISON, extent);
-  for (int64_t row = 0; row < lg_input_rows(input); row++)
-    memcpy(image + lg_input_row_offset(input, row), input->bytes + row % input->period * row_bytes, row_bytes);
-  bool ok = lg_succeeded(lg_buffer_write(rig->device, input->owned, 0, image, extent), problem);
-  free(image);
-  return ok;
+  uint64_t before = input->tensor.offset;
+  return lg_input_allocate(rig, input, problem) &&
+         (!before || lg_succeeded(lg_buffer_fill(rig->device, input->owned, 0, LG_POISON, before), problem)) &&
+         lg_input_write_whole(rig, input, problem);
 }

@@ -19,6 +19,7 @@ typedef struct {
 
 // A contiguous tensor, with no contents yet.
 void lg_input_shape(lg_input *input, const lg_format_facts *layout, const int64_t ne[4]);
+void lg_input_make_contiguous(lg_input *input);
 
 // Gives it zeroed contents. A period of 0, or past the last row, means that no row repeats.
 void lg_input_hold(lg_input *input, int64_t period);
@@ -27,9 +28,14 @@ void lg_input_free(lg_rig *rig, lg_input *input);
 int64_t lg_input_rows(const lg_input *input);
 uint64_t lg_input_row_bytes(const lg_input *input);
 uint64_t lg_input_row_offset(const lg_input *input, int64_t row); // from the start of its buffer
+uint64_t lg_input_span(const lg_input *input);                    // from its first byte to its last
 uint64_t lg_input_extent(const lg_input *input);                  // the size that its buffer must have
 float *lg_input_values(const lg_input *input, int64_t row);
 int32_t *lg_input_ids(const lg_input *input, int64_t row);
+
+// An image is the bytes of its span. Taking gives the packed rows, which the caller frees, and leaves poison.
+void lg_input_spread(const lg_input *input, const uint8_t *packed, int64_t period, uint8_t *image);
+uint8_t *lg_input_take(const lg_input *input, uint8_t *image);
 
 // Makes the bytes of an f32, f16 or Q8_1 input from its values, and rounds the values to match.
 void lg_input_encode(lg_input *input);
@@ -40,12 +46,14 @@ void lg_input_scatter(lg_input *input, lg_random *random);
 // Calls `write` on consecutive pieces of a run of packed rows, until it returns false.
 typedef bool lg_piece_writer(void *context, uint64_t offset, const void *bytes, size_t size);
 bool lg_input_stream(const lg_input *input, int64_t first_row, int64_t rows, lg_piece_writer *write, void *context);
+bool lg_input_stream_whole(const lg_input *input, lg_piece_writer *write, void *context); // its image
 
 // Allocates without writing, so that a huge tensor stays sparse.
 bool lg_input_allocate(lg_rig *rig, lg_input *input, lg_problem *problem);
 
 // Writes some rows of a contiguous input.
 bool lg_input_write(lg_rig *rig, const lg_input *input, int64_t first_row, int64_t rows, lg_problem *problem);
+bool lg_input_write_whole(lg_rig *rig, const lg_input *input, lg_problem *problem); // of any input
 
 // Allocates it and writes all of it, with poison in any gaps.
 bool lg_input_place(lg_rig *rig, lg_input *input, lg_problem *problem);

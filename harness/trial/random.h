@@ -27,6 +27,13 @@ static inline float lg_random_normal(lg_random *random) {
   return ((float)((bits & 0xffff) + (bits >> 16 & 0xffff) + (bits >> 32 & 0xffff) + (bits >> 48)) - 131070) / 37837;
 }
 
+// A seed that depends on all of these bytes.
+static inline uint64_t lg_random_mix(uint64_t seed, const void *bytes, size_t size) {
+  for (size_t i = 0; i < size; i++)
+    seed = lg_random_bits(&(lg_random){seed + ((const uint8_t *)bytes)[i]});
+  return seed;
+}
+
 static inline void lg_random_fill(lg_random *random, uint8_t *bytes, size_t size) {
   for (size_t i = 0; i < size; i++)
     bytes[i] = (uint8_t)lg_random_bits(random);

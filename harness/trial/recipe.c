@@ -5,12 +5,13 @@
 #include <inttypes.h>
 #include <math.h>
 
-void lg_recipe_add_needs(lg_need_list *needs, lg_op_kind op, const lg_format_facts *format,
-                         const lg_format_facts *second) {
-  lg_need_add(needs, lg_op_name(op), format, second);
-  lg_need_add(needs, lg_op_name(LG_OP_GET_ROWS), format, NULL);
-  if (second)
-    lg_need_add(needs, lg_op_name(LG_OP_GET_ROWS), second, NULL);
+void lg_recipe_add_needs(const lg_signatures *ops, lg_need_list *needs, lg_need need) {
+  const lg_signature *rows = lg_family_op(ops, LG_FAMILY_ROWS, true, false);
+  lg_need_add(needs, need.op, need.format, need.second);
+  if (rows)
+    lg_need_add(needs, rows->name, need.format, NULL);
+  if (rows && need.second)
+    lg_need_add(needs, rows->name, need.second, NULL);
 }
 
 static int64_t or_one(int64_t count) {
@@ -34,7 +35,7 @@ static bool shape_sources(const lg_recipe *r, lg_trial *trial, lg_problem *probl
   int64_t tokens = or_one(r->tokens), b = or_one(r->batch[0]), c = or_one(r->batch[1]), used = or_one(r->used);
   int64_t weights[4] = {r->k, or_one(r->rows), b, c};
   int32_t activations = r->q8_1 ? LG_TYPE_Q8_1 : LG_TYPE_F32;
-  if (r->op == LG_OP_FLASH_ATTN_EXT) {
+  if (trial->op->family == LG_FAMILY_ATTENTION) {
     int64_t heads = b * or_one(r->repeat[0]), values[4] = {r->value_size ? r->value_size : r->k, weights[1], b, c};
     shape_plain(&src[0], LG_TYPE_F32, r->k, tokens, heads, c);
     if (r->mask)
@@ -43,14 +44,14 @@ static bool shape_sources(const lg_recipe *r, lg_trial *trial, lg_problem *probl
       shape_plain(&src[4], LG_TYPE_F32, heads, 1, 1, 1);
     return shape_weights(&src[1], r->format, weights, problem) && shape_weights(&src[2], second, values, problem);
   }
-  bool is_pair = r->op == LG_OP_MUL_MAT_SWIGLU;
-  if (r->op == LG_OP_GET_ROWS) {
+  bool is_pair = lg_op_has_format(trial->op, LG_SECOND_FORMAT);
+  if (trial->op->family == LG_FAMILY_ROWS) {
     shape_plain(&src[1], LG_TYPE_I32, tokens, b, c, 1);
-  } else if (r->op == LG_OP_MUL_MAT_ID || (is_pair && r->experts)) {
+  } else if (lg_op_needs_ids(trial->op) || (lg_op_may_have_ids(trial->op) && r->experts)) {
     weights[2] = or_one(r->experts);
     weights[3] = 1;
     shape_plain(&src[1], activations, r->k, r->row_per_expert ? used : 1, tokens, 1);
-    shape_plain(lg_trial_ids(trial), LG_TYPE_I32, used, tokens, 1, 1);
+    shape_plain(&src[lg_op_operand_named(trial->op, "ids")], LG_TYPE_I32, used, tokens, 1, 1);
   } else {
     shape_plain(&src[1], activations, r->k, tokens, b * or_one(r->repeat[0]), c * or_one(r->repeat[1]));
   }
@@ -58,11 +59,13 @@ static bool shape_sources(const lg_recipe *r, lg_trial *trial, lg_problem *probl
          (!is_pair || shape_weights(&src[2], second, weights, problem));
 }
 
-bool lg_recipe_shape(const lg_recipe *recipe, lg_trial *trial, lg_problem *problem) {
-  *trial = (lg_trial){.kind = recipe->op, .max_bias = recipe->max_bias, .softcap = recipe->softcap};
-  if (!shape_sources(recipe, trial, problem))
+bool lg_recipe_shape(const lg_signatures *ops, const lg_recipe *recipe, lg_trial *trial, lg_problem *problem) {
+  *trial = (lg_trial){.op = lg_signature_of(ops, recipe->op), .max_bias = recipe->max_bias, .softcap = recipe->softcap};
+  if (!trial->op || trial->op->family == LG_FAMILY_NONE)
+    return lg_problem_set(problem, "op %d is of no family", (int)recipe->op);
+  if (!shape_sources(recipe, trial, problem) ||
+      !lg_trial_shape_result(trial, lg_gguf_plain_type(LG_TYPE_F32), (int64_t[4]){0}, problem))
     return false;
-  lg_trial_shape_result(trial);
   lg_random random = {~recipe->seed};
   if (recipe->addend != LG_NO_ADDEND) {
     int64_t ne[4];
@@ -75,7 +78,8 @@ bool lg_recipe_shape(const lg_recipe *recipe, lg_trial *trial, lg_problem *probl
   }
   lg_input *operands[] = {&trial->src[0], &trial->src[1], &trial->src[2], &trial->src[3], &trial->addend, &trial->dst};
   for (int i = 0; recipe->views && i < 6; i++) {
-    bool is_packed = operands[i] == &trial->dst && (recipe->op == LG_OP_FLASH_ATTN_EXT || lg_random_below(&random, 2));
+    bool is_packed =
+        operands[i] == &trial->dst && (trial->op->family == LG_FAMILY_ATTENTION || lg_random_below(&random, 2));
     if (operands[i]->layout && !is_packed)
       lg_input_scatter(operands[i], &random);
   }
@@ -90,10 +94,10 @@ static void draw_normal(lg_input *input, int64_t period, float magnitude, lg_ran
 }
 
 // A token's experts differ, as a router's do, unless bad ids are wanted.
-static void draw_ids(lg_input *ids, int64_t limit, const lg_recipe *recipe, lg_random *random) {
+static void draw_ids(lg_input *ids, int64_t limit, bool of_experts, const lg_recipe *recipe, lg_random *random) {
   const int32_t bad[] = {-1, (int32_t)limit, INT32_MAX, INT32_MIN};
   int64_t count = ids->tensor.ne[0];
-  bool distinct = recipe->op != LG_OP_GET_ROWS && !recipe->bad_ids && count <= limit;
+  bool distinct = of_experts && !recipe->bad_ids && count <= limit;
   lg_input_hold(ids, 0);
   for (int64_t row = 0; row < ids->period; row++) {
     int32_t *id = lg_input_ids(ids, row);
@@ -146,15 +150,15 @@ bool lg_recipe_fill(lg_rig *rig, const lg_recipe *recipe, lg_trial *trial, lg_pr
     if (!lg_weights_draw(rig, weights, recipe->band, &random, problem))
       return false;
   }
-  if (recipe->op == LG_OP_GET_ROWS) {
-    draw_ids(&src[1], src[0].tensor.ne[1], recipe, &random);
+  if (trial->op->family == LG_FAMILY_ROWS) {
+    draw_ids(&src[1], src[0].tensor.ne[1], false, recipe, &random);
     return true;
   }
   double gain = root_mean_square(lg_trial_weights(trial, 0)) * sqrt((double)recipe->k);
   double magnitude = recipe->magnitude > 0 ? recipe->magnitude : fmin(1 / gain, 1e30 / 4);
   if (recipe->q8_1) // its step and its sum are f16
     magnitude = fmax(0.01, fmin(magnitude, 100));
-  if (recipe->op == LG_OP_FLASH_ATTN_EXT) {
+  if (trial->op->family == LG_FAMILY_ATTENTION) {
     trial->scale = (float)fmin(2 / (gain * magnitude), 1e6);
     draw_normal(&src[0], 0, (float)magnitude, &random);
     if (recipe->mask)
@@ -165,15 +169,15 @@ bool lg_recipe_fill(lg_rig *rig, const lg_recipe *recipe, lg_trial *trial, lg_pr
   }
   draw_normal(&src[1], recipe->token_period, (float)magnitude, &random);
   lg_input *ids = lg_trial_ids(trial);
-  if (ids->layout)
-    draw_ids(ids, src[0].tensor.ne[2], recipe, &random);
+  if (ids)
+    draw_ids(ids, src[0].tensor.ne[2], true, recipe, &random);
   if (trial->addend.layout)
     draw_normal(&trial->addend, 0, (float)(gain * magnitude / 2), &random);
   return true;
 }
 
 bool lg_recipe_draw(lg_rig *rig, const lg_recipe *recipe, lg_trial *trial, lg_problem *problem) {
-  return lg_recipe_shape(recipe, trial, problem) && lg_recipe_fill(rig, recipe, trial, problem);
+  return lg_recipe_shape(rig->ops, recipe, trial, problem) && lg_recipe_fill(rig, recipe, trial, problem);
 }
 
 bool lg_recipe_check(lg_rig *rig, const lg_recipe *recipe, double *nmse, lg_problem *problem) {
@@ -193,11 +197,11 @@ static void add_word(lg_problem *text, const char *word, bool present) {
     lg_problem_set(text, "%s %s", text->text, word);
 }
 
-const char *lg_recipe_describe(const lg_recipe *r, lg_problem *text) {
+const char *lg_recipe_describe(const lg_signatures *ops, const lg_recipe *r, lg_problem *text) {
+  const lg_signature *op = lg_signature_of(ops, r->op);
   static const char *const addends[] = {"", "addend", "broadcast-addend", "addend-in-place"};
-  bool is_attention = r->op == LG_OP_FLASH_ATTN_EXT, is_mixed = r->second && r->second->type != r->format->type;
-  lg_problem_set(text, "%s%s%s %s", r->format->name, is_mixed ? "+" : "", is_mixed ? r->second->name : "",
-                 lg_op_name(r->op));
+  bool is_attention = op->family == LG_FAMILY_ATTENTION, is_mixed = r->second && r->second->type != r->format->type;
+  lg_problem_set(text, "%s%s%s %s", r->format->name, is_mixed ? "+" : "", is_mixed ? r->second->name : "", op->name);
   add_count(text, is_attention ? "keys" : "rows", or_one(r->rows));
   add_count(text, is_attention ? "head-size" : "k", r->k);
   add_count(text, "tokens", or_one(r->tokens));

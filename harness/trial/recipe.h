@@ -1,4 +1,4 @@
-// A recipe states a trial in a few numbers; its operands are drawn from the seed.
+// A recipe states a trial of one of the large families in a few numbers; its operands are drawn from the seed.
 #ifndef LG_RECIPE_H
 #define LG_RECIPE_H
 
@@ -33,20 +33,19 @@ typedef struct {
 } lg_recipe;
 
 // Adds the op's plan, and those of get_rows, from which the reference takes the weights' values.
-void lg_recipe_add_needs(lg_need_list *needs, lg_op_kind op, const lg_format_facts *format,
-                         const lg_format_facts *second);
+void lg_recipe_add_needs(const lg_signatures *ops, lg_need_list *needs, lg_need need);
 
 // The trial must be freed whatever the result.
 bool lg_recipe_draw(lg_rig *rig, const lg_recipe *recipe, lg_trial *trial, lg_problem *problem);
 
 // Its two halves, between which a caller may put in weights of its own.
-bool lg_recipe_shape(const lg_recipe *recipe, lg_trial *trial, lg_problem *problem);
+bool lg_recipe_shape(const lg_signatures *ops, const lg_recipe *recipe, lg_trial *trial, lg_problem *problem);
 bool lg_recipe_fill(lg_rig *rig, const lg_recipe *recipe, lg_trial *trial, lg_problem *problem);
 
 // Draws it, runs it and compares the whole result with the reference.
 bool lg_recipe_check(lg_rig *rig, const lg_recipe *recipe, double *nmse, lg_problem *problem);
 
 // Such as "q4_0 mul_mat rows=3 k=96 tokens=2 q8_1".
-const char *lg_recipe_describe(const lg_recipe *recipe, lg_problem *text);
+const char *lg_recipe_describe(const lg_signatures *ops, const lg_recipe *recipe, lg_problem *text);
 
 #endif

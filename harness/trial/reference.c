@@ -54,12 +54,11 @@ static const float *broadcast_row(const lg_input *input, int64_t i1, int64_t i2,
 }
 
 static void product_row(lg_trial *trial, const int64_t at[4], double *expected, double *spread) {
-  bool is_pair = trial->kind == LG_OP_MUL_MAT_SWIGLU;
+  bool is_pair = lg_op_has_format(trial->op, LG_SECOND_FORMAT);
   const int64_t *w = trial->src[0].tensor.ne, *x = trial->src[1].tensor.ne;
   const lg_input *ids = lg_trial_ids(trial);
   int64_t token = at[1] % x[1] + x[1] * (at[2] + x[2] * at[3]);
-  int64_t matrix =
-      ids->layout ? lg_input_ids(ids, at[2])[at[1]] : at[2] / (x[2] / w[2]) + w[2] * (at[3] / (x[3] / w[3]));
+  int64_t matrix = ids ? lg_input_ids(ids, at[2])[at[1]] : at[2] / (x[2] / w[2]) + w[2] * (at[3] / (x[3] / w[3]));
   for (int64_t j = 0; matrix >= 0 && matrix < w[2] * w[3] && j < w[1]; j++) {
     lg_product first = product(trial, 0, matrix * w[1] + j, token);
     expected[j] = first.value;
@@ -123,9 +122,9 @@ void lg_reference_row(lg_trial *trial, int64_t row, double *expected, double *sp
   const int64_t *ne = trial->dst.tensor.ne, at[4] = {0, row % ne[1], row / ne[1] % ne[2], row / ne[1] / ne[2]};
   memset(expected, 0, (size_t)ne[0] * sizeof *expected);
   memset(spread, 0, (size_t)ne[0] * sizeof *spread);
-  if (trial->kind == LG_OP_GET_ROWS)
+  if (trial->op->family == LG_FAMILY_ROWS)
     table_row(trial, at, expected);
-  else if (trial->kind == LG_OP_FLASH_ATTN_EXT)
+  else if (trial->op->family == LG_FAMILY_ATTENTION)
     attention_row(trial, at, expected, spread);
   else
     product_row(trial, at, expected, spread);

@@ -2,7 +2,7 @@
 #ifndef LG_REFERENCE_H
 #define LG_REFERENCE_H
 
-#include "trial/trial.h"
+#include "trial/result.h"
 
 // Gives one row of dst. `spread` is the square of each element's usual size, however its terms happen to cancel.
 void lg_reference_row(lg_trial *trial, int64_t row, double *expected, double *spread);
@@ -11,12 +11,12 @@ void lg_reference_row(lg_trial *trial, int64_t row, double *expected, double *sp
 // have no single element far off, which a large result would hide. `nmse` may be NULL.
 bool lg_trial_check(lg_rig *rig, lg_trial *trial, double *nmse, lg_problem *problem);
 
+// `got` is packed. A declared trial whose result is not known passes, with an NMSE of NaN.
+bool lg_trial_compare_whole(lg_trial *trial, void *got, double *nmse, lg_problem *problem);
+
 // Compares some rows of a result that is already there, the first and last among them.
 typedef bool lg_row_reader(void *context, int64_t row, float *into, lg_problem *problem);
 bool lg_trial_compare(lg_trial *trial, int64_t most_rows, lg_row_reader *read, void *context, double *nmse,
                       lg_problem *problem);
-
-// Such as "dst[3, 1, 0, 0] is 2.5, not 2". Returns false.
-bool lg_problem_element(lg_problem *problem, const int64_t ne[4], int64_t index, double got, double expected);
 
 #endif

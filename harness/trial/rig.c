@@ -1,12 +1,16 @@
 #include "trial/rig.h"
 
+#include "base/files.h"
 #include "base/hint.h"
+#include "trial/ggml.h"
 #include "trial/palette.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 bool lg_succeeded(lg_status status, lg_problem *problem) {
   return status == LG_OK ||
@@ -36,8 +40,9 @@ static void learn_format(lg_rig *rig, const lg_format_facts *format, bool kv_cac
 
 static bool learn_formats(lg_rig *rig, const lg_library *library, lg_problem *problem) {
   for (const lg_file *file = library->files; file < library->files + library->file_count; file++) {
-    bool is_attention = file->op == LG_OP_FLASH_ATTN_EXT;
-    bool is_news = is_attention || !lg_format_by_type(rig->known, file->type) ||
+    const lg_signature *op = lg_signature_of(rig->ops, (lg_op_kind)file->op);
+    bool is_attention = op && op->family == LG_FAMILY_ATTENTION;
+    bool is_news = is_attention || (file->type >= 0 && !lg_format_by_type(rig->known, file->type)) ||
                    (file->second_type >= 0 && !lg_format_by_type(rig->known, file->second_type));
     if (file->op < 0 || !is_news)
       continue;
@@ -95,22 +100,71 @@ static bool has_target(const lg_kit *kit, const char *target, lg_problem *proble
                                                                 kit->folder, target, lg_names_hint(&targets, target));
 }
 
+// Of several folders, the newest knows the most ops.
+static bool learn_ops(lg_rig *rig, const lg_library *library, lg_problem *problem) {
+  lg_signatures *ops;
+  if (!lg_succeeded(lg_signatures_load(library, library->file_count ? library->files->target : "", &ops), problem))
+    return false;
+  bool knows_more = !rig->ops || ops->count > rig->ops->count;
+  lg_signatures_free(knows_more ? rig->from_kits : ops);
+  if (knows_more)
+    rig->ops = rig->from_kits = ops;
+  return true;
+}
+
+static bool choose_ops(lg_rig *rig, lg_problem *problem) {
+  lg_names names = {0};
+  for (size_t i = 0; i < rig->request.ops.count; i++)
+    lg_names_split(&names, rig->request.ops.items[i]);
+  for (size_t i = 0; i < names.count; i++)
+    if (strcasecmp(names.items[i], "all") != 0 && !lg_op_named(rig->ops, names.items[i], problem)) {
+      if (rig->request.misused)
+        *rig->request.misused = true;
+      return false;
+    }
+  for (const lg_signature *op = rig->ops->items; op < rig->ops->items + rig->ops->count; op++)
+    if (lg_names_find(&names, op->name) >= 0 || (lg_names_find(&names, "all") >= 0 && lg_rig_has_op(rig, op)))
+      lg_names_add(&rig->named_ops, op->name);
+  return true;
+}
+
+static bool is_folder(const char *path) {
+  struct stat status;
+  return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool lg_rig_open_ggml(lg_rig *rig, const lg_ggml **ggml, lg_problem *problem) {
+  const char *given = rig->request.ggml, *folder = !given || is_folder(given) ? given : lg_path_folder(given);
+  if (!rig->ggml_build && folder && access(lg_string("%s/libggml.so", folder), F_OK) == 0 &&
+      !(rig->ggml_build = lg_ggml_open(folder, problem)))
+    return false;
+  *ggml = rig->ggml_build;
+  return true;
+}
+
 bool lg_rig_open(lg_rig *rig, lg_rig_request request, lg_problem *problem) {
   *rig = (lg_rig){.request = request, .kits = request.kits, .kit_count = request.kit_count};
   for (size_t i = 0; request.target && request.target[i] && i + 1 < sizeof rig->target; i++)
     rig->target[i] = (char)tolower((unsigned char)request.target[i]);
-  if (request.ggml && !(rig->ggml = lg_dequantizers_open(request.ggml, problem)))
+  if (request.ggml &&
+      !(rig->ggml = lg_dequantizers_open(
+            is_folder(request.ggml) ? lg_string("%s/libggml.so", request.ggml) : request.ggml, problem)))
     return false;
-  if (request.provider)
-    return request.provider->formats(request.provider->context, &request.formats, &rig->known, &rig->chosen, problem);
+  const lg_provider *provider = request.provider;
+  if (provider)
+    return provider->formats(provider->context, &request.formats, &rig->known, &rig->chosen, problem) &&
+           provider->ops(provider->context, &request.ops, &rig->ops, &rig->named_ops, problem);
   for (size_t i = 0; i < request.folders.count; i++)
     if (!add_kit(rig, request.folders.items[i], problem))
+      return false;
+  for (size_t i = 0; i < rig->kit_count; i++)
+    if (!learn_ops(rig, rig->kits[i].library, problem))
       return false;
   for (size_t i = 0; i < rig->kit_count; i++)
     if (!learn_formats(rig, rig->kits[i].library, problem) ||
         (request.target && !has_target(&rig->kits[i], request.target, problem)))
       return false;
-  return choose_formats(rig, problem);
+  return choose_ops(rig, problem) && choose_formats(rig, problem);
 }
 
 static bool get_kernels(lg_rig *rig, lg_need_list needs, lg_problem *problem) {
@@ -154,6 +208,7 @@ void lg_rig_close(lg_rig *rig) {
   lg_device_close(rig->device);
   free(rig->kits);
   free(rig->from_plans);
+  lg_signatures_free(rig->from_kits);
   *rig = (lg_rig){0};
 }
 
@@ -161,8 +216,30 @@ const lg_kit *lg_rig_kit_with(const lg_rig *rig, lg_op_kind op, const lg_format_
                               const lg_format_facts *second) {
   for (const lg_kit *kit = rig->kits; kit < rig->kits + rig->kit_count; kit++)
     for (const lg_file *file = kit->library->files; file < kit->library->files + kit->library->file_count; file++)
-      if (file->op == (int32_t)op && file->type == format->type && (!second || file->second_type == second->type) &&
-          strcmp(file->target, rig->target) == 0)
+      if (file->op == (int32_t)op && file->type == (format ? format->type : -1) &&
+          (!second || file->second_type == second->type) && (!rig->target[0] || strcmp(file->target, rig->target) == 0))
         return kit;
   return NULL;
+}
+
+bool lg_rig_has_op(const lg_rig *rig, const lg_signature *op) {
+  for (const lg_kit *kit = rig->kits; kit < rig->kits + rig->kit_count; kit++)
+    for (size_t i = 0; i < kit->library->file_count; i++)
+      if (kit->library->files[i].op == (int32_t)op->kind)
+        return true;
+  return false;
+}
+
+bool lg_rig_names_op(const lg_rig *rig, const lg_signature *op) {
+  return lg_names_find(&rig->named_ops, op->name) >= 0;
+}
+
+bool lg_rig_wants_op(const lg_rig *rig, const lg_signature *op) {
+  return !rig->request.ops.count || lg_rig_names_op(rig, op);
+}
+
+bool lg_rig_suits(const lg_rig *rig, const lg_signature *op, const lg_format_facts *format) {
+  const lg_provider *provider = rig->request.provider;
+  return provider ? provider->suits(provider->context, op, format)
+                  : lg_rig_kit_with(rig, op->kind, format, NULL) != NULL;
 }

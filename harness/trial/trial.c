@@ -6,33 +6,84 @@
 
 enum { GUARD_BYTES = 256 }; // after the result, to catch on hardware what the simulator would
 
-void lg_trial_shape_result(lg_trial *trial) {
-  const int64_t *a = trial->src[0].tensor.ne, *b = trial->src[1].tensor.ne;
-  const lg_input *ids = lg_trial_ids(trial);
-  const lg_format_facts *f32 = lg_gguf_plain_type(LG_TYPE_F32);
-  if (trial->kind == LG_OP_GET_ROWS)
-    lg_input_shape(&trial->dst, f32, (int64_t[]){a[0], b[0], b[1], b[2]});
-  else if (trial->kind == LG_OP_FLASH_ATTN_EXT)
-    lg_input_shape(&trial->dst, f32, (int64_t[]){trial->src[2].tensor.ne[0], a[2], a[1], a[3]});
-  else if (ids->layout)
-    lg_input_shape(&trial->dst, f32, (int64_t[]){a[1], ids->tensor.ne[0], b[2], 1});
-  else
-    lg_input_shape(&trial->dst, f32, (int64_t[]){a[1], b[1], b[2], b[3]});
+lg_input *lg_trial_operand(lg_trial *trial, lg_operand operand) {
+  return operand == LG_DST ? &trial->dst : operand == LG_ADDEND ? &trial->addend : &trial->src[operand];
+}
+
+// LG_DST if there is none.
+static lg_operand shared_operand(const lg_trial *trial) {
+  for (lg_operand i = 0; trial->in_place && i < LG_DST; i++)
+    if (trial->op->operands[i].traits & LG_MAY_BE_DST && (i == LG_ADDEND ? trial->addend : trial->src[i]).layout)
+      return i;
+  return LG_DST;
+}
+
+lg_input *lg_trial_shared(lg_trial *trial) {
+  return shared_operand(trial) == LG_DST ? NULL : lg_trial_operand(trial, shared_operand(trial));
+}
+
+void lg_trial_set_params(lg_trial *trial, const lg_param ggml_op_params[LG_MAX_PARAMS]) {
+  lg_op op = {0};
+  lg_op_set_params(&op, trial->op, ggml_op_params);
+  trial->scale = op.scale;
+  trial->max_bias = op.max_bias;
+  trial->softcap = op.softcap;
+  memcpy(trial->params, ggml_op_params, sizeof trial->params);
+}
+
+const lg_format_facts *lg_plain_layout(const lg_plain_type *type) {
+  lg_format_facts *layout = lg_keep(1, sizeof *layout);
+  *layout = (lg_format_facts){.type = type->id, .block_weights = type->block_weights, .block_bytes = type->block_bytes};
+  snprintf(layout->name, sizeof layout->name, "%s", type->name);
+  return layout;
+}
+
+const lg_format_facts *lg_trial_usual_layout(const lg_trial *trial, const lg_signatures *ops, lg_operand operand) {
+  const lg_operand_rule *rule = &trial->op->operands[operand];
+  const lg_format_facts *first = trial->src[LG_SRC0].layout;
+  if (operand == LG_DST && first && lg_operand_plain_type(ops, rule, first->type))
+    return first;
+  return rule->plain_types ? lg_plain_layout(&ops->types[__builtin_ctz(rule->plain_types)]) : NULL;
+}
+
+bool lg_trial_shape_result(lg_trial *trial, const lg_format_facts *layout, const int64_t usual[4],
+                           lg_problem *problem) {
+  int64_t ne[4];
+  memcpy(ne, usual, sizeof ne);
+  lg_input_shape(&trial->dst, layout, ne);
+  lg_op op = lg_trial_op(trial);
+  if (!lg_succeeded(lg_op_result_shape(trial->op, &op, ne), problem))
+    return false;
+  lg_input_shape(&trial->dst, layout, ne);
+  return true;
 }
 
 lg_op lg_trial_op(const lg_trial *trial) {
-  lg_op op = {.kind = trial->kind,
+  lg_op op = {.kind = trial->op->kind,
               .dst = &trial->dst.tensor,
               .scale = trial->scale,
               .max_bias = trial->max_bias,
               .softcap = trial->softcap};
-  for (int i = 0; i < 5; i++)
-    op.src[i] = trial->src[i].layout ? &trial->src[i].tensor : NULL;
+  memcpy(op.params, trial->params, sizeof op.params);
+  lg_operand shared = shared_operand(trial);
+  for (lg_operand i = 0; i < LG_ADDEND; i++)
+    op.src[i] = i == shared ? op.dst : trial->src[i].layout ? &trial->src[i].tensor : NULL;
   if (trial->addend.layout)
-    op.addend = trial->in_place ? op.dst : &trial->addend.tensor;
-  if (trial->kind != LG_OP_FLASH_ATTN_EXT) // writes to a buffer are complete on return
-    op.flags = LG_CONSTANT_WEIGHTS;
+    op.addend = shared == LG_ADDEND ? op.dst : &trial->addend.tensor;
+  if (trial->op->family == LG_FAMILY_ROWS || trial->op->family == LG_FAMILY_PRODUCT)
+    op.flags = LG_CONSTANT_WEIGHTS; // writes to a buffer are complete on return
   return op;
+}
+
+lg_need lg_trial_need(const lg_signatures *ops, lg_trial *trial) {
+  lg_need need = {.op = trial->op->name};
+  for (lg_operand i = 0; i <= LG_DST; i++) {
+    const lg_operand_rule *rule = &trial->op->operands[i];
+    const lg_format_facts *layout = lg_trial_operand(trial, i)->layout;
+    if (layout && rule->format != LG_NO_FORMAT && !lg_operand_plain_type(ops, rule, layout->type))
+      *(rule->format == LG_FIRST_FORMAT ? &need.format : &need.second) = layout;
+  }
+  return need;
 }
 
 static bool place(lg_rig *rig, lg_input *input, lg_problem *problem) {
@@ -40,10 +91,10 @@ static bool place(lg_rig *rig, lg_input *input, lg_problem *problem) {
 }
 
 bool lg_trial_place(lg_rig *rig, lg_trial *trial, lg_problem *problem) {
-  for (int i = 0; i < 5; i++)
-    if (!place(rig, &trial->src[i], problem))
+  for (lg_operand i = 0; i < LG_DST; i++)
+    if (i != shared_operand(trial) && !place(rig, lg_trial_operand(trial, i), problem))
       return false;
-  return trial->in_place || place(rig, &trial->addend, problem);
+  return true;
 }
 
 static bool allocate_poisoned(lg_rig *rig, uint64_t size, lg_buffer *buffer, lg_problem *problem) {
@@ -55,18 +106,16 @@ static bool prepare_result(lg_rig *rig, lg_trial *trial, lg_problem *problem) {
   lg_input *dst = &trial->dst;
   bool ok = allocate_poisoned(rig, lg_input_extent(dst) + GUARD_BYTES, &dst->owned, problem);
   dst->tensor.buffer = dst->owned;
-  for (int64_t row = 0; ok && trial->in_place && row < lg_input_rows(dst); row++)
-    ok = lg_succeeded(lg_buffer_write(rig->device, dst->owned, lg_input_row_offset(dst, row),
-                                      lg_input_values(&trial->addend, row), lg_input_row_bytes(dst)),
-                      problem);
-  return ok;
+  lg_input contents = lg_trial_shared(trial) ? *lg_trial_shared(trial) : *dst;
+  contents.tensor = dst->tensor;
+  return ok && (!contents.bytes || lg_input_write_whole(rig, &contents, problem));
 }
 
 // The simulator keeps the operands in the host's memory, with as much again to find races. Without this check, a trial
 // that is far too large would run until the system killed it.
 static bool fits_host(const lg_rig *rig, const lg_trial *trial, lg_problem *problem) {
   double bytes = (double)lg_input_extent(&trial->dst), room = (double)sysconf(_SC_PHYS_PAGES) * (double)getpagesize();
-  for (const lg_input *input = trial->src; input < trial->src + 5; input++)
+  for (const lg_input *input = trial->src; input < trial->src + LG_MAX_SOURCES; input++)
     if (input->layout && !input->tensor.buffer.handle)
       bytes += (double)lg_input_extent(input);
   return !rig->take_counts || 2 * bytes <= room ||
@@ -88,16 +137,12 @@ bool lg_trial_run(lg_rig *rig, lg_trial *trial, lg_problem *problem) {
   return ok;
 }
 
-float *lg_trial_result(lg_rig *rig, const lg_trial *trial, lg_problem *problem) {
+void *lg_trial_result(lg_rig *rig, const lg_trial *trial, lg_problem *problem) {
   const lg_input *dst = &trial->dst;
-  size_t size = dst->owned.size, row_bytes = lg_input_row_bytes(dst);
+  size_t size = dst->owned.size;
   uint8_t *image = lg_must_allocate(size, 1);
-  float *result = lg_must_allocate((size_t)(lg_input_rows(dst) * dst->tensor.ne[0]), sizeof *result);
   bool ok = lg_succeeded(lg_buffer_read(rig->device, dst->owned, 0, image, size), problem);
-  for (int64_t row = 0; row_bytes && row < lg_input_rows(dst); row++) {
-    memcpy(result + row * dst->tensor.ne[0], image + lg_input_row_offset(dst, row), row_bytes);
-    memset(image + lg_input_row_offset(dst, row), LG_POISON, row_bytes);
-  }
+  void *result = lg_input_take(dst, image + dst->tensor.offset);
   for (size_t i = 0; ok && i < size; i++)
     if (image[i] != LG_POISON)
       ok = lg_problem_set(problem, "byte %zu of the result's buffer was written, but is no part of the result", i);
@@ -109,23 +154,24 @@ float *lg_trial_result(lg_rig *rig, const lg_trial *trial, lg_problem *problem) 
 }
 
 void lg_trial_free(lg_rig *rig, lg_trial *trial) {
-  for (int i = 0; i < 5; i++)
-    lg_input_free(rig, &trial->src[i]);
-  lg_input_free(rig, &trial->addend);
-  lg_input_free(rig, &trial->dst);
+  for (lg_operand i = 0; i <= LG_DST; i++)
+    lg_input_free(rig, lg_trial_operand(trial, i));
+  free(trial->expected);
   free(trial->products[0]);
   free(trial->products[1]);
   *trial = (lg_trial){0};
 }
 
 lg_input *lg_trial_weights(lg_trial *trial, int which) {
-  if (which == 0)
-    return &trial->src[trial->kind == LG_OP_FLASH_ATTN_EXT ? LG_SRC1 : LG_SRC0];
-  return lg_op_has_second(trial->kind) ? &trial->src[LG_SRC2] : NULL;
+  for (int i = 0; i < LG_MAX_SOURCES; i++)
+    if ((trial->declared ? trial->src[i].layout != NULL : trial->op->operands[i].format != LG_NO_FORMAT) && !which--)
+      return &trial->src[i];
+  return NULL;
 }
 
 lg_input *lg_trial_ids(lg_trial *trial) {
-  return &trial->src[trial->kind == LG_OP_GET_ROWS ? LG_SRC1 : lg_op_has_second(trial->kind) ? LG_SRC3 : LG_SRC2];
+  int ids = lg_op_operand_named(trial->op, "ids");
+  return ids >= 0 && ids < LG_MAX_SOURCES && trial->src[ids].layout ? &trial->src[ids] : NULL;
 }
 
 const char *lg_trial_choice(const lg_rig *rig, const lg_trial *trial) {

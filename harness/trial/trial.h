@@ -7,17 +7,31 @@
 #define LG_MAX_NMSE 5e-4 // as ggml's test-backend-ops
 
 typedef struct {
-  lg_op_kind kind;
-  lg_input src[5], addend, dst;
-  bool in_place; // dst starts out holding the addend, and serves as it
+  const lg_signature *op;
+  lg_input src[LG_MAX_SOURCES], addend, dst;
+  bool in_place; // dst starts out holding the first operand that may be dst, and serves as it
   float scale, max_bias, softcap;
-  struct lg_product *products[2]; // what the reference has already worked out, for src0 and for src2
+  lg_param params[LG_MAX_PARAMS];
+
+  bool declared;                  // made from the op's declaration, and not by its family's hand-made code
+  uint8_t *expected;              // of a declared trial: the result, packed, if it is known
+  struct lg_product *products[2]; // what a family's reference has already worked out, for each of the weights
 } lg_trial;
 
-// Sets dst's shape from the other operands.
-void lg_trial_shape_result(lg_trial *trial);
+lg_input *lg_trial_operand(lg_trial *trial, lg_operand operand);
+lg_input *lg_trial_shared(lg_trial *trial); // the operand that is dst, or NULL
+void lg_trial_set_params(lg_trial *trial, const lg_param ggml_op_params[LG_MAX_PARAMS]);
+
+const lg_format_facts *lg_plain_layout(const lg_plain_type *type);
+
+// The operand's first plain type, but for dst that of src0 if it may have it. NULL if it needs a format.
+const lg_format_facts *lg_trial_usual_layout(const lg_trial *trial, const lg_signatures *ops, lg_operand operand);
+
+// Gives dst this type, and the shape that the other operands call for; where they leave it open, that of `usual`.
+bool lg_trial_shape_result(lg_trial *trial, const lg_format_facts *layout, const int64_t usual[4], lg_problem *problem);
 
 lg_op lg_trial_op(const lg_trial *trial);
+lg_need lg_trial_need(const lg_signatures *ops, lg_trial *trial); // its plan
 
 // Places the inputs that have no buffer yet.
 bool lg_trial_place(lg_rig *rig, lg_trial *trial, lg_problem *problem);
@@ -26,14 +40,14 @@ bool lg_trial_place(lg_rig *rig, lg_trial *trial, lg_problem *problem);
 bool lg_trial_run(lg_rig *rig, lg_trial *trial, lg_problem *problem);
 
 // Gives the result, packed, or NULL if it cannot be read or the op wrote outside it. The caller frees it.
-float *lg_trial_result(lg_rig *rig, const lg_trial *trial, lg_problem *problem);
+void *lg_trial_result(lg_rig *rig, const lg_trial *trial, lg_problem *problem);
 
 void lg_trial_free(lg_rig *rig, lg_trial *trial);
 
-// The inputs that hold weights, or keys and values. The second may be NULL.
+// The inputs that hold weights, or keys and values; of a declared trial, all. NULL past the last.
 lg_input *lg_trial_weights(lg_trial *trial, int which);
 
-// The ids of rows or of experts, which may be absent. Not for attention.
+// The ids of rows or of experts, or NULL if the trial has none.
 lg_input *lg_trial_ids(lg_trial *trial);
 
 // The choice that the plan makes, or NULL.

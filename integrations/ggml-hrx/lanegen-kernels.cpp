@@ -133,7 +133,8 @@ bool make_schedule(const Operation &operation, lg_schedule &schedule) {
   if (lg_planner_schedule(Plans::get().planner, &op, &schedule) == LG_OK)
     return schedule.dispatch_count > 0;
   if (std::getenv("GGML_HRX_LOG_DISPATCH"))
-    std::fprintf(stderr, "lanegen add-on: declines %s: %s\n", lg_op_name(op.kind), lg_status_message());
+    std::fprintf(stderr, "lanegen add-on: declines %s: %s\n",
+                 lg_signature_of(lg_planner_signatures(Plans::get().planner), op.kind)->name, lg_status_message());
   return false;
 }
 

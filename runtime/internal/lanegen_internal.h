@@ -13,16 +13,12 @@ extern "C" {
 #endif
 
 enum {
-  LG_OP_COUNT = LG_OP_FLASH_ATTN_EXT + 1,
   LG_NAME_SIZE = 64,      // of a target or a format, with its NUL
   LG_MAX_DISPATCHES = 32, // of an op; a choice may have half as many
   LG_MAX_BINDINGS = 16,
   LG_MAX_CONSTANTS = 96,
   LG_ALIGNMENT = 256, // of allocations and workspaces
 };
-
-const char *lg_op_name(lg_op_kind kind);
-bool lg_op_has_second(lg_op_kind kind); // a second format, that of src2: up, or V
 
 // Kernel folders
 

@@ -6,14 +6,6 @@ int32_t lg_rt_first_release_kind(lg_rt_words *words) {
   return lg_rt_one_of(words, "op", names, LG_RT_COUNT(names));
 }
 
-const char *lg_op_name(lg_op_kind kind) {
-  return (unsigned)kind < LG_OP_COUNT ? names[kind] : "?";
-}
-
-bool lg_op_has_second(lg_op_kind kind) {
-  return kind == LG_OP_MUL_MAT_SWIGLU || kind == LG_OP_FLASH_ATTN_EXT;
-}
-
 const char lg_rt_first_release_signatures[] =
     "lanegen-signatures 1\n"
     "type f32 0 1 4 4\n"

@@ -12,6 +12,7 @@ static const lg_format_facts facts[] = {{"f32", F32, 1, 4, 0, false},
                                         {"q4_0", Q4_0, 32, 18, 0, true},
                                         {"q8_0", Q8_0, 32, 34, 0, true}};
 static const lg_format_list formats = {facts, 4};
+static lg_signatures *ops;
 static const char path[] = "a model's \"é\".gguf";
 
 static lg_gguf *open_model(const char *name) {
@@ -164,9 +165,9 @@ static void large_vocabularies_and_many_tensors_are_read(void **state) {
   image_finish(&file, path);
   lg_gguf *model = open_model(path);
   lg_need_list needs = {0};
-  assert_int_equal(lg_model_needs(model, formats, &needs, stderr), 0);
+  assert_int_equal(lg_model_needs(model, ops, formats, &needs, stderr), 0);
   assert_int_equal(needs.count, 2);
-  assert_string_equal(lg_model_tensor_uses(model, lg_gguf_find(model, "blk.49999.ffn_gate.weight")).up->name,
+  assert_string_equal(lg_model_tensor_uses(model, ops, lg_gguf_find(model, "blk.49999.ffn_gate.weight")).up->name,
                       "blk.49999.ffn_up.weight");
   free(needs.items);
   lg_gguf_close(model);
@@ -236,7 +237,7 @@ static void a_model_needs_just_its_own_kernels(void **state) {
   char notices[512] = "";
   FILE *stream = fmemopen(notices, sizeof notices, "w");
   lg_need_list needs = {0};
-  assert_int_equal(lg_model_needs(model, formats, &needs, stream), 2);
+  assert_int_equal(lg_model_needs(model, ops, formats, &needs, stream), 2);
   fclose(stream);
   EXPECT_SAYS(notices, "'blk.0.attn_q.weight': no format has its type, 36");
   EXPECT_SAYS(notices, "'blk.0.attn_k.weight': no format has its type, 142");
@@ -275,7 +276,7 @@ static void each_tensor_has_the_op_that_reads_it(void **state) {
     image_finish(&file, path);
     lg_gguf *model = open_model(path);
     lg_need_list needs = {0};
-    lg_model_needs(model, formats, &needs, stderr);
+    lg_model_needs(model, ops, formats, &needs, stderr);
     assert_string_equal(needs.count ? needs.items->op : "none", tensors[i].op ? tensors[i].op : "none");
     free(needs.items);
     lg_gguf_close(model);
@@ -287,7 +288,8 @@ static void a_written_file_has_the_specified_bytes(void **state) {
   const int64_t ne[] = {1, 1, 1, 2};
   const float values[] = {1.5F, -2};
   lg_problem problem;
-  EXPECT_OK(lg_gguf_write_floats(path, "dst", ne, values, &problem), problem);
+  lg_gguf_item item = {"dst", facts, {ne[0], ne[1], ne[2], ne[3]}, values};
+  EXPECT_OK(lg_gguf_write(path, &item, 1, &problem), problem);
   image expected = image_start(3, 1, 0);
   image_tensor(&expected, "dst", F32, ne, 0);
   image_pad(&expected, 32);
@@ -299,11 +301,12 @@ static void a_written_file_has_the_specified_bytes(void **state) {
   fclose(file);
   assert_memory_equal(got, expected.bytes, expected.size);
   free(expected.bytes);
-  assert_false(lg_gguf_write_floats("absent/out.gguf", "dst", ne, values, &problem));
+  assert_false(lg_gguf_write("absent/out.gguf", &item, 1, &problem));
   EXPECT_SAYS(problem.text, "cannot write absent/out.gguf: No such file");
 }
 
 int main(void) {
+  lg_signatures_load(&(lg_library){.version = LG_LIBRARY_VERSION}, "", &ops);
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(tensors_are_found_at_any_alignment),
       cmocka_unit_test(odd_alignments_are_refused_by_name),

@@ -27,6 +27,7 @@ static void open_rig(fixture *f, const char *name, const char *plan) {
   f->library = (lg_library){LG_LIBRARY_VERSION, 2, f->files, NULL};
   assert_int_equal(lg_device_open_driver(LG_DEVICE_CUDA, 0, STAND_IN_CUDA, &f->rig.device), LG_OK);
   assert_int_equal(lg_context_create(f->rig.device, &f->library, &f->rig.context), LG_OK);
+  f->rig.ops = lg_planner_signatures(lg_context_planner(f->rig.context));
 }
 
 static void close_all(lg_bench *bench, lg_trial *trial) {
@@ -42,7 +43,7 @@ static void draw(lg_rig *rig, int32_t type, int64_t tokens, lg_trial *trial) {
                             .k = K,        .tokens = tokens,         .token_period = 2};
   lg_problem problem;
   lg_random random = {1};
-  EXPECT_OK(lg_recipe_shape(&recipe, trial, &problem), problem);
+  EXPECT_OK(lg_recipe_shape(rig->ops, &recipe, trial, &problem), problem);
   lg_input_hold(&trial->src[0], 3);
   for (int i = 0; i < 3 * K; i++)
     trial->src[0].values[i] = lg_random_normal(&random);

@@ -99,7 +99,7 @@ static bool try_layout(const lg_recipe *recipe, lg_random *random) {
   bool ok = lg_succeeded(lg_device_synchronize(rig.device), &problem) &&
             (status != LG_OK || lg_trial_compare(&trial, INT64_MAX, read_row, &trial.dst, NULL, &problem));
   if (!ok)
-    fail_msg("%s: %s", lg_recipe_describe(recipe, &(lg_problem){{0}}), problem.text);
+    fail_msg("%s: %s", lg_recipe_describe(rig.ops, recipe, &(lg_problem){{0}}), problem.text);
   assert_int_equal(rig.take_counts(NULL, 0, 0) > 0, status == LG_OK);
   lg_buffer_free(rig.device, workspace);
   lg_trial_free(&rig, &trial);
@@ -111,8 +111,8 @@ static void odd_layouts_are_refused_or_right(void **state) {
   lg_random random = {1};
   int tried = 0, taken = 0;
   for (const lg_format_facts *format = rig.known.items; format < rig.known.items + rig.known.count; format++)
-    for (lg_op_kind op = 0; (int)op < LG_OP_COUNT; op++)
-      for (int i = 0; i < DRAWS && lg_rig_kit_with(&rig, op, format, lg_op_has_second(op) ? format : NULL); i++) {
+    for (lg_op_kind op = 0; op <= LG_OP_FLASH_ATTN_EXT; op++)
+      for (int i = 0; i < DRAWS && lg_rig_kit_with(&rig, op, format, NULL); i++) {
         lg_recipe recipe = draw_recipe(op, format, &random);
         taken += try_layout(&recipe, &random);
         tried++;

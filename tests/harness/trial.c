@@ -29,9 +29,9 @@ static void expect_reference_matches(const char *name) {
   lg_problem_set(&path, LG_SOURCE_DIR "/tests/golden/%s.gguf", name);
   lg_case test;
   lg_trial trial;
-  EXPECT_OK(lg_case_open(&test, path.text, rig.known, &problem), problem);
-  EXPECT_OK(lg_case_load(&test, &trial, &problem), problem);
-  for (int i = 0; i < 5; i++)
+  EXPECT_OK(lg_case_open(&test, path.text, &rig, &problem), problem);
+  EXPECT_OK(lg_case_load(&test, rig.ops, &trial, &problem), problem);
+  for (int i = 0; i < LG_MAX_SOURCES; i++)
     if (trial.src[i].layout && trial.src[i].tensor.type != LG_TYPE_I32)
       EXPECT_OK(lg_weights_decode(&rig, &trial.src[i], &problem), problem);
   const lg_gguf_tensor *dst = lg_gguf_find(test.file, "dst");
@@ -156,7 +156,7 @@ static void the_peer_runs_every_op(void **state) {
     skip();
   lg_peer *peer = lg_peer_open(folder, &problem);
   EXPECT_OK(peer, problem);
-  for (int op = 0; op < LG_OP_COUNT; op++) {
+  for (int op = 0; op <= LG_OP_FLASH_ATTN_EXT; op++) {
     lg_recipe recipe = product(64, 2);
     recipe.op = (lg_op_kind)op;
     recipe.experts = op == LG_OP_MUL_MAT_ID ? 3 : 0;

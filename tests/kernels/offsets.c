@@ -7,7 +7,7 @@ static bool has_room(suite *s, const lg_recipe *recipe, double bytes) {
   if (s->rig.take_counts || bytes < 0.9 * (double)lg_device_describe(s->rig.device)->memory_bytes)
     return true;
   lg_problem what;
-  printf("skip  the device has too little memory for %s\n", lg_recipe_describe(recipe, &what));
+  printf("skip  the device has too little memory for %s\n", lg_recipe_describe(s->rig.ops, recipe, &what));
   s->skipped++;
   return false;
 }

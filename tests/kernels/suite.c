@@ -15,8 +15,8 @@ static const struct {
 
 bool suite_takes(suite *s, lg_recipe *recipe, const char *format, const char *second) {
   const lg_rig *rig = &s->rig;
-  if ((s->ops && !(s->ops >> recipe->op & 1)) ||
-      (rig->request.formats.count && !lg_format_by_name(rig->chosen, format)))
+  const lg_signature *op = lg_signature_of(rig->ops, recipe->op);
+  if (!lg_rig_wants_op(rig, op) || (rig->request.formats.count && !lg_format_by_name(rig->chosen, format)))
     return false;
   recipe->seed = recipe->seed ? recipe->seed : s->seed;
   recipe->format = lg_format_by_name(rig->known, format);
@@ -24,7 +24,7 @@ bool suite_takes(suite *s, lg_recipe *recipe, const char *format, const char *se
   if (recipe->format && (recipe->second || !second) && lg_rig_kit_with(rig, recipe->op, recipe->format, recipe->second))
     return true;
   if (s->complete || s->verbose)
-    printf("%s  the folder has no %s for %s %s\n", s->complete ? "FAIL" : "skip", lg_op_name(recipe->op), format,
+    printf("%s  the folder has no %s for %s %s\n", s->complete ? "FAIL" : "skip", op->name, format,
            second ? second : "");
   ++*(s->complete ? &s->failed : &s->skipped);
   return false;
@@ -33,9 +33,9 @@ bool suite_takes(suite *s, lg_recipe *recipe, const char *format, const char *se
 void suite_record(suite *s, const char *test, const lg_recipe *recipe, bool ok, const lg_problem *problem) {
   lg_problem what;
   if (!ok)
-    printf("FAIL  %s: %s\n      %s\n", test, lg_recipe_describe(recipe, &what), problem->text);
+    printf("FAIL  %s: %s\n      %s\n", test, lg_recipe_describe(s->rig.ops, recipe, &what), problem->text);
   else if (s->verbose)
-    printf("ok    %s: %s\n", test, lg_recipe_describe(recipe, &what));
+    printf("ok    %s: %s\n", test, lg_recipe_describe(s->rig.ops, recipe, &what));
   fflush(stdout);
   ++*(ok ? &s->passed : &s->failed);
 }
@@ -71,7 +71,7 @@ lg_context *suite_context_without(suite *s, const char *pattern, lg_problem *pro
 
 bool suite_schedule(lg_context *context, const lg_recipe *recipe, lg_schedule *schedule, lg_problem *problem) {
   lg_trial trial;
-  if (!lg_recipe_shape(recipe, &trial, problem))
+  if (!lg_recipe_shape(lg_planner_signatures(lg_context_planner(context)), recipe, &trial, problem))
     return false;
   lg_op op = lg_trial_op(&trial);
   return lg_succeeded(lg_planner_schedule(lg_context_planner(context), &op, schedule), problem);
@@ -103,7 +103,7 @@ int main(int argc, char **argv) {
   const lg_option options[] = {
       {"only", "G,..", "groups: shapes, offsets, tables, precision, attention, lengths, property", .list = &only},
       {"format", "F,..", "only these formats", .each = &call.request.formats},
-      {"op", "O,..", "only these ops", .list = &call.op_names},
+      {"op", "O,..", "only these ops", .each = &call.request.ops},
       {"seed", "N", "default 1", .number = &seed},
       {"draws", "N", "property test: random trials for each way through each plan; default 2", .number = &draws},
       {"work", "N", "property test: let trials be N times as large; default 1", .number = &work},
@@ -115,7 +115,6 @@ int main(int argc, char **argv) {
   if (!lg_call_parse(&call, (lg_usage){"[OPTIONS]", "Tests the kernels of a folder.", .options = options}, argc, argv,
                      &status))
     return status;
-  s.ops = call.ops;
   s.seed = (uint64_t)seed;
   s.draws = draws;
   s.work = (double)work;

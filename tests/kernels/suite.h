@@ -7,7 +7,6 @@
 
 typedef struct {
   lg_rig rig;
-  unsigned ops;  // a bit each; 0 for all
   bool complete; // a plan that the folder lacks is a failure, and no reason to skip
   bool verbose;
   uint64_t seed;

@@ -47,7 +47,7 @@ static void check_blocks(suite *s, const char *test, const char *format, block_m
   lg_trial trial;
   lg_problem problem;
   lg_random random = {s->seed};
-  bool ok = lg_recipe_shape(&recipe, &trial, &problem);
+  bool ok = lg_recipe_shape(s->rig.ops, &recipe, &trial, &problem);
   for (int which = 0; ok && which < 2 && lg_trial_weights(&trial, which); which++) {
     lg_input *weights = lg_trial_weights(&trial, which);
     int64_t size = recipe.format->block_weights;
@@ -61,7 +61,7 @@ static void check_blocks(suite *s, const char *test, const char *format, block_m
 }
 
 static void all_codes_through_every_op(suite *s, const char *format, block_maker *make) {
-  for (int op = 0; op < LG_OP_COUNT; op++)
+  for (int op = 0; op <= LG_OP_FLASH_ATTN_EXT; op++)
     for (int64_t tokens = 1; tokens < (op == LG_OP_FLASH_ATTN_EXT ? 16 : 100); tokens *= 6)
       check_blocks(s, "all 16 codes", format, make,
                    (lg_recipe){(lg_op_kind)op, .rows = 24, .k = 256, .tokens = tokens,

@@ -72,7 +72,7 @@ TEST(every_dimension_that_must_agree_is_checked) {
                        (kind == LG_OP_FLASH_ATTN_EXT && operand == 3 && dimension == 1);
         t[operand].ne[dimension] += 257;
         if (check() != (is_free ? LG_OK : LG_INVALID))
-          fail_msg("%s, operand %d, dimension %d", lg_op_name(kind), operand, dimension);
+          fail_msg("op %d, operand %d, dimension %d", (int)kind, operand, dimension);
         t[operand].ne[dimension] = -1;
         assert_fails(check(), LG_INVALID, "negative");
       }

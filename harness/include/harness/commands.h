@@ -17,6 +17,13 @@ typedef struct {
   bool (*formats)(void *context, const lg_names *list, lg_format_list *known, lg_format_list *chosen,
                   lg_problem *problem);
 
+  // Called once, after that. `list` is each --op. `known` gets every op, with the list's files, and `named` the names
+  // of those that the list stands for.
+  bool (*ops)(void *context, const lg_names *list, const lg_signatures **known, lg_names *named, lg_problem *problem);
+
+  // Whether a build that does not name the op would make it for this format.
+  bool (*suits)(void *context, const lg_signature *op, const lg_format_facts *format);
+
   // Gives a kernel folder with these plans, leaving out any op that cannot exist for its format. A need's format is
   // one of `known` or `chosen`: match it by name. `target` is --target as given, else the GPU's architecture,
   // else gfx1151. Progress goes to stderr.

@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
   const char *device;      // "sim", "hrx", "cuda", "hip" or NULL, as --device
   const char *target;      // or NULL, as --target
-  const char *format, *op; // names
+  const char *format, *op; // names; the format may be NULL
   const lg_shape *shapes;
   size_t shape_count;
   int compute_units; // for the cost model; 0 means those of the simulated GPU
