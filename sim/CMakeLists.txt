@@ -5,19 +5,34 @@ foreach(part includedir libdir)
                   OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 endforeach()
 find_library(LANEGEN_LLVM_LIBRARY LLVM-22 HINTS "${llvm_libdir}" REQUIRED)
+# The simulator opens LLVM itself, which may lie outside the loader's path.
+file(REAL_PATH "${LANEGEN_LLVM_LIBRARY}" llvm_path)
+cmake_path(GET llvm_path FILENAME llvm_file)
+set(CMAKE_BUILD_RPATH "${llvm_libdir}")
+set(CMAKE_INSTALL_RPATH "${llvm_libdir}")
 
 set(interpreter
     isa/access.c isa/control.c isa/cross_lane.c isa/decode.c isa/global.c isa/lds.c isa/matrix.c isa/scalar.c
     isa/syntax.c isa/traits.c isa/vector_decode.c isa/vector_ops.c isa/vector_run.c
-    machine/disassemble.c machine/fault.c machine/fences.c machine/start.c machine/waits.c
+    machine/disassemble.c machine/fault.c machine/fences.c machine/handover.c machine/start.c machine/waits.c
     run/dispatch.c run/hazard_rules.c run/hazards.c)
-add_library(lanegen_sim_core OBJECT ${interpreter} machine/memory.c
-            hrx/buffer.c hrx/device.c hrx/event.c hrx/executable.c hrx/graph.c hrx/status.c hrx/stream.c
-            object/code_object.c object/metadata.c object/msgpack.c object/processors.c)
-target_include_directories(lanegen_sim_core PUBLIC . include)
-target_include_directories(lanegen_sim_core SYSTEM PRIVATE "${llvm_includedir}")
-target_link_libraries(lanegen_sim_core PUBLIC "${LANEGEN_LLVM_LIBRARY}" Threads::Threads m)
-set_target_properties(lanegen_sim_core PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+add_library(lanegen_sim_machine STATIC ${interpreter} machine/memory.c machine/settings.c
+            object/code_object.c object/loaded.c object/metadata.c object/msgpack.c object/processors.c)
+target_include_directories(lanegen_sim_machine PUBLIC . include)
+target_include_directories(lanegen_sim_machine SYSTEM PRIVATE "${llvm_includedir}")
+target_link_libraries(lanegen_sim_machine PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
+set_source_files_properties(machine/disassemble.c PROPERTIES COMPILE_DEFINITIONS LG_LLVM_LIBRARY="${llvm_file}")
+
+add_library(lanegen_sim_core OBJECT
+            hrx/buffer.c hrx/device.c hrx/event.c hrx/executable.c hrx/graph.c hrx/status.c hrx/stream.c)
+target_link_libraries(lanegen_sim_core PUBLIC lanegen_sim_machine)
+
+add_library(lanegen_kfd SHARED kfd/aql.c kfd/driver.c kfd/drm.c kfd/events.c kfd/ioctl.c kfd/kernels.c kfd/memory.c
+            kfd/preload.c kfd/queues.c kfd/sdma.c kfd/topology.c)
+target_compile_definitions(lanegen_kfd PRIVATE _GNU_SOURCE)
+target_link_libraries(lanegen_kfd PRIVATE lanegen_sim_machine)
+set_target_properties(lanegen_kfd PROPERTIES OUTPUT_NAME lanegen-kfd)
+set_target_properties(lanegen_sim_machine lanegen_sim_core lanegen_kfd PROPERTIES C_VISIBILITY_PRESET hidden)
 
 # libhrx has changed signatures under the same names, so each version that the runtime accepts is a library.
 function(add_simulator target)
@@ -26,8 +41,7 @@ function(add_simulator target)
   # Devices and the disassembler last as long as the process, so the library is never unloaded.
   target_link_options(${target} PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic)
   string(REPLACE "_" "-" name ${target})
-  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} C_VISIBILITY_PRESET hidden
-                                             INSTALL_RPATH_USE_LINK_PATH ON)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} C_VISIBILITY_PRESET hidden)
 endfunction()
 add_simulator(lanegen_sim hrx/by_device.c hrx/global_start.c)
 add_simulator(lanegen_sim_queues hrx/by_queue.c hrx/global_start.c)

@@ -17,26 +17,11 @@ void hrx_runtime_version(int *major, int *minor, int *patch) {
 }
 
 hrx_status_t lg_hrx_check_host(void) {
-#ifdef __x86_64__
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2"))
-    return lg_hrx_error(HRX_STATUS_UNAVAILABLE, "the simulator needs a processor with AVX2, FMA and BMI2");
-#endif
-  return NULL;
+  return lg_host_can_simulate() ? NULL : lg_hrx_error(HRX_STATUS_UNAVAILABLE, LG_UNFIT_HOST);
 }
 
 hrx_status_t lg_hrx_read_setting(const char *name, uint64_t *value) {
-  const char *text = getenv(name);
-  if (!text || !*text)
-    return NULL;
-  if (text[strspn(text, "0123456789")] != 0)
-    return lg_hrx_error(HRX_STATUS_INVALID_ARGUMENT, "%s is \"%s\", which is not a whole number", name, text);
-  *value = strtoull(text, NULL, 10);
-  return NULL;
-}
-
-const char *lg_hrx_chosen_target(void) {
-  const char *target = getenv("LANEGEN_SIM_TARGET");
-  return target && *target ? target : "gfx1151";
+  return lg_read_setting(name, value) ? NULL : lg_hrx_error(HRX_STATUS_INVALID_ARGUMENT, LG_BAD_SETTING, name, getenv(name));
 }
 
 hrx_status_t lg_hrx_count_devices(int *count) {
@@ -76,7 +61,7 @@ static hrx_device_t find_or_add_device(const lg_processor *processor, const char
 hrx_status_t lg_hrx_find_device(const char *target, int index, hrx_device_t *device) {
   const lg_processor *processor = lg_find_processor(target);
   if (!processor)
-    return lg_hrx_error(HRX_STATUS_UNAVAILABLE, "only AMD's gfx11, gfx12, gfx942 and gfx950 are simulated, not %s",
+    return lg_hrx_error(HRX_STATUS_UNAVAILABLE, LG_UNKNOWN_TARGET,
                         target);
   pthread_mutex_lock(&lg_simulator_lock);
   *device = find_or_add_device(processor, strstr(target, "-generic") ? processor->name : target, index);

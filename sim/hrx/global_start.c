@@ -36,5 +36,5 @@ hrx_status_t hrx_gpu_device_get(int index, hrx_device_t *device) {
     return status;
   if (index < 0 || index >= count)
     return lg_hrx_error(HRX_STATUS_OUT_OF_RANGE, "the simulator has no device %d", index);
-  return lg_hrx_find_device(lg_hrx_chosen_target(), index, device);
+  return lg_hrx_find_device(lg_chosen_target(), index, device);
 }

@@ -41,7 +41,7 @@ hrx_status_t hrx_runtime_query_available_devices(hrx_runtime_t runtime, const ch
     return lg_hrx_out_of_memory();
   for (int i = 0; i < found; i++) {
     char *uri = (char *)(*infos + found) + (size_t)i * URI_SIZE;
-    (void)snprintf(uri, URI_SIZE, "%s%d/%s", scheme, i, lg_hrx_chosen_target());
+    (void)snprintf(uri, URI_SIZE, "%s%d/%s", scheme, i, lg_chosen_target());
     (*infos)[i] = (hrx_device_info_t){uri, LG_HRX_DEVICE_NAME};
   }
   *count = (size_t)found;

@@ -3,6 +3,7 @@
 #define LG_SIM_HANDLES_H
 
 #include "hrx/hrx.h"
+#include "machine/settings.h"
 #include "run/dispatch.h"
 
 #include <pthread.h>
@@ -62,7 +63,6 @@ hrx_status_t lg_check_range(hrx_buffer_t buffer, size_t offset, size_t size);
 // device.c
 hrx_status_t lg_hrx_check_host(void);
 hrx_status_t lg_hrx_read_setting(const char *name, uint64_t *value); // leaves `value` if the variable is not set
-const char *lg_hrx_chosen_target(void);
 hrx_status_t lg_hrx_count_devices(int *count);
 hrx_status_t lg_hrx_find_device(const char *target, int index, hrx_device_t *device);
 bool lg_hrx_is_device(const void *handle);

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_STEP_LIMIT = 20 * 1000 * 1000 };
-
 typedef struct lg_hrx_command {
   struct lg_hrx_command *next;
   lg_hrx_command_kind kind;
@@ -137,7 +135,7 @@ hrx_status_t hrx_stream_dispatch(hrx_stream_t stream, hrx_executable_t executabl
   LG_REQUIRE(stream && executable && config && flags == 0 && ordinal < executable->object.kernel_count);
   LG_REQUIRE((constants || constants_size == 0) && (bindings || binding_count == 0));
   LG_REQUIRE(executable->processor == stream->device->processor);
-  lg_launch launch = {.program = &executable->programs[ordinal], .step_limit = DEFAULT_STEP_LIMIT};
+  lg_launch launch = {.program = &executable->programs[ordinal], .step_limit = LG_DEFAULT_STEP_LIMIT};
   const lg_kernel *kernel = launch.program->kernel;
   if (constants_size != kernel->constant_bytes || binding_count != kernel->binding_count)
     return lg_hrx_error(HRX_STATUS_INVALID_ARGUMENT, "%s takes %u bindings and %u bytes of constants, not %zu and %zu",

@@ -1,5 +1,6 @@
 // Branches, waits, barriers, and the instructions that change no value.
 #include "isa/decode.h"
+#include "machine/handover.h"
 #include "machine/waits.h"
 
 #include <inttypes.h>
@@ -35,7 +36,7 @@ static void branch_if_set(lg_wave *wave, const lg_instruction *instruction) {
 // s_getpc, s_setpc and s_swappc.
 static void exchange_pc(lg_wave *wave, const lg_instruction *instruction) {
   const lg_simple_form *form = &instruction->simple;
-  uint64_t image = wave->machine->regions[LG_IMAGE_WINDOW].address;
+  uint64_t image = wave->machine->image_address;
   if (form->sources[0].kind != LG_ABSENT) {
     jump(wave, lg_read_scalar(wave, &form->sources[0]) - image);
     // Only running it tells the check on hazards where a far branch leads.
@@ -93,6 +94,26 @@ static void occupy_queue(lg_wave *wave, const lg_instruction *instruction) {
   unsigned place = lg_issue(wave, instruction);
   if (instruction->queue == LG_STORE_QUEUE)
     wave->stores[place].lanes = 0;
+}
+
+static void drop_caches(lg_wave *wave, const lg_instruction *instruction) {
+  lg_acquire(wave);
+  if (instruction->queue != LG_QUEUES)
+    occupy_queue(wave, instruction);
+}
+
+static void write_cache_back(lg_wave *wave, const lg_instruction *instruction) {
+  (void)instruction;
+  wave->written_back = wave->machine->clock.turn;
+}
+
+// Only a cache operation that reaches the whole GPU orders one workgroup after another.
+static lg_run_function *widen_cache_operation(lg_syntax *syntax, lg_run_function *narrow) {
+  const char *name = syntax->name, *scope = lg_take_modifier(syntax, "scope");
+  bool is_wide = lg_take_modifier(syntax, "sc1") || (scope && (strstr(scope, "_DEV") || strstr(scope, "_SYS")));
+  if (strcmp(name, "buffer_gl1_inv") == 0 || (is_wide && strstr(name, "_inv")))
+    return drop_caches;
+  return is_wide && strcmp(name, "buffer_wbl2") == 0 ? write_cache_back : narrow;
 }
 
 static bool decode_branch(lg_decoder *decoder) {
@@ -222,8 +243,8 @@ static bool decode_plain(lg_decoder *decoder) {
     decoder->instruction->queue = strstr(syntax->name, "_inv") ? LG_LOAD_QUEUE : LG_STORE_QUEUE;
   if (action->run == end_program)
     decoder->instruction->traits.successors[0] = 0;
+  decoder->instruction->run = widen_cache_operation(syntax, action->run);
   syntax->modifier_count = 0;
-  decoder->instruction->run = action->run;
   return true;
 }
 

@@ -2,12 +2,15 @@
 #include "isa/access.h"
 #include "isa/numbers.h"
 #include "machine/fences.h"
+#include "machine/handover.h"
 #include "machine/waits.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 static _Noreturn void report_stray(const lg_wave *wave, int lane, uint64_t address, unsigned size) {
+  if (wave->machine->launch->placed)
+    lg_fault(wave, lane, "a page fault: %u bytes at 0x%" PRIx64, size, address);
   uint64_t window = address >> LG_WINDOW_BITS;
   const lg_region *region = &wave->machine->regions[window % LG_WINDOWS];
   if (window < LG_WINDOWS && region->memory)
@@ -39,14 +42,17 @@ LG_INLINE lg_line *touch_line(lg_machine *machine, lg_region *region, size_t ind
     region->lines_read += !line->counted_read;
     line->counted_read = true;
   }
-  if (kind != LG_READ) {
-    region->lines_written += !line->counted_written;
+  if (kind != LG_READ && !line->counted_written) {
+    region->lines_written++;
     line->counted_written = true;
+    lg_note_written_line(machine, line);
   }
   return line;
 }
 
 static lg_region *region_at(lg_machine *machine, uint64_t address) {
+  if (machine->launch->placed)
+    return lg_find_mapping(machine, address);
   return &machine->regions[(address >> LG_WINDOW_BITS) % LG_WINDOWS];
 }
 
@@ -119,7 +125,8 @@ LG_INLINE bool locate_quickly(const lg_wave *wave, const lg_memory_form *form, l
   return !(suspect | mark_line(machine, region, index, bytes, kind));
 }
 
-static void locate_lanes(const lg_wave *wave, const lg_memory_form *form, uint8_t **at) {
+// Returns the address of the first active lane.
+static uint64_t locate_lanes(const lg_wave *wave, const lg_memory_form *form, uint8_t **at) {
   uint64_t base = lg_read_scalar(wave, &form->base) + (uint64_t)(int64_t)form->offsets[0];
   uint64_t addresses[LG_MAX_LANES];
   unsigned top = form->address.words - 1U;
@@ -136,10 +143,18 @@ static void locate_lanes(const lg_wave *wave, const lg_memory_form *form, uint8_
   }
   if (exec == 0 || (form->kind == LG_READ ? locate_quickly(wave, form, LG_READ, addresses, at)
                                           : locate_quickly(wave, form, form->kind, addresses, at)))
-    return;
+    return addresses[0];
   LG_EACH_LANE(lane, exec) {
     at[lane] = locate(wave, form, lane, addresses[lane]);
   }
+  return addresses[0];
+}
+
+static void release_through(lg_wave *wave, const lg_memory_form *form, uint64_t address) {
+  const lg_region *region = region_at(wave->machine, address);
+  size_t position = (size_t)(region->bytes - region->memory->bytes) + (address - region->address);
+  lg_release(wave, &region->memory->lines[position / LG_LINE_BYTES],
+             lg_byte_mask(form->size) << position % LG_LINE_BYTES, form->returns);
 }
 
 // CDNA counts stores with loads; RDNA counts them apart, and may leave them unfenced at a barrier.
@@ -159,8 +174,12 @@ static void run_global(lg_wave *wave, const lg_instruction *instruction) {
   uint8_t *at[LG_MAX_LANES];
   machine->request++;
   machine->line_requests = 0;
-  locate_lanes(wave, form, at);
+  uint64_t address = locate_lanes(wave, form, at);
   uint64_t bytes = (uint64_t)__builtin_popcountll(lg_exec(wave)) * form->size;
+  if (form->kind == LG_ATOMIC && bytes == form->size)
+    release_through(wave, form, address);
+  if (form->kind == LG_WRITE && bytes)
+    wave->written_back = 0;
   machine->counts->global_bytes_read += form->kind != LG_WRITE ? bytes : 0;
   machine->counts->global_bytes_written += form->kind != LG_READ ? bytes : 0;
   machine->counts->global_line_requests += machine->line_requests;

@@ -24,7 +24,7 @@ struct lg_unfenced_stores {
 
 static struct lg_unfenced_stores *unfenced_of(const lg_wave *wave) {
   lg_machine *machine = wave->machine;
-  size_t most = (size_t)LG_QUEUE_SIZE * machine->wave_count;
+  size_t most = (size_t)LG_QUEUE_SIZE * machine->most_waves;
   if (!machine->unfenced && (machine->unfenced = calloc(1, sizeof *machine->unfenced))) {
     machine->unfenced->stores = malloc(most * sizeof(wave_store));
     machine->unfenced->sorted = malloc(most * machine->lanes * sizeof(lane_store));
@@ -61,6 +61,14 @@ void lg_note_unfenced_stores(lg_machine *machine) {
         unfenced->stores[unfenced->store_count++] = (wave_store){wave->index, wave->stores[i % LG_QUEUE_SIZE]};
     }
   }
+}
+
+bool lg_others_have_unfenced_stores(const lg_wave *wave) {
+  const struct lg_unfenced_stores *unfenced = wave->machine->unfenced;
+  for (size_t i = 0; unfenced && i < unfenced->store_count; i++)
+    if (unfenced->stores[i].wave != wave->index)
+      return true;
+  return false;
 }
 
 static int by_address(const void *left, const void *right) {

@@ -9,6 +9,8 @@ void lg_note_unfenced_stores(lg_machine *machine);
 void lg_forget_unfenced_stores(lg_machine *machine);
 void lg_free_unfenced_stores(lg_machine *machine);
 
+bool lg_others_have_unfenced_stores(const lg_wave *wave);
+
 // Faults if another wave has such a store to these bytes.
 void lg_check_fenced(const lg_wave *wave, unsigned lane, const uint8_t *at, unsigned size);
 

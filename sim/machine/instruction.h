@@ -114,6 +114,8 @@ struct lg_instruction {
   uint64_t pairs_read, walk, walk_states;
 };
 
+// Returns why it cannot, or NULL.
+const char *lg_load_disassembler(void);
 // Returns the instruction's size in bytes, or 0 if these bytes are none.
 unsigned lg_disassemble(const lg_machine *machine, uint32_t pc, char text[LG_TEXT_SIZE]);
 

@@ -27,9 +27,17 @@ typedef struct {
   uint64_t offset, length;
 } lg_binding;
 
+// A dispatch whose code and arguments a runtime has placed, in an address space of its own.
+typedef struct {
+  uint64_t image, arguments, packet; // addresses
+  uint32_t items[3];                 // the last workgroup on an axis has those that are left
+  const lg_memory *(*find)(uint64_t address, uint64_t *start); // the mapping that holds an address, or NULL
+} lg_placed_dispatch;
+
 typedef struct {
   lg_program *program;
   uint32_t grid[3], workgroup_size[3];
+  const lg_placed_dispatch *placed; // or NULL, and the machine places the constants and bindings
   const uint8_t *constants;
   lg_binding bindings[LG_MAX_KERNEL_BINDINGS];
   uint64_t seed, step_limit;

@@ -13,11 +13,13 @@ enum { LG_POISON_BYTE = 0xff, LG_PAGE_BYTES = 4096 };
 typedef struct {
   uint8_t *bytes;
   lg_line *lines;
-  bool *poisoned; // for each page
+  bool *poisoned; // for each page; NULL if the bytes are a driver's
   size_t size, mapped_size;
 } lg_memory;
 
 bool lg_allocate_memory(lg_memory *memory, size_t size);
+// For bytes that a driver owns. They hold no poison.
+bool lg_watch_memory(lg_memory *memory, uint8_t *bytes, size_t size);
 void lg_free_memory(lg_memory *memory);
 
 // The address of a range, with poison in the pages that nothing has touched yet.

@@ -7,10 +7,11 @@
 static const uint32_t register_poison = 0xffe5ffe5;
 
 // A region starts just under a multiple of 4 GiB, so that an address that loses its carry goes astray.
-static void map_region(lg_machine *machine, unsigned window, uint8_t *bytes, uint64_t offset, uint64_t length) {
+static uint64_t map_region(lg_machine *machine, unsigned window, uint8_t *bytes, uint64_t offset, uint64_t length) {
   uint64_t start = ((uint64_t)window << LG_WINDOW_BITS) + LG_MAX_MEMORY_BYTES - LG_PAGE_BYTES;
   machine->regions[window] = (lg_region){.address = start + offset % LG_PAGE_BYTES, .length = length};
   machine->regions[window].bytes = bytes + offset;
+  return machine->regions[window].address;
 }
 
 static void put(uint8_t *block, size_t size, size_t offset, uint32_t value, size_t width) {
@@ -36,12 +37,19 @@ static void fill_implicit_arguments(lg_machine *machine) {
 void lg_map_regions(lg_machine *machine) {
   const lg_code_object *object = machine->program->object;
   const lg_kernel *kernel = machine->program->kernel;
+  const lg_placed_dispatch *placed = machine->launch->placed;
+  if (placed) {
+    machine->image_address = placed->image;
+    machine->kernarg_address = placed->arguments;
+    machine->packet_address = placed->packet;
+    return;
+  }
   // LLVM widens loads of the last arguments, up to the end of their line.
   size_t kernarg_size = (size_t)(kernel->kernarg_bytes / LG_LINE_BYTES + 1) * LG_LINE_BYTES;
   memset(machine->kernarg, LG_POISON_BYTE, kernarg_size);
-  map_region(machine, LG_IMAGE_WINDOW, object->image, 0, object->image_bytes);
-  map_region(machine, LG_KERNARG_WINDOW, machine->kernarg, 0, kernarg_size);
-  map_region(machine, LG_PACKET_WINDOW, machine->packet, 0, sizeof machine->packet);
+  machine->image_address = map_region(machine, LG_IMAGE_WINDOW, object->image, 0, object->image_bytes);
+  machine->kernarg_address = map_region(machine, LG_KERNARG_WINDOW, machine->kernarg, 0, kernarg_size);
+  machine->packet_address = map_region(machine, LG_PACKET_WINDOW, machine->packet, 0, sizeof machine->packet);
 
   const uint8_t *constants = machine->launch->constants;
   unsigned window = LG_FIRST_BINDING_WINDOW;
@@ -60,11 +68,45 @@ void lg_map_regions(lg_machine *machine) {
   fill_implicit_arguments(machine);
 }
 
+lg_region *lg_find_mapping(lg_machine *machine, uint64_t address) {
+  enum { KEPT = LG_WINDOWS - 1 };
+  lg_region *regions = machine->regions;
+  for (unsigned i = 0; i < machine->mappings_met && i < KEPT; i++)
+    if (address - regions[i].address < regions[i].length)
+      return &regions[i];
+  uint64_t start = 0;
+  const lg_memory *memory = machine->launch->placed->find(address, &start);
+  if (!memory)
+    return &regions[KEPT];
+  lg_region *added = &regions[machine->mappings_met++ % KEPT];
+  *added = (lg_region){.address = start, .length = memory->size, .bytes = memory->bytes, .memory = memory};
+  return added;
+}
+
+// CDNA can put the first arguments in registers. It then skips the code that would load them.
+static void preload_arguments(lg_wave *wave, unsigned first_sgpr) {
+  enum { LOADING_CODE_BYTES = 256 };
+  lg_machine *machine = wave->machine;
+  uint16_t preload = machine->program->kernel->descriptor.preload;
+  size_t size = (preload & 127U) * sizeof(uint32_t), skipped = (preload >> 7) * sizeof(uint32_t);
+  if (size == 0)
+    return;
+  const lg_region *region = machine->launch->placed ? lg_find_mapping(machine, machine->kernarg_address)
+                                                    : &machine->regions[LG_KERNARG_WINDOW];
+  uint64_t offset = machine->kernarg_address - region->address + skipped;
+  if (offset > region->length || size > region->length - offset || first_sgpr + size / 4 > LG_VCC ||
+      wave->pc + LOADING_CODE_BYTES >= machine->program->object->code_end)
+    lg_fault_in_code(machine, wave->pc, "the arguments that it has preloaded are not there");
+  memcpy(&wave->sgprs[first_sgpr], region->bytes + offset, size);
+  wave->next_pc += LOADING_CODE_BYTES;
+}
+
 static void set_scalar_registers(const lg_machine *machine, lg_wave *wave) {
-  // What each of the descriptor's enable bits adds to the user SGPRs. Those without a window stay poison.
-  static const struct {
-    unsigned count, window;
-  } user[] = {{4, 0}, {2, LG_PACKET_WINDOW}, {2, 0}, {2, LG_KERNARG_WINDOW}};
+  // What each of the descriptor's enable bits adds to the user SGPRs. Those without an address stay poison.
+  const struct {
+    unsigned count;
+    uint64_t address;
+  } user[] = {{4, 0}, {2, machine->packet_address}, {2, 0}, {2, machine->kernarg_address}, {2, 0}, {2, 0}, {1, 0}};
   const lg_descriptor *descriptor = &machine->program->kernel->descriptor;
   for (unsigned i = 0; i < LG_SCALARS; i++)
     wave->sgprs[i] = register_poison;
@@ -72,10 +114,11 @@ static void set_scalar_registers(const lg_machine *machine, lg_wave *wave) {
   unsigned next = 0;
   for (unsigned bit = 0; bit < sizeof user / sizeof *user; bit++)
     if ((descriptor->properties >> bit) & 1) {
-      if (user[bit].window)
-        memcpy(&wave->sgprs[next], &machine->regions[user[bit].window].address, sizeof(uint64_t));
+      if (user[bit].address)
+        memcpy(&wave->sgprs[next], &user[bit].address, sizeof(uint64_t));
       next += user[bit].count;
     }
+  preload_arguments(wave, next);
 
   bool has_z = (descriptor->rsrc2 >> 9) & 1;
   if (machine->program->processor->family == LG_GFX12) {
@@ -99,7 +142,7 @@ static void set_vector_registers(const lg_machine *machine, lg_wave *wave) {
   for (size_t half = 0; half < wave->halves; half++)
     wave->vgprs[half] = registers + half * machine->vgpr_count;
 
-  const uint32_t *size = machine->launch->workgroup_size;
+  const uint32_t *size = machine->group_size;
   uint64_t exec = 0;
   for (unsigned lane = 0; lane < wave->lanes; lane++) {
     uint32_t item = wave->index * wave->lanes + lane;

@@ -54,6 +54,7 @@ typedef struct {
   lg_wave_state state;
   uint32_t pc, next_pc;
   uint64_t steps;
+  uint64_t written_back; // the turn of its last write-back of the cache, if no store has followed
   bool signalled; // between the two halves of a split barrier
   bool loading;   // whether `loading_registers` has any
   lg_register_set loading_registers;
@@ -73,6 +74,22 @@ typedef struct {
   uint64_t lines_read, lines_written;
 } lg_region;
 
+// See handover.h.
+typedef struct {
+  lg_line *line;
+  uint64_t bytes;
+  uintptr_t counter; // tells one word of memory from all others
+} lg_released_bytes;
+typedef struct {
+  lg_released_bytes *entries;
+  size_t count, capacity;
+} lg_byte_list;
+typedef struct {
+  lg_byte_list written, released; // by this workgroup; by all
+  uintptr_t counter;              // of this workgroup's last atomic that returns, or 0
+  uint64_t turn;                  // of that atomic
+} lg_handover;
+
 typedef struct lg_machine {
   const lg_launch *launch;
   lg_program *program;
@@ -81,12 +98,14 @@ typedef struct lg_machine {
   lg_clock clock;
   uint32_t request;       // numbers the memory instructions
   uint32_t line_requests; // of the present one
-  uint32_t group[3];
-  unsigned lanes, vgpr_count, wave_count;
+  uint32_t group[3], group_size[3];
+  unsigned lanes, vgpr_count, wave_count, most_waves;
   lg_wave *waves;
   lg_row *registers;
   uint8_t *kernarg, *scratch, packet[64];
-  lg_region regions[LG_WINDOWS];
+  uint64_t image_address, kernarg_address, packet_address;
+  lg_region regions[LG_WINDOWS]; // by window; or, for a placed dispatch, the mappings that it has met lately
+  unsigned mappings_met;
 
   uint8_t *lds;
   uint32_t lds_bytes;
@@ -94,6 +113,7 @@ typedef struct lg_machine {
   uint32_t *lds_word_visits, lds_visit; // to count each word once in a cycle
 
   struct lg_unfenced_stores *unfenced; // the global stores that were in flight at the last barrier
+  lg_handover handover;
 
   char *fault;
   jmp_buf stop;
@@ -133,6 +153,8 @@ static inline unsigned lg_first_lane(uint64_t lanes) {
 
 // Sets up the regions and arguments of a dispatch, and the registers of a wave, as the hardware and HRX would.
 void lg_map_regions(lg_machine *machine);
+// Gives an empty region for an address that is not mapped.
+lg_region *lg_find_mapping(lg_machine *machine, uint64_t address);
 void lg_start_wave(lg_machine *machine, unsigned index);
 
 #endif

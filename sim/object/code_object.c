@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_IMAGE_BYTES = 64 << 20, HSA_ABI = 64, ABI_V5 = 3, ABI_V6 = 4, METADATA_NOTE = 32 };
+enum { HSA_ABI = 64, ABI_V5 = 3, ABI_V6 = 4, METADATA_NOTE = 32 };
 
 typedef struct {
   lg_code_object *object;
@@ -69,8 +69,8 @@ static bool load_segments(const elf_file *file) {
       continue;
     if (!holds(file, segment.p_offset, segment.p_filesz) || segment.p_filesz > segment.p_memsz)
       return lg_refuse_object(object, "it is truncated: segment %zu is not in the file", i);
-    if (segment.p_vaddr > MAX_IMAGE_BYTES || segment.p_memsz > MAX_IMAGE_BYTES - segment.p_vaddr)
-      return lg_refuse_object(object, "it takes over %d MiB when loaded", MAX_IMAGE_BYTES >> 20);
+    if (segment.p_vaddr > LG_MAX_IMAGE_BYTES || segment.p_memsz > LG_MAX_IMAGE_BYTES - segment.p_vaddr)
+      return lg_refuse_object(object, "it takes over %d MiB when loaded", LG_MAX_IMAGE_BYTES >> 20);
     if (segment.p_vaddr < object->image_bytes)
       return lg_refuse_object(object, "segment %zu overlaps an earlier one", i);
     object->image_bytes = (uint32_t)(segment.p_vaddr + segment.p_memsz);
@@ -94,8 +94,27 @@ static uint64_t padded(uint64_t size) {
   return (size + 3) & ~UINT64_C(3);
 }
 
-static bool read_notes(const elf_file *file) {
+bool lg_read_notes(lg_code_object *object, const uint8_t *notes, size_t size, bool *found) {
   static const char owner[] = "AMDGPU";
+  Elf64_Nhdr note;
+  for (uint64_t at = 0; at + sizeof note <= size;) {
+    memcpy(&note, notes + at, sizeof note);
+    uint64_t name = at + sizeof note;
+    uint64_t content = name + padded(note.n_namesz);
+    if (content + note.n_descsz > size)
+      return lg_refuse_object(object, "a note runs past its segment");
+    if (note.n_type == METADATA_NOTE && note.n_namesz == sizeof owner &&
+        memcmp(notes + name, owner, sizeof owner) == 0) {
+      if (!lg_read_metadata(object, notes + content, note.n_descsz))
+        return false;
+      *found = true;
+    }
+    at = content + padded(note.n_descsz);
+  }
+  return true;
+}
+
+static bool find_metadata(const elf_file *file) {
   bool found = false;
   for (size_t i = 0; i < file->header.e_phnum; i++) {
     Elf64_Phdr segment = segment_at(file, i);
@@ -103,21 +122,8 @@ static bool read_notes(const elf_file *file) {
       continue;
     if (!holds(file, segment.p_offset, segment.p_filesz) || segment.p_offset != segment.p_vaddr)
       return lg_refuse_object(file->object, "its notes are not at the same offset in the file and once loaded");
-    Elf64_Nhdr note;
-    for (uint64_t at = segment.p_offset, end = at + segment.p_filesz; at + sizeof note <= end;) {
-      memcpy(&note, file->bytes + at, sizeof note);
-      uint64_t name = at + sizeof note;
-      uint64_t content = name + padded(note.n_namesz);
-      if (content + note.n_descsz > end)
-        return lg_refuse_object(file->object, "a note runs past its segment");
-      if (note.n_type == METADATA_NOTE && note.n_namesz == sizeof owner &&
-          memcmp(file->bytes + name, owner, sizeof owner) == 0) {
-        if (!lg_read_metadata(file->object, file->bytes + content, note.n_descsz))
-          return false;
-        found = true;
-      }
-      at = content + padded(note.n_descsz);
-    }
+    if (!lg_read_notes(file->object, file->bytes + segment.p_offset, segment.p_filesz, &found))
+      return false;
   }
   return found || lg_refuse_object(file->object, "it has no AMDGPU metadata note");
 }
@@ -133,6 +139,13 @@ static bool read_descriptor(lg_code_object *object, lg_kernel *kernel, uint64_t 
   if (descriptor->lds_bytes != kernel->lds_bytes || descriptor->scratch_bytes != kernel->scratch_bytes)
     return lg_refuse_object(object, "the descriptor and the metadata of %s disagree on segment sizes", kernel->name);
   kernel->entry = (uint32_t)entry;
+  return true;
+}
+
+bool lg_match_symbol(lg_code_object *object, const char *name, uint64_t address) {
+  for (lg_kernel *kernel = object->kernels; kernel != object->kernels + object->kernel_count; kernel++)
+    if (strcmp(kernel->symbol, name) == 0 && !read_descriptor(object, kernel, address))
+      return false;
   return true;
 }
 
@@ -152,9 +165,8 @@ static bool read_symbols(const elf_file *file, const Elf64_Shdr *table) {
     const char *name = (const char *)file->bytes + names.sh_offset + symbol.st_name;
     if (symbol.st_shndx == SHN_UNDEF)
       return lg_refuse_object(object, "the symbol %s is undefined", name);
-    for (lg_kernel *kernel = object->kernels; kernel != object->kernels + object->kernel_count; kernel++)
-      if (strcmp(kernel->symbol, name) == 0 && !read_descriptor(object, kernel, symbol.st_value))
-        return false;
+    if (!lg_match_symbol(object, name, symbol.st_value))
+      return false;
   }
   return true;
 }
@@ -177,7 +189,7 @@ static bool find_descriptors(const elf_file *file) {
 bool lg_read_code_object(lg_code_object *object, const uint8_t *file, size_t size) {
   *object = (lg_code_object){0};
   elf_file elf = {.object = object, .bytes = file, .size = size};
-  return read_header(&elf) && load_segments(&elf) && read_notes(&elf) && find_descriptors(&elf);
+  return read_header(&elf) && load_segments(&elf) && find_metadata(&elf) && find_descriptors(&elf);
 }
 
 void lg_free_code_object(lg_code_object *object) {

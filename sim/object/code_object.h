@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { LG_LOAD_ERROR_SIZE = 256, LG_MAX_ARGUMENTS = 256, LG_MAX_KERNEL_BINDINGS = 64 };
+enum { LG_LOAD_ERROR_SIZE = 256, LG_MAX_ARGUMENTS = 256, LG_MAX_KERNEL_BINDINGS = 64, LG_MAX_IMAGE_BYTES = 64 << 20 };
 
 typedef struct {
   uint32_t offset, size;
@@ -37,6 +37,7 @@ typedef struct {
   uint8_t *image; // the segments, at their distances
   uint32_t image_bytes, code_start, code_end;
   uint8_t elf_machine;
+  bool takes_any_argument; // since another runtime packs them
   lg_kernel *kernels;
   uint32_t kernel_count;
   char error[LG_LOAD_ERROR_SIZE];
@@ -44,9 +45,15 @@ typedef struct {
 
 // On failure, `object->error` says why. Free the object either way.
 bool lg_read_code_object(lg_code_object *object, const uint8_t *file, size_t size);
+// The same for what AMD's runtime has placed in `size` bytes of memory: an object, or one of ROCr's own copy and fill
+// kernels, which are only a descriptor and code.
+bool lg_read_loaded_object(lg_code_object *object, const uint8_t *image, size_t size);
+bool lg_read_bare_kernel(lg_code_object *object, const uint8_t *start, size_t size);
 void lg_free_code_object(lg_code_object *object);
 
-// Between the two halves of the reader. lg_refuse_object sets the error and returns false.
+// Between the parts of the reader. lg_refuse_object sets the error and returns false.
+bool lg_read_notes(lg_code_object *object, const uint8_t *notes, size_t size, bool *found);
+bool lg_match_symbol(lg_code_object *object, const char *name, uint64_t address);
 bool lg_read_metadata(lg_code_object *object, const uint8_t *note, size_t size);
 __attribute__((format(printf, 2, 3))) bool lg_refuse_object(lg_code_object *object, const char *format, ...);
 

@@ -53,7 +53,7 @@ static bool read_argument(lg_code_object *object, lg_msgpack *in, lg_kernel *ker
     return true;
   }
   argument.is_binding = equals(kind, "global_buffer");
-  if (!argument.is_binding && !equals(kind, "by_value"))
+  if (!argument.is_binding && !equals(kind, "by_value") && !object->takes_any_argument)
     return lg_refuse_object(object, "an argument is of the kind %.*s", (int)(kind.length % 64), kind.text);
   if (after_hidden || (argument.is_binding && (argument.size != 8 || argument.offset % 8 != 0)))
     return lg_refuse_object(object, "an argument is misaligned, or follows a hidden one");

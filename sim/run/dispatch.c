@@ -3,6 +3,7 @@
 
 #include "isa/decode.h"
 #include "machine/fences.h"
+#include "machine/handover.h"
 #include "machine/waits.h"
 #include "run/hazards.h"
 
@@ -72,7 +73,20 @@ static bool run_phase(lg_machine *machine, uint64_t *random) {
   return waiting != NULL;
 }
 
+static void size_workgroup(lg_machine *machine) {
+  const lg_launch *launch = machine->launch;
+  uint32_t *size = machine->group_size;
+  for (int axis = 0; axis < 3; axis++) {
+    uint32_t whole = launch->workgroup_size[axis];
+    uint32_t left = launch->placed ? launch->placed->items[axis] - machine->group[axis] * whole : whole;
+    size[axis] = left < whole ? left : whole;
+  }
+  machine->wave_count = (size[0] * size[1] * size[2] + machine->lanes - 1) / machine->lanes;
+}
+
 static void run_workgroup(lg_machine *machine, uint64_t *random) {
+  size_workgroup(machine);
+  lg_start_handover(machine);
   memset(machine->lds, LG_POISON_BYTE, machine->lds_bytes);
   machine->clock.group = last_turn + 1;
   lg_forget_unfenced_stores(machine);
@@ -110,10 +124,10 @@ static bool run_until_fault(lg_machine *machine) {
 static bool allocate(lg_machine *machine) {
   lg_program *program = machine->program;
   const lg_kernel *kernel = program->kernel;
-  size_t lanes = (size_t)machine->wave_count * machine->lanes;
+  size_t lanes = (size_t)machine->most_waves * machine->lanes;
   if (!program->instructions)
     program->instructions = (lg_instruction **)calloc(program->object->code_end / 4 + 1, sizeof(void *));
-  machine->waves = malloc(machine->wave_count * sizeof(lg_wave));
+  machine->waves = malloc(machine->most_waves * sizeof(lg_wave));
   machine->registers = aligned_alloc(sizeof(lg_row), lanes * machine->vgpr_count * sizeof(uint32_t));
   machine->kernarg = malloc((size_t)kernel->kernarg_bytes + LG_LINE_BYTES);
   machine->scratch = malloc(lanes * kernel->scratch_bytes + 1);
@@ -133,6 +147,7 @@ static void release(lg_machine *machine) {
   free(machine->lds_lines);
   free(machine->lds_word_visits);
   lg_free_unfenced_stores(machine);
+  lg_free_handover(machine);
 }
 
 // Sizes the machine from the kernel's descriptor. Returns why the kernel cannot run, or NULL.
@@ -143,13 +158,13 @@ static const char *configure(lg_machine *machine) {
   bool is_cdna = machine->program->processor->family == LG_CDNA;
   machine->lanes = !is_cdna && (descriptor->properties & WAVE32) ? 32 : 64;
   machine->vgpr_count = ((descriptor->rsrc1 & 63) + 1) * (is_cdna || machine->lanes == 32 ? 8 : 4);
-  machine->wave_count = (size[0] * size[1] * size[2] + machine->lanes - 1) / machine->lanes;
+  machine->most_waves = (size[0] * size[1] * size[2] + machine->lanes - 1) / machine->lanes;
   machine->lds_bytes = descriptor->lds_bytes;
   if (((descriptor->rsrc1 >> 12) & 0xff) != NEAREST_EVEN_WITH_DENORMALS)
     return "the simulator only rounds to nearest and keeps denormals, and the descriptor asks for another mode";
   if (descriptor->scratch_bytes > MAX_SCRATCH_BYTES)
     return "it needs over 64 KiB of scratch a lane";
-  return allocate(machine) ? NULL : "out of memory";
+  return allocate(machine) ? lg_load_disassembler() : "out of memory";
 }
 
 static void describe(const lg_machine *machine, lg_sim_dispatch *counts) {
@@ -163,7 +178,7 @@ static void describe(const lg_machine *machine, lg_sim_dispatch *counts) {
   counts->scratch_bytes = kernel->scratch_bytes;
   counts->lds_allocated_bytes = kernel->lds_bytes;
   counts->workgroups = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
-  counts->waves = counts->workgroups * machine->wave_count;
+  counts->waves = counts->workgroups * machine->most_waves;
 }
 
 static void describe_gpu(const lg_processor *processor, lg_sim_dispatch *counts) {

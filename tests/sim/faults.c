@@ -11,6 +11,13 @@ enum { WORKGROUPS = 2, WORKGROUP_SIZE = 128, INPUT_BYTES = 512, OUTPUT_BYTES = 1
 #define ZERO_WMMA_INPUTS ".irp n, 16, 17, 18, 19, 20, 21, 22, 23\nv_mov_b32 v\\n, 0\n.endr\n"
 
 // clang-format off
+// The counter starts as poison, which is -1.
+#define HAND_OVER(wait, release, returns, acquire) \
+  ADDRESSES "global_store_dword v11, v0, s[6:7]\n" wait "\nbarrier\n" SKIP_UNLESS_FIRST_WAVE release \
+  "\ns_mov_b64 exec, 1\nv_mov_b32 v2, 1\nglobal_atomic_add v3, v10, v2, s[4:5] " returns "\n" acquire \
+  "\nv_readfirstlane_b32 s12, v3\ns_cmp_eq_u32 s12, 0\ns_cbranch_scc0 1f\nv_xor_b32 v11, 512, v11\n" \
+  "global_load_dword v1, v11, s[6:7] offset:508\nglobal_store_dword v10, v2, s[4:5]\n1:"
+
 static const struct {
   unsigned families;
   const char *body;
@@ -97,6 +104,17 @@ static const struct {
     {ALL, "1: barrier\ns_branch 1b", {"an endless loop"}},
     {ALL, "s_setpc_b64 s[4:5]", {"a jump outside the code"}},
     {ALL, "s_trap 2", {"traps"}},
+
+    // Each workgroup stores a part and counts itself. The last reads the other's part.
+    {GFX11, HAND_OVER("wait_stores", "", "glc", "wait_loads 0\nbuffer_gl1_inv\nbuffer_gl0_inv"), {0}},
+    {GFX11, HAND_OVER("", "", "glc", "wait_loads 0\nbuffer_gl1_inv\nbuffer_gl0_inv"), {"a race"}},
+    {GFX11, HAND_OVER("wait_stores", "", "glc", "wait_loads 0\nbuffer_gl0_inv"), {"another workgroup"}},
+    {GFX11, HAND_OVER("wait_stores", "", "glc", "buffer_gl1_inv\nbuffer_gl0_inv\nwait_loads 0"), {"another workgroup"}},
+    {GFX12, HAND_OVER("wait_stores", "", "th:TH_ATOMIC_RETURN", "wait_loads 0\nglobal_inv scope:SCOPE_DEV"), {0}},
+    {GFX12, HAND_OVER("wait_stores", "", "th:TH_ATOMIC_RETURN", "wait_loads 0\nglobal_inv scope:SCOPE_SE"), {"another workgroup"}},
+    {CDNA, HAND_OVER("wait_stores", "buffer_wbl2 sc1\nwait_loads 0", "sc0", "wait_loads 0\nbuffer_inv sc1"), {0}},
+    {CDNA, HAND_OVER("wait_stores", "", "sc0", "wait_loads 0\nbuffer_inv sc1"), {"another workgroup"}},
+    {CDNA, HAND_OVER("wait_stores", "buffer_wbl2 sc1\nwait_loads 0", "sc0", "wait_loads 0\nbuffer_inv sc0"), {"another workgroup"}},
 
     // Instructions
     {ALL, "v_cubeid_f32 v1, v0, v0, v0", {"unknown instruction", "`v_cubeid_f32 v1, v0, v0, v0`"}},
