@@ -21,7 +21,8 @@ hrx_status_t lg_hrx_check_host(void) {
 }
 
 hrx_status_t lg_hrx_read_setting(const char *name, uint64_t *value) {
-  return lg_read_setting(name, value) ? NULL : lg_hrx_error(HRX_STATUS_INVALID_ARGUMENT, LG_BAD_SETTING, name, getenv(name));
+  return lg_read_setting(name, value) ? NULL
+                                      : lg_hrx_error(HRX_STATUS_INVALID_ARGUMENT, LG_BAD_SETTING, name, getenv(name));
 }
 
 hrx_status_t lg_hrx_count_devices(int *count) {
@@ -61,8 +62,7 @@ static hrx_device_t find_or_add_device(const lg_processor *processor, const char
 hrx_status_t lg_hrx_find_device(const char *target, int index, hrx_device_t *device) {
   const lg_processor *processor = lg_find_processor(target);
   if (!processor)
-    return lg_hrx_error(HRX_STATUS_UNAVAILABLE, LG_UNKNOWN_TARGET,
-                        target);
+    return lg_hrx_error(HRX_STATUS_UNAVAILABLE, LG_UNKNOWN_TARGET, target);
   pthread_mutex_lock(&lg_simulator_lock);
   *device = find_or_add_device(processor, strstr(target, "-generic") ? processor->name : target, index);
   pthread_mutex_unlock(&lg_simulator_lock);

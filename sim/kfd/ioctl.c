@@ -12,8 +12,8 @@ static int read_clocks(kfd_clocks *clocks) {
 static int list_apertures(kfd_apertures *list) {
   const uint64_t lds = UINT64_C(1) << 48, scratch = 2 * lds, first_page = 0x10000;
   if (list->count)
-    list->apertures[0] = (kfd_aperture){lds,        lds + UINT32_MAX, scratch,   scratch + UINT32_MAX,
-                                        first_page, lds / 2 - 1,      LG_GPU_ID, 0};
+    list->apertures[0] =
+        (kfd_aperture){lds, lds + UINT32_MAX, scratch, scratch + UINT32_MAX, first_page, lds / 2 - 1, LG_GPU_ID, 0};
   list->count = 1;
   return 0;
 }

@@ -51,6 +51,9 @@ static void read_kernel(known_kernel *known) {
       known->program = (lg_program){.processor = lg_kfd_processor(), .object = object, .kernel = kernel};
   if (!known->program.kernel)
     lg_kfd_fault("no kernel has its descriptor at 0x%" PRIx64, known->descriptor);
+  // The runtimes' own kernels are older than some of the rules, and not ours to mend.
+  static const char hips_own[] = "__amd_rocclr_";
+  known->program.skips_hazards = !image || strncmp(known->program.kernel->name, hips_own, strlen(hips_own)) == 0;
 }
 
 // The runtime may have loaded other code in its place.

@@ -119,7 +119,8 @@ int lg_kfd_set_mapped(kfd_mapping *request, bool mapped) {
   return 0;
 }
 
-// A real driver forgets a range when the process unmaps it, which cannot be seen from here. Ranges that touch are joined.
+// A real driver forgets a range when the process unmaps it, which cannot be seen from here. Ranges that touch are
+// joined.
 int lg_kfd_share(const kfd_shared_range *request) {
   if (request->operation != KFD_SET_ATTRIBUTES)
     return EINVAL;

@@ -1,5 +1,5 @@
-// The files under /sys/devices/virtual/kfd/kfd/topology. Node 0 is the host, and node 1 the GPU. Its size comes from the
-// table of processors; the rest is plausible, and from no real machine.
+// The files under /sys/devices/virtual/kfd/kfd/topology. Node 0 is the host, and node 1 the GPU. Its size comes from
+// the table of processors; the rest is plausible, and from no real machine.
 #include "kfd/driver.h"
 
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 // How a workgroup hands its results to a later one, as when the last to arrive adds up the parts.
 //
-// One lane's atomic on a counter releases the bytes that its workgroup has written, if those stores are complete. A wave
-// that then drops its caches, once the atomic's result is back, acquires all that was released through that counter:
-// the check on races takes those bytes for the wave's own.
+// One lane's atomic on a counter releases the bytes that its workgroup has written, if those stores are complete. A
+// wave that then drops its caches, once the atomic's result is back, acquires all that was released through that
+// counter: the check on races takes those bytes for the wave's own.
 #ifndef LG_SIM_HANDOVER_H
 #define LG_SIM_HANDOVER_H
 

@@ -20,6 +20,7 @@ typedef struct {
   struct lg_instruction_block *blocks;
   lg_instruction *oldest, *newest, *newest_checked;
   uint64_t walks;
+  bool skips_hazards;
 } lg_program;
 
 typedef struct {
@@ -29,8 +30,8 @@ typedef struct {
 
 // A dispatch whose code and arguments a runtime has placed, in an address space of its own.
 typedef struct {
-  uint64_t image, arguments, packet; // addresses
-  uint32_t items[3];                 // the last workgroup on an axis has those that are left
+  uint64_t image, arguments, packet;                           // addresses
+  uint32_t items[3];                                           // the last workgroup on an axis has those that are left
   const lg_memory *(*find)(uint64_t address, uint64_t *start); // the mapping that holds an address, or NULL
 } lg_placed_dispatch;
 

@@ -55,8 +55,8 @@ typedef struct {
   uint32_t pc, next_pc;
   uint64_t steps;
   uint64_t written_back; // the turn of its last write-back of the cache, if no store has followed
-  bool signalled; // between the two halves of a split barrier
-  bool loading;   // whether `loading_registers` has any
+  bool signalled;        // between the two halves of a split barrier
+  bool loading;          // whether `loading_registers` has any
   lg_register_set loading_registers;
   uint32_t sgprs[LG_SCALARS];
   lg_queue queues[LG_QUEUES];

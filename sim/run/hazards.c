@@ -118,7 +118,7 @@ static void check_after(lg_machine *machine, const lg_hazard_rule *rule, const l
 
 void lg_check_hazards(lg_machine *machine) {
   lg_program *program = machine->program;
-  if (program->newest == program->newest_checked)
+  if (program->skips_hazards || program->newest == program->newest_checked)
     return;
   lg_generation generation = program->processor->generation;
   if (generation == LG_RDNA4)
