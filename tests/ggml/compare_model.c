@@ -22,7 +22,8 @@ static struct {
   int layers, prompt;
   bool flash, unified, callback;
   enum ggml_type cache_k, cache_v;
-} options = {.bound = 1e-4, .layers = 999, .prompt = 37, .flash = true, .cache_k = GGML_TYPE_F16, .cache_v = GGML_TYPE_F16};
+} options = {
+    .bound = 1e-4, .layers = 999, .prompt = 37, .flash = true, .cache_k = GGML_TYPE_F16, .cache_v = GGML_TYPE_F16};
 
 typedef struct {
   float *values;
@@ -172,8 +173,8 @@ static void start(conversation *talk, ggml_backend_dev_t *devices, ggml_backend_
   }
 }
 
-// Where two experts nearly tie, either is right, and the logits then differ by far more than rounding. So the tokens are
-// those, of many tried, on which the CPU's choices are the clearest.
+// Where two experts nearly tie, either is right, and the logits then differ by far more than rounding. So the tokens
+// are those, of many tried, on which the CPU's choices are the clearest.
 static long choose_seed(conversation *reference) {
   long best = 0;
   double widest = 0;
@@ -217,23 +218,51 @@ static enum ggml_type type_named(const char *name) {
 }
 
 static bool read_options(int count, char **arguments) {
-  static const struct option known[] = {{"bound", 1, 0, 'b'},   {"no-flash", 0, 0, 'f'}, {"cache-k", 1, 0, 'k'},
-                                        {"cache-v", 1, 0, 'v'}, {"unified", 0, 0, 'u'},  {"layers", 1, 0, 'n'},
-                                        {"on-host", 1, 0, 'h'}, {"lora", 1, 0, 'l'},     {"callback", 0, 0, 'c'},
-                                        {"prompt", 1, 0, 'p'},  {0}};
+  static const struct option known[] = {{"bound", 1, 0, 'b'},
+                                        {"no-flash", 0, 0, 'f'},
+                                        {"cache-k", 1, 0, 'k'},
+                                        {"cache-v", 1, 0, 'v'},
+                                        {"unified", 0, 0, 'u'},
+                                        {"layers", 1, 0, 'n'},
+                                        {"on-host", 1, 0, 'h'},
+                                        {"lora", 1, 0, 'l'},
+                                        {"callback", 0, 0, 'c'},
+                                        {"prompt", 1, 0, 'p'},
+                                        {0}};
   for (int option; (option = getopt_long(count, arguments, "", known, NULL)) != -1;) {
     switch (option) {
-    case 'b': options.bound = strtod(optarg, NULL); break;
-    case 'f': options.flash = false; break;
-    case 'k': options.cache_k = type_named(optarg); break;
-    case 'v': options.cache_v = type_named(optarg); break;
-    case 'u': options.unified = true; break;
-    case 'n': options.layers = (int)strtol(optarg, NULL, 10); break;
-    case 'h': options.on_host = optarg; break;
-    case 'l': options.lora = optarg; break;
-    case 'c': options.callback = true; break;
-    case 'p': options.prompt = (int)strtol(optarg, NULL, 10); break;
-    default: return false;
+    case 'b':
+      options.bound = strtod(optarg, NULL);
+      break;
+    case 'f':
+      options.flash = false;
+      break;
+    case 'k':
+      options.cache_k = type_named(optarg);
+      break;
+    case 'v':
+      options.cache_v = type_named(optarg);
+      break;
+    case 'u':
+      options.unified = true;
+      break;
+    case 'n':
+      options.layers = (int)strtol(optarg, NULL, 10);
+      break;
+    case 'h':
+      options.on_host = optarg;
+      break;
+    case 'l':
+      options.lora = optarg;
+      break;
+    case 'c':
+      options.callback = true;
+      break;
+    case 'p':
+      options.prompt = (int)strtol(optarg, NULL, 10);
+      break;
+    default:
+      return false;
     }
   }
   options.model = arguments[optind];

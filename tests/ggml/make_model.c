@@ -74,7 +74,7 @@ static struct gguf_context *describe_family(const family *chosen, struct ggml_co
   gguf_set_val_str(file, "tokenizer.ggml.model", "no_vocab");
   set_keys(file, chosen->architecture, common_keys);
   set_keys(file, chosen->architecture, chosen->keys);
-  shapes found = {*tensors = new_context(), chosen->omitted};
+  shapes found = { *tensors = new_context(), chosen->omitted};
   struct llama_model_params parameters = llama_model_default_params();
   parameters.devices = (ggml_backend_dev_t[]){NULL};
   parameters.use_extra_bufts = false;
@@ -85,23 +85,28 @@ static struct gguf_context *describe_family(const family *chosen, struct ggml_co
   return file;
 }
 
-static float gaussian(void) {
-  return (float)(sqrt(-2 * log(1 - drand48())) * cos(2 * M_PI * drand48()));
-}
+typedef struct {
+  float mean, deviation;
+} spread;
 
-static float random_weight(const struct ggml_tensor *tensor) {
+static spread spread_of(const struct ggml_tensor *tensor) {
   const char *name = tensor->name;
   if (mentions(name, ".bias"))
-    return 0.1f * gaussian();
+    return (spread){0, 0.1f};
   if (mentions(name, "rope_f"))
-    return 1 + (float)drand48();
+    return (spread){1.5f, 0.15f};
   if (mentions(name, "ssm_a") && !mentions(name, "ssm_alpha"))
-    return -0.1f - (float)drand48();
+    return (spread){-0.7f, 0.2f};
   if (mentions(name, "embd.weight sinks"))
-    return gaussian();
+    return (spread){0, 1};
   if (mentions(name, "norm scale") || ggml_n_dims(tensor) == 1 || tensor->ne[0] == 1)
-    return 1 + 0.1f * gaussian();
-  return gaussian() / sqrtf((float)tensor->ne[0]);
+    return (spread){1, 0.1f};
+  return (spread){0, 1 / sqrtf((float)tensor->ne[0])};
+}
+
+// Bell-shaped, and within three deviations of the mean.
+static float draw(spread from) {
+  return from.mean + from.deviation * (float)(2 * (drand48() + drand48() + drand48()) - 3);
 }
 
 // As llama-quantize chooses: only the large matrices take the format.
@@ -112,13 +117,16 @@ static enum ggml_type type_for(const struct ggml_tensor *tensor, enum ggml_type 
   return tensor->ne[0] % ggml_blck_size(format) ? GGML_TYPE_F16 : format;
 }
 
-static void write_file(struct gguf_context *file, struct ggml_context *tensors, enum ggml_type format, const char *path) {
+static void write_file(struct gguf_context *file, struct ggml_context *tensors, enum ggml_type format,
+                       const char *path) {
   struct ggml_context *stored = new_context();
   for (struct ggml_tensor *t = ggml_get_first_tensor(tensors); t; t = ggml_get_next_tensor(tensors, t)) {
-    struct ggml_tensor *copy = ggml_set_name(ggml_new_tensor(stored, type_for(t, format), GGML_MAX_DIMS, t->ne), t->name);
+    struct ggml_tensor *copy =
+        ggml_set_name(ggml_new_tensor(stored, type_for(t, format), GGML_MAX_DIMS, t->ne), t->name);
     float *values = malloc(ggml_nelements(t) * sizeof(float)), *importance = malloc(t->ne[0] * sizeof(float));
-    for (int64_t i = 0; i < ggml_nelements(t); i++)
-      values[i] = random_weight(t);
+    spread weights = spread_of(t);
+    for (int64_t i = 0, count = ggml_nelements(t); i < count; i++)
+      values[i] = draw(weights);
     for (int64_t i = 0; i < t->ne[0]; i++)
       importance[i] = 1;
     copy->data = malloc(ggml_nbytes(copy));
@@ -176,8 +184,9 @@ int main(int count, char **arguments) {
   while (chosen < end && strcmp(chosen->name, arguments[1]) != 0)
     chosen++;
   struct ggml_context *tensors = NULL;
-  struct gguf_context *source = chosen < end ? describe_family(chosen, &tensors)
-                                             : gguf_init_from_file(arguments[1], (struct gguf_init_params){true, &tensors});
+  struct gguf_context *source = chosen < end
+                                    ? describe_family(chosen, &tensors)
+                                    : gguf_init_from_file(arguments[1], (struct gguf_init_params){true, &tensors});
   if (!source)
     stop("no family or GGUF file is called", arguments[1]);
   struct gguf_context *file = gguf_init_empty();

@@ -14,8 +14,8 @@ enum { GG_OLDEST_API = 2, GG_NEWEST_API = 3 };
 enum { GG_STATUS_ALLOC_FAILED = -2, GG_STATUS_FAILED = -1, GG_STATUS_SUCCESS = 0 };
 enum { GG_LOG_DEBUG = 1, GG_LOG_INFO = 2, GG_LOG_WARN = 3, GG_LOG_ERROR = 4 };
 enum { GG_FLAG_OUTPUT = 2, GG_FLAG_COMPUTE = 16 };
-enum { GG_DEVICE_CPU = 0, GG_DEVICE_GPU = 1 };
-enum { GG_USAGE_WEIGHTS = 1 };
+enum { GG_DEVICE_CPU = 0, GG_DEVICE_GPU = 1, GG_DEVICE_IGPU = 2 };
+enum { GG_USAGE_WEIGHTS = 1, GG_USAGE_COMPUTE = 2 };
 
 typedef struct gg_tensor gg_tensor;
 typedef struct gg_buffer gg_buffer;
@@ -107,14 +107,14 @@ struct gg_buffer_type {
 typedef struct {
   void (*free_buffer)(gg_buffer *);
   void *(*get_base)(gg_buffer *);
-  void *init_tensor;
+  int (*init_tensor)(gg_buffer *, gg_tensor *);
   void (*memset_tensor)(gg_buffer *, gg_tensor *, uint8_t value, size_t offset, size_t size);
   void (*set_tensor)(gg_buffer *, gg_tensor *, const void *data, size_t offset, size_t size);
   void (*get_tensor)(gg_buffer *, const gg_tensor *, void *data, size_t offset, size_t size);
   void *set_tensor_2d, *get_tensor_2d;
   bool (*cpy_tensor)(gg_buffer *, const gg_tensor *from, gg_tensor *to);
   void (*clear)(gg_buffer *, uint8_t value);
-  void *reset;
+  void (*reset)(gg_buffer *);
 } gg_buffer_calls;
 
 struct gg_buffer {
@@ -144,7 +144,7 @@ typedef struct {
   int (*graph_compute)(gg_backend *, gg_cgraph *);
   void (*event_record)(gg_backend *, gg_event *);
   void (*event_wait)(gg_backend *, gg_event *);
-  void (*graph_optimize)(gg_backend *, gg_cgraph *); // later versions pass a third argument, which may be ignored
+  void *graph_optimize;
 } gg_backend_calls;
 
 struct gg_backend {

@@ -7,8 +7,10 @@
 #define AGREE(condition, what) _Static_assert(condition, "this ggml differs from lanegen's declarations in " what)
 #define SAME_VALUE(ours, theirs) AGREE((int)(ours) == (int)(theirs), #theirs)
 #define SAME_SIZE(ours, theirs) AGREE(sizeof(ours) == sizeof(struct theirs), "the size of " #theirs)
-#define SAME_FIELD(ours, theirs, field) \
-  AGREE(offsetof(ours, field) == offsetof(struct theirs, field) && sizeof(((ours *)0)->field) == sizeof(((struct theirs *)0)->field), #theirs "." #field)
+#define SAME_FIELD(ours, theirs, field)                                                                                \
+  AGREE(offsetof(ours, field) == offsetof(struct theirs, field) &&                                                     \
+            sizeof(((ours *)0)->field) == sizeof(((struct theirs *)0)->field),                                         \
+        #theirs "." #field)
 
 #if GGML_BACKEND_API_VERSION == 2
 typedef gg_buffer_type_2 buffer_type;
@@ -24,10 +26,12 @@ SAME_VALUE(GG_LOG_DEBUG, GGML_LOG_LEVEL_DEBUG);
 SAME_VALUE(GG_LOG_INFO, GGML_LOG_LEVEL_INFO);
 SAME_VALUE(GG_LOG_WARN, GGML_LOG_LEVEL_WARN);
 SAME_VALUE(GG_LOG_ERROR, GGML_LOG_LEVEL_ERROR);
+SAME_VALUE(GG_USAGE_COMPUTE, GGML_BACKEND_BUFFER_USAGE_COMPUTE);
 SAME_VALUE(GG_FLAG_OUTPUT, GGML_TENSOR_FLAG_OUTPUT);
 SAME_VALUE(GG_FLAG_COMPUTE, GGML_TENSOR_FLAG_COMPUTE);
 SAME_VALUE(GG_DEVICE_CPU, GGML_BACKEND_DEVICE_TYPE_CPU);
 SAME_VALUE(GG_DEVICE_GPU, GGML_BACKEND_DEVICE_TYPE_GPU);
+SAME_VALUE(GG_DEVICE_IGPU, GGML_BACKEND_DEVICE_TYPE_IGPU);
 SAME_VALUE(GG_USAGE_WEIGHTS, GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
 
 SAME_SIZE(gg_tensor, ggml_tensor);
@@ -45,6 +49,7 @@ SAME_FIELD(gg_tensor, ggml_tensor, data);
 SAME_FIELD(gg_tensor, ggml_tensor, name);
 
 SAME_SIZE(gg_cgraph, ggml_cgraph);
+SAME_FIELD(gg_cgraph, ggml_cgraph, size);
 SAME_FIELD(gg_cgraph, ggml_cgraph, n_nodes);
 SAME_FIELD(gg_cgraph, ggml_cgraph, nodes);
 SAME_FIELD(gg_cgraph, ggml_cgraph, use_counts);

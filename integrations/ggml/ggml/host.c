@@ -1,4 +1,3 @@
-#define _GNU_SOURCE
 #include "host.h"
 
 #include <dlfcn.h>
@@ -22,14 +21,14 @@ const char *lg_ggml_find_host(const void *address, gg_host *host) {
   return missing;
 }
 
-int lg_ggml_use_count(const gg_cgraph *graph, const gg_tensor *tensor) {
+ptrdiff_t lg_ggml_slot(const gg_cgraph *graph, const gg_tensor *tensor) {
   const gg_hash_set *set = &graph->visited_hash_set;
   if (!set->size || !graph->use_counts)
     return -1;
   size_t slot = ((uintptr_t)tensor >> 4) % set->size;
   for (size_t tried = 0; tried < set->size && set->used[slot / 32] >> slot % 32 & 1; tried++) {
     if (set->keys[slot] == tensor)
-      return graph->use_counts[slot];
+      return (ptrdiff_t)slot;
     slot = (slot + 1) % set->size;
   }
   return -1;
@@ -80,7 +79,7 @@ static const char *check_graph(const gg_host *host, gg_context *context) {
     return "its struct ggml_tensor has another layout";
   // The list of nodes starts where the structure ends.
   if (graph->n_nodes != 2 || graph->nodes != (gg_tensor **)(graph + 1) || graph->nodes[1] != scaled || graph->uid ||
-      lg_ggml_use_count(graph, view) != 1 || lg_ggml_use_count(graph, scaled) != 0)
+      lg_ggml_slot(graph, view) < 0 || graph->use_counts[lg_ggml_slot(graph, view)] != 1)
     return "its struct ggml_cgraph has another layout";
   return NULL;
 }

@@ -38,6 +38,7 @@ typedef struct gg_context gg_context;
   F(gg_buffer_type *, backend_cpu_buffer_type, (void))                                                                 \
   F(gg_buffer *, backend_cpu_buffer_from_ptr, (void *, size_t size))                                                   \
   F(void, backend_tensor_get, (const gg_tensor *, void *data, size_t offset, size_t size))                             \
+  F(bool, backend_buffer_is_host, (gg_buffer *))                                                                       \
   F(void, backend_tensor_set, (gg_tensor *, const void *data, size_t offset, size_t size))                             \
   F(gg_device *, backend_get_device, (gg_backend *))                                                                   \
   F(int, backend_graph_compute, (gg_backend *, gg_cgraph *))                                                           \
@@ -45,7 +46,10 @@ typedef struct gg_context gg_context;
   F(gg_reg *, backend_dev_backend_reg, (gg_device *))                                                                  \
   F(bool, backend_dev_supports_op, (gg_device *, const gg_tensor *))                                                   \
   F(gg_backend *, backend_dev_init, (gg_device *, const char *parameters))                                             \
+  F(void, backend_dev_get_props, (gg_device *, gg_device_props *))                                                     \
   F(gg_device *, backend_dev_by_type, (int type))                                                                      \
+  F(size_t, backend_dev_count, (void))                                                                                 \
+  F(gg_device *, backend_dev_get, (size_t index))                                                                      \
   F(size_t, backend_reg_count, (void))                                                                                 \
   F(gg_reg *, backend_reg_get, (size_t index))
 
@@ -67,7 +71,7 @@ const char *lg_ggml_find_host(const void *address, gg_host *host);
 // Has ggml read and write structures, and compares them with abi.h. Fills in the last two fields.
 const char *lg_ggml_vouch_for(gg_host *host);
 
-// How many nodes read a tensor, in the whole graph of which this one may be a part; -1 if that is not known.
-int lg_ggml_use_count(const gg_cgraph *graph, const gg_tensor *tensor);
+// A tensor's place in `use_counts`, which are those of the whole graph of which this one may be a part; or -1.
+ptrdiff_t lg_ggml_slot(const gg_cgraph *graph, const gg_tensor *tensor);
 
 #endif
