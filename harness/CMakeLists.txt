@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS trial/*.c bench/*.c commands/*.c)
-add_library(lanegen_harness STATIC model.c ops.c ${sources})
+add_library(lanegen_harness STATIC model.c targets.c ops.c ${sources})
 target_include_directories(lanegen_harness PUBLIC include)
 target_compile_definitions(lanegen_harness PRIVATE _GNU_SOURCE)
 target_link_libraries(lanegen_harness PUBLIC lanegen_gguf lanegen_runtime_internal PRIVATE m ${CMAKE_DL_LIBS})

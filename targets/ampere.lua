@@ -1,4 +1,4 @@
--- Ampere. Its PTX also runs on every later GPU.
+-- Ampere, and the later GPUs that run the same kernels: Ada and Blackwell. Each one's PTX also runs on every later GPU.
 local family = require "targets.common.family"
 local k = require "lanegen.kernel"
 local mbarrier = require "targets.common.mbarrier"
@@ -35,9 +35,26 @@ target.rings = mbarrier.rings(target, {
   end,
 })
 
+---@param name string
+---@param units integer
+---@param limits table<string, integer>
+---@param features? string
+---@return table member a GPU with the smaller multiprocessors of the desktop cards
+local function desktop(name, units, limits, features)
+  limits.shared_bytes, limits.max_waves, limits.matrix_rate = 100 * 1024, 12, 64
+  return { name = name, compute_units = units, limits = limits, features = features }
+end
+
 return family(target, {
   {
-    name = "sm_80", compute_units = 108,
+    name = "sm_80", compute_units = 108, -- A100
     limits = { clock_mhz = 1410, memory_gbps = 2039, matrix_rate = 256, shared_bytes = 164 * 1024 },
   },
+  desktop("sm_86", 82, { clock_mhz = 1695, memory_gbps = 936 }), -- RTX 3090
+  desktop("sm_89", 128, { clock_mhz = 2520, memory_gbps = 1008 }), -- RTX 4090
+  {
+    name = "sm_100", features = "+ptx86", compute_units = 148, -- B200
+    limits = { clock_mhz = 1965, memory_gbps = 8000, matrix_rate = 256, shared_bytes = 228 * 1024 },
+  },
+  desktop("sm_120", 170, { clock_mhz = 2407, memory_gbps = 1792 }, "+ptx87"), -- RTX 5090
 })

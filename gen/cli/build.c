@@ -153,7 +153,7 @@ int lg_cli_build(int argc, char **argv) {
   static build b = {.built.name = "kernels"};
   const lg_option options[] = {
       {"output", "DIR", "the kernel folder to write", 'o', .text = &b.folder},
-      {"target", "T,..", "GPUs (default: gfx1151)", .each = &b.target_names},
+      {"target", "T,..", "GPUs, or native for this machine's (default: gfx1151)", .each = &b.target_names},
       {"format", "F,..", "names, `all` (the default) or paths of templates", .each = &b.format_names},
       {"model", "M.gguf", "just what this model needs", .text = &b.model},
       {"op", "O,..", "names, or paths of op files (default: all, with attention for the formats of KV caches)",

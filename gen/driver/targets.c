@@ -1,5 +1,11 @@
+#include "harness/targets.h"
 #include "cache/inputs.h"
 #include "driver/catalog.h"
+#include "job/workers.h"
+
+#include <lanegen.h>
+#include <string.h>
+#include <strings.h>
 
 static const char default_target[] = "gfx1151";
 
@@ -40,6 +46,49 @@ static const lg_target_info **describe_targets(lg_session *session, const lg_nam
   return targets;
 }
 
+static bool list_architectures(void *context, size_t index, lg_text *result) {
+  (void)context, (void)index;
+  const lg_device_info *devices = NULL;
+  size_t count = 0;
+  if (lg_device_list(&devices, &count) != LG_OK)
+    return lg_failure("--target " LG_NATIVE_TARGET ": %s", lg_status_message());
+  for (size_t i = 0; i < count; i++)
+    lg_text_printf(result, "%s%.*s", i ? "," : "", (int)strcspn(devices[i].architecture, ":"), devices[i].architecture);
+  lg_device_list_free(devices);
+  return true;
+}
+
+static bool keep_architectures(void *context, size_t index, const lg_text *result) {
+  (void)index;
+  if (result)
+    *(const char **)context = lg_string("%s", result->data);
+  return result != NULL;
+}
+
+// A worker asks the drivers, which start threads and may bring an LLVM of their own. A GPU that no target suits, such
+// as a desktop's small one beside a card, is passed over.
+static bool select_native(const lg_names *names, bool *selected) {
+  const char *found = "";
+  if (!lg_workers_run(&(lg_work){1, 1, (void *)&found, list_architectures, keep_architectures}))
+    return false;
+  const lg_names architectures = lg_list_items(&(lg_names){&found, 1});
+  bool any = false;
+  for (size_t i = 0; i < architectures.count; i++) {
+    int best = lg_best_target(names, architectures.items[i]);
+    if (best >= 0)
+      any = selected[best] = true;
+  }
+  return any || lg_failure("--target " LG_NATIVE_TARGET ": this machine has %s, and runs the code of none of %s", found,
+                           lg_names_join(names, ", "));
+}
+
+static bool select_target(lg_session *session, const lg_names *names, const char *item, bool *selected) {
+  if (strcasecmp(item, LG_NATIVE_TARGET) == 0)
+    return select_native(names, selected);
+  return lg_catalog_select(session, "target", names, item, selected) ||
+         lg_failure("unknown target '%s'; %s", item, lg_target_hint(names, item));
+}
+
 bool lg_session_targets(lg_session *session, const lg_names *list, const lg_target_info ***targets, size_t *count) {
   lg_names items = lg_list_items(list), paths = {0}, files = {0}, names = {0};
   if (!items.count)
@@ -62,7 +111,7 @@ bool lg_session_targets(lg_session *session, const lg_names *list, const lg_targ
     return false;
   bool *selected = lg_keep(names.count, sizeof(bool));
   for (size_t i = 0; i < items.count; i++)
-    if (!lg_names_a_file(items.items[i]) && !lg_catalog_select(session, "target", &names, items.items[i], selected))
+    if (!lg_names_a_file(items.items[i]) && !select_target(session, &names, items.items[i], selected))
       return false;
   *count = 0;
   for (size_t i = 0; i < names.count; i++)

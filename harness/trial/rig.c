@@ -1,5 +1,7 @@
 #include "trial/rig.h"
 
+#include "harness/targets.h"
+
 #include "base/files.h"
 #include "base/hint.h"
 #include "trial/ggml.h"
@@ -97,7 +99,7 @@ static bool has_target(const lg_kit *kit, const char *target, lg_problem *proble
     if (lg_names_find(&targets, file->target) < 0)
       lg_names_add(&targets, file->target);
   return lg_names_find(&targets, target) >= 0 || lg_problem_set(problem, "%s has no kernels for the target '%s'; %s",
-                                                                kit->folder, target, lg_names_hint(&targets, target));
+                                                                kit->folder, target, lg_target_hint(&targets, target));
 }
 
 // Of several folders, the newest knows the most ops.
@@ -143,6 +145,9 @@ bool lg_rig_open_ggml(lg_rig *rig, const lg_ggml **ggml, lg_problem *problem) {
 }
 
 bool lg_rig_open(lg_rig *rig, lg_rig_request request, lg_problem *problem) {
+  // A folder's best target for the device is taken anyway.
+  if (request.target && !request.provider && strcasecmp(request.target, LG_NATIVE_TARGET) == 0)
+    request.target = NULL;
   *rig = (lg_rig){.request = request, .kits = request.kits, .kit_count = request.kit_count};
   for (size_t i = 0; request.target && request.target[i] && i + 1 < sizeof rig->target; i++)
     rig->target[i] = (char)tolower((unsigned char)request.target[i]);

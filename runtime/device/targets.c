@@ -6,8 +6,8 @@
 
 #include <string.h>
 
-// From sm_90 on, our code uses features that no later GPU has (sm_90a).
-enum { FIRST_EXCLUSIVE_SM = 90 };
+// PTX runs on every later GPU, but our code for this one uses features that no other has (sm_90a).
+enum { EXCLUSIVE_SM = 90 };
 
 static bool capability(const char *name, int64_t *number) {
   return strncmp(name, "sm_", 3) == 0 && lg_rt_to_number(name + 3, number) && *number > 0 && *number < 10000;
@@ -34,12 +34,13 @@ int lg_target_fit(const char *architecture, const char *target) {
     return amd_fit(architecture, target);
   if (!capability(target, &built_for))
     return 0;
-  return built_for == has || (built_for < has && built_for < FIRST_EXCLUSIVE_SM) ? (int)built_for : 0;
+  return built_for == has || (built_for < has && built_for != EXCLUSIVE_SM) ? (int)built_for : 0;
 }
 
 static lg_status wrong_target(const lg_device_info *device, const char *built_for) {
-  return lg_rt_fail(LG_WRONG_TARGET, "the kernels were built for %s, and the device (%s) is %s", built_for,
-                    device->name, device->architecture);
+  return lg_rt_fail(LG_WRONG_TARGET,
+                    "the kernels were built for %s, and the device (%s) is %s: build them with --target native",
+                    built_for, device->name, device->architecture);
 }
 
 lg_status lg_rt_check_target(const lg_device_info *device, const char *target) {

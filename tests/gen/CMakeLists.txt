@@ -6,3 +6,5 @@ endforeach()
 foreach(script limits speed stubs tune)
   lanegen_add_test(gen_${script} COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh" LABELS unsanitized)
 endforeach()
+lanegen_add_test(gen_targets COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/targets.sh"
+                 ENVIRONMENT "LG_SIMULATOR=$<TARGET_FILE:lanegen_sim>")
