@@ -12,7 +12,7 @@ typedef struct {
   void *context, *buffer;
 } tensor_set;
 
-typedef lg_ggml_tensor *sources[LG_MAX_SOURCES];
+typedef lg_ggml_tensor *sources[LG_DST + 1];
 
 struct lg_peer {
   const lg_ggml *ggml;
@@ -106,11 +106,9 @@ static void *product(const lg_peer *peer, void *context, void *weights, void *ac
   return ids ? peer->mul_mat_id(context, weights, activations, ids) : peer->mul_mat(context, weights, activations);
 }
 
-static void *new_op(const lg_peer *peer, void *context, lg_trial *trial, const sources src, lg_problem *problem) {
+static void *family_op(const lg_peer *peer, void *context, lg_trial *trial, const sources src, lg_problem *problem) {
   void *op, *ids = lg_trial_ids(trial) ? src[lg_trial_ids(trial) - trial->src] : NULL;
-  if (trial->declared) {
-    op = lg_ggml_node(peer->ggml, context, trial, src, problem);
-  } else if (trial->op->family == LG_FAMILY_ROWS) {
+  if (trial->op->family == LG_FAMILY_ROWS) {
     op = peer->get_rows(context, src[0], ids);
   } else if (trial->op->family == LG_FAMILY_ATTENTION) {
     op = peer->attention(context, src[0], src[1], src[2], src[3], trial->scale, trial->max_bias, trial->softcap);
@@ -118,11 +116,11 @@ static void *new_op(const lg_peer *peer, void *context, lg_trial *trial, const s
   } else {
     op = product(peer, context, src[0], src[1], ids);
   }
-  if (op && !peer->ggml->supports(peer->backend, op)) {
+  if (!peer->ggml->supports(peer->backend, op)) {
     lg_problem_set(problem, "its backend %s declines the op", lg_peer_backend(peer));
     return NULL;
   }
-  bool is_pair = !trial->declared && trial->op->family == LG_FAMILY_PRODUCT && lg_trial_weights(trial, 1);
+  bool is_pair = trial->op->family == LG_FAMILY_PRODUCT && lg_trial_weights(trial, 1);
   return is_pair ? peer->swiglu(context, op, product(peer, context, src[2], src[1], ids)) : op;
 }
 
@@ -158,40 +156,44 @@ static bool is_weights(lg_trial *trial, const lg_input *input) {
   return false;
 }
 
-static bool time_graph(const lg_peer *peer, tensor_set *set, lg_trial *trial, lg_cycle cycle, double sustain_ms,
-                       double *us, lg_problem *problem) {
+static bool time_graph(const lg_peer *peer, const lg_signatures *ops, tensor_set *set, lg_trial *trial, lg_cycle cycle,
+                       double sustain_ms, double *us, lg_problem *problem) {
   const lg_ggml *ggml = peer->ggml;
-  size_t nodes = (size_t)(NODES_AN_OP * cycle.ops + LG_MAX_SOURCES * (cycle.copies + 1));
+  size_t nodes = (size_t)((trial->declared ? LG_GGML_TENSORS_AN_OP : NODES_AN_OP) * cycle.ops +
+                          LG_MAX_SOURCES * (cycle.copies + 1));
   set->context = lg_ggml_context(ggml, nodes);
   sources src = {0};
-  for (int i = 0; i < LG_MAX_SOURCES; i++)
-    if (!is_weights(trial, &trial->src[i]))
-      src[i] = lg_ggml_tensor_like(ggml, set->context, &trial->src[i]);
+  for (lg_operand i = 0; i < LG_DST; i++)
+    if (!is_weights(trial, lg_trial_operand(trial, i)))
+      src[i] = lg_ggml_tensor_like(ggml, set->context, lg_trial_operand(trial, i));
   graph_run run = {.peer = peer, .graph = ggml->new_graph(set->context, nodes, false)};
   for (int64_t op = 0; op < cycle.ops; op++) {
     for (int i = 0; lg_trial_weights(trial, i); i++)
       src[lg_trial_weights(trial, i) - trial->src] = peer->copies[op % cycle.copies][i];
-    run.last_op = new_op(peer, set->context, trial, src, problem);
-    if (!run.last_op)
+    if (trial->declared ? !lg_ggml_add_nodes(ggml, peer->backend, set->context, run.graph, ops, trial, src, problem)
+                        : !(src[LG_DST] = family_op(peer, set->context, trial, src, problem)))
       return false;
+    run.last_op = src[LG_DST];
     ggml->add_to_graph(run.graph, run.last_op);
   }
   if (!allocate(peer, set, problem))
     return false;
   ggml->fill_buffer(set->buffer, LG_POISON);
-  for (int i = 0; i < LG_MAX_SOURCES; i++)
-    if (!is_weights(trial, &trial->src[i]))
-      lg_ggml_write(ggml, src[i], &trial->src[i]);
+  for (lg_operand i = 0; i < LG_DST; i++)
+    if (!is_weights(trial, lg_trial_operand(trial, i)))
+      lg_ggml_write(ggml, src[i], lg_trial_operand(trial, i));
   return lg_replay_time(&(lg_replay){&run, queue_graph, wait_for_graph, cycle.ops}, sustain_ms, us, problem) &&
          lg_bench_compare(trial, read_result, &run, NULL, problem);
 }
 
-bool lg_peer_time(lg_peer *peer, lg_trial *trial, lg_cycle cycle, double sustain_ms, double *us, lg_problem *problem) {
+bool lg_peer_time(lg_peer *peer, const lg_signatures *ops, lg_trial *trial, lg_cycle cycle, double sustain_ms,
+                  double *us, lg_problem *problem) {
   for (lg_operand i = 0; i <= LG_DST; i++)
     if (!lg_ggml_has_type(peer->ggml, lg_trial_operand(trial, i), problem))
       return false;
   tensor_set set = {0};
-  bool ok = place_weights(peer, trial, cycle, problem) && time_graph(peer, &set, trial, cycle, sustain_ms, us, problem);
+  bool ok =
+      place_weights(peer, trial, cycle, problem) && time_graph(peer, ops, &set, trial, cycle, sustain_ms, us, problem);
   free_set(peer, &set);
   return ok;
 }

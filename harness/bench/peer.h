@@ -15,6 +15,7 @@ const char *lg_peer_backend(const lg_peer *peer); // such as "CUDA0" or "CPU"
 const lg_ggml *lg_peer_ggml(const lg_peer *peer);
 
 // Sets `us` even if it then fails for an inaccurate result.
-bool lg_peer_time(lg_peer *peer, lg_trial *trial, lg_cycle cycle, double sustain_ms, double *us, lg_problem *problem);
+bool lg_peer_time(lg_peer *peer, const lg_signatures *ops, lg_trial *trial, lg_cycle cycle, double sustain_ms,
+                  double *us, lg_problem *problem);
 
 #endif

@@ -79,7 +79,7 @@ typedef struct {
 // The peer is timed once for all the kits, and its failure is not ours.
 static void report_peer(sweep *s, lg_trial *trial, const lg_figures *figures, peer_outcome *peer) {
   if (!peer->tried)
-    peer->ok = lg_peer_time(s->peer, trial, figures->cycle, s->bench.sustain_ms, &peer->us, &peer->problem);
+    peer->ok = lg_peer_time(s->peer, s->rig.ops, trial, figures->cycle, s->bench.sustain_ms, &peer->us, &peer->problem);
   peer->tried = true;
   if (peer->us > 0)
     lg_report_number(&s->report, "peer_us", peer->us);
@@ -130,7 +130,7 @@ static void measure_cell(sweep *s, const lg_cell *cell) {
       report_cublas(s, &trial, &cublas);
     lg_report_end(&s->report);
   }
-  s->unchecked += drawn && trial.declared && !trial.expected;
+  s->unchecked += drawn && trial.declared && !trial.dst.expected;
   lg_trial_free(&s->rig, &trial);
 }
 
@@ -142,8 +142,7 @@ static bool start(sweep *s, lg_cells cells, lg_problem *problem) {
     if (!cell->words && cell->recipe.format) {
       lg_recipe_add_needs(s->rig.ops, &needs, (lg_need){cell->op->name, cell->recipe.format, cell->recipe.second});
     } else if (lg_cell_shape(cell, s->rig.ops, s->rig.known, &trial, problem)) {
-      lg_need need = lg_trial_need(s->rig.ops, &trial);
-      lg_need_add(&needs, need.op, need.format, need.second);
+      lg_declared_add_needs(s->rig.ops, &trial, &needs);
     }
   }
   if (!needs.count)

@@ -29,12 +29,12 @@ bool lg_cell_draw(lg_rig *rig, const lg_cell *cell, lg_trial *trial, lg_problem 
     return lg_recipe_fill(rig, &cell->recipe, trial, problem);
   lg_declared declared;
   const lg_ggml *ggml;
-  if (!declare(cell, &declared, problem) || !lg_declared_fill(&declared, trial, problem) ||
+  if (!declare(cell, &declared, problem) || !lg_declared_fill(rig, &declared, trial, problem) ||
       !lg_rig_open_ggml(rig, &ggml, problem))
     return false;
   for (lg_operand i = 0; i <= LG_DST; i++) // timing places each copy
     lg_trial_operand(trial, i)->tensor.offset = 0;
-  return !ggml || !cell->op->ggml_op || (trial->expected = lg_ggml_result(ggml, trial, problem));
+  return !ggml || !lg_ggml_spells(rig->ops, trial) || lg_ggml_expect(ggml, rig->ops, trial, problem);
 }
 
 const char *lg_cell_describe(const lg_rig *rig, const lg_cell *cell) {

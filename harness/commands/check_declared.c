@@ -4,6 +4,7 @@
 #include "trial/records.h"
 #include "trial/result.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 // A trial of the list, which may have failed to parse.
@@ -33,7 +34,7 @@ static void list_shaped(lg_check *check, const lg_declared *declared) {
     return;
   if (rig->request.provider || lg_rig_kit_with(rig, declared->op->kind, need.format, need.second) ||
       (is_named && !lg_rig_has_op(rig, declared->op))) {
-    lg_need_add(&check->needs, need.op, need.format, need.second);
+    lg_declared_add_needs(rig->ops, &trial, &check->needs);
     add(check, (listed){.declared = *declared});
   }
 }
@@ -71,43 +72,62 @@ typedef struct {
 } judge;
 
 static bool ask_ggml(judge *j, const lg_declared *declared, lg_trial *trial, lg_problem *problem) {
-  if (!j->ggml || !declared->op->ggml_op || declared->words.operands[LG_DST].given)
+  const lg_signatures *ops = j->check->rig.ops;
+  bool all_are_given = true;
+  for (lg_operand i = 0; i <= LG_DST; i++)
+    all_are_given &= !lg_trial_writes(trial, i) || declared->words.operands[i].given;
+  if (!j->ggml || all_are_given || !lg_ggml_spells(ops, trial))
     return true;
-  trial->expected = lg_ggml_result(j->ggml, trial, problem);
-  if (trial->expected && j->check->record_folder) {
-    lg_result_rules rules = lg_result_rules_of(trial);
-    lg_result_record(&rules, trial->expected, lg_records_start(&j->records, declared));
-    j->has_new_records = true;
-  }
-  return trial->expected;
+  if (!lg_ggml_expect(j->ggml, ops, trial, problem))
+    return false;
+  for (lg_operand i = 0; j->check->record_folder && i <= LG_DST; i++)
+    if (lg_trial_writes(trial, i)) {
+      lg_result_rules rules = lg_result_rules_of(trial, i);
+      lg_result_record(&rules, lg_trial_operand(trial, i)->expected, lg_records_start(&j->records, declared, i));
+      j->has_new_records = true;
+    }
+  return true;
+}
+
+// The NMSE is NaN if there is nothing to compare the result with.
+static bool judge_result(judge *j, const lg_declared *declared, lg_trial *trial, lg_operand result, double *nmse,
+                         lg_problem *problem) {
+  const lg_input *input = lg_trial_operand(trial, result);
+  const lg_text *record = lg_records_find(&j->records, declared, result);
+  lg_result_rules rules = lg_result_rules_of(trial, result);
+  uint8_t *got = lg_input_read_back(&j->check->rig, input, problem);
+  if (got && declared->words.operands[result].given)
+    lg_declared_expect_given(declared, trial, result, got);
+  *nmse = NAN;
+  bool ok = got;
+  if (ok && input->expected)
+    ok = lg_result_compare(&rules, got, input->expected, nmse, problem);
+  else if (ok && record)
+    ok = lg_result_compare_with_record(&rules, got, (uint8_t *)record->data, record->size, nmse, problem);
+  free(got);
+  const char *choice = ok ? NULL : lg_trial_choice(&j->check->rig, trial);
+  return ok || (choice && lg_problem_set(problem, "%s (choice %s)", problem->text, choice));
 }
 
 static void run_trial(judge *j, const lg_declared *declared, const char *what) {
   lg_rig *rig = &j->check->rig;
   lg_trial trial;
   lg_problem problem;
-  double nmse = 0;
-  bool ran = lg_declared_shape(declared, rig->ops, rig->known, &trial, &problem) &&
-             lg_declared_fill(declared, &trial, &problem) && ask_ggml(j, declared, &trial, &problem) &&
-             lg_trial_run(rig, &trial, &problem);
-  uint8_t *got = ran ? lg_trial_result(rig, &trial, &problem) : NULL;
-  if (got && declared->words.operands[LG_DST].given)
-    trial.expected = lg_declared_given_result(declared, &trial, got);
-  const lg_text *record = lg_records_find(&j->records, declared);
-  if (got && !trial.expected && !record) {
+  bool ok = lg_declared_shape(declared, rig->ops, rig->known, &trial, &problem) &&
+            lg_declared_fill(rig, declared, &trial, &problem) && ask_ggml(j, declared, &trial, &problem) &&
+            lg_trial_run(rig, &trial, &problem);
+  double worst = 0;
+  for (lg_operand i = 0; ok && i <= LG_DST; i++) {
+    double nmse = 0;
+    ok = !lg_trial_writes(&trial, i) || judge_result(j, declared, &trial, i, &nmse, &problem);
+    worst = isnan(worst) || nmse < worst ? worst : nmse;
+  }
+  if (ok && isnan(worst)) {
     printf("ran   %s: there is no reference to compare it with\n", what);
     j->check->unjudged++;
   } else {
-    lg_result_rules rules = lg_result_rules_of(&trial);
-    bool ok = got && (trial.expected ? lg_result_compare(&rules, got, trial.expected, &nmse, &problem)
-                                     : lg_result_compare_with_record(&rules, got, (uint8_t *)record->data, record->size,
-                                                                     &nmse, &problem));
-    const char *choice = ok || !ran ? NULL : lg_trial_choice(rig, &trial);
-    if (choice)
-      lg_problem_set(&problem, "%s (choice %s)", problem.text, choice);
-    lg_check_record(j->check, what, ok, nmse, &problem);
+    lg_check_record(j->check, what, ok, worst, &problem);
   }
-  free(got);
   lg_trial_free(rig, &trial);
 }
 

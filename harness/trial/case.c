@@ -143,7 +143,7 @@ static bool has_shape(const lg_gguf_tensor *dst, const int64_t ne[4], lg_problem
 
 bool lg_case_check(lg_rig *rig, const lg_case *test, double *nmse, lg_problem *problem) {
   const lg_gguf_tensor *dst = test->tensors[LG_DST];
-  lg_result_rules rules = {.any_zero = true, .unordered = test->op->operands[LG_DST].traits & LG_UNORDERED};
+  lg_result_rules rules = {"dst", .any_zero = true, .unordered = test->op->operands[LG_DST].traits & LG_UNORDERED};
   if (!dst || !lg_gguf_number(test->file, "case.max_nmse", &rules.max_nmse) || !(rules.max_nmse >= 0))
     return lg_problem_set(problem, "a case to check needs the tensor 'dst' and the number 'case.max_nmse'");
   rules.layout = layout_of(dst);

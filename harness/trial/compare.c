@@ -57,8 +57,8 @@ bool lg_trial_compare_whole(lg_trial *trial, void *got, double *nmse, lg_problem
     return lg_trial_compare(trial, INT64_MAX, copy_row, &(packed_result){got, (size_t)trial->dst.tensor.ne[0]}, nmse,
                             problem);
   double measured = NAN;
-  lg_result_rules rules = lg_result_rules_of(trial);
-  bool ok = !trial->expected || lg_result_compare(&rules, got, trial->expected, &measured, problem);
+  lg_result_rules rules = lg_result_rules_of(trial, LG_DST);
+  bool ok = !trial->dst.expected || lg_result_compare(&rules, got, trial->dst.expected, &measured, problem);
   if (nmse)
     *nmse = measured;
   return ok;

@@ -24,9 +24,12 @@ bool lg_declared_shape(const lg_declared *declared, const lg_signatures *ops, lg
 bool lg_declared_lacks_format(const lg_declared *declared, const lg_signatures *ops, lg_format_list formats);
 
 // Draws the contents of a trial that has been shaped. It must be freed whatever the result.
-bool lg_declared_fill(const lg_declared *declared, lg_trial *trial, lg_problem *problem);
+bool lg_declared_fill(lg_rig *rig, const lg_declared *declared, lg_trial *trial, lg_problem *problem);
 
-// The result that the words themselves expect, with `got` wherever they accept anything. The caller frees it.
-uint8_t *lg_declared_given_result(const lg_declared *declared, const lg_trial *trial, const uint8_t *got);
+// Adds its plan, and what drawing its contents needs.
+void lg_declared_add_needs(const lg_signatures *ops, lg_trial *trial, lg_need_list *needs);
+
+// Sets a result's expected bytes to the values that the words give, with `got` wherever they accept anything.
+void lg_declared_expect_given(const lg_declared *declared, lg_trial *trial, lg_operand result, const uint8_t *got);
 
 #endif

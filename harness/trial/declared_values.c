@@ -2,6 +2,7 @@
 #include "trial/declared.h"
 
 #include "trial/number.h"
+#include "trial/palette.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -82,10 +83,24 @@ static bool draw_numbers(const lg_operand_words *words, lg_input *input, lg_rand
   return true;
 }
 
-static bool fill(const lg_operand_words *words, lg_input *input, lg_random *random, lg_problem *problem) {
+// An exact op gets blocks of any bits at all. In any other, the largest of those would drown the rest.
+static bool needs_ordinary_blocks(const lg_signature *op, lg_operand operand, const lg_input *input) {
+  return input->layout && input->layout->block_weights > 1 && op->operands[operand].format != LG_NO_FORMAT &&
+         !lg_signature_writes(op, operand) && strtod(op->max_nmse, NULL) > 0;
+}
+
+static bool fill(lg_rig *rig, const lg_declared *declared, lg_operand operand, lg_input *input, lg_random *random,
+                 lg_problem *problem) {
+  const lg_operand_words *words = &declared->words.operands[operand];
+  if (!words->given && needs_ordinary_blocks(declared->op, operand, input)) {
+    lg_input_hold(input, 0);
+    return lg_weights_draw(rig, input, LG_WEIGHTS_ORDINARY, random, problem);
+  }
   input->period = lg_input_rows(input);
   input->bytes = lg_must_allocate(byte_count(input), 1);
-  if (words->given)
+  if (lg_signature_writes(declared->op, operand))
+    memset(input->bytes, LG_POISON, byte_count(input));
+  else if (words->given)
     put_given(words, input, input->bytes);
   else if (input->layout->block_weights > 1)
     lg_random_fill(random, input->bytes, byte_count(input));
@@ -94,18 +109,28 @@ static bool fill(const lg_operand_words *words, lg_input *input, lg_random *rand
   return true;
 }
 
-bool lg_declared_fill(const lg_declared *declared, lg_trial *trial, lg_problem *problem) {
+bool lg_declared_fill(lg_rig *rig, const lg_declared *declared, lg_trial *trial, lg_problem *problem) {
   lg_random random = {lg_declared_seed(declared->op, declared->text)};
   for (lg_operand i = 0; i < LG_DST; i++) {
     lg_input *input = lg_trial_operand(trial, i);
-    if (input->layout && !fill(&declared->words.operands[i], input, &random, problem))
+    if (input->layout && !fill(rig, declared, i, input, &random, problem))
       return lg_problem_set(problem, "%s: %s", declared->op->operands[i].name, problem->text);
   }
   return true;
 }
 
-uint8_t *lg_declared_given_result(const lg_declared *declared, const lg_trial *trial, const uint8_t *got) {
-  uint8_t *expected = memcpy(lg_must_allocate(byte_count(&trial->dst), 1), got, byte_count(&trial->dst));
-  put_given(&declared->words.operands[LG_DST], &trial->dst, expected);
-  return expected;
+void lg_declared_add_needs(const lg_signatures *ops, lg_trial *trial, lg_need_list *needs) {
+  const lg_signature *rows = lg_family_op(ops, LG_FAMILY_ROWS, true, false);
+  lg_need need = lg_trial_need(ops, trial);
+  lg_need_add(needs, need.op, need.format, need.second);
+  for (lg_operand i = 0; rows && i < LG_DST; i++)
+    if (needs_ordinary_blocks(trial->op, i, lg_trial_operand(trial, i)))
+      lg_need_add(needs, rows->name, lg_trial_operand(trial, i)->layout, NULL);
+}
+
+void lg_declared_expect_given(const lg_declared *declared, lg_trial *trial, lg_operand result, const uint8_t *got) {
+  lg_input *input = lg_trial_operand(trial, result);
+  free(input->expected);
+  input->expected = memcpy(lg_must_allocate(byte_count(input), 1), got, byte_count(input));
+  put_given(&declared->words.operands[result], input, input->expected);
 }

@@ -3,7 +3,7 @@
 #include "trial/decode.h"
 #include "trial/symbols.h"
 
-enum { LOG_WARNING = 3, LOG_ERROR = 4, MOST_NAMES = 256 };
+enum { LOG_WARNING = 3, LOG_ERROR = 4 };
 
 static bool find_functions(lg_ggml *g, const char *path, lg_problem *problem) {
   const lg_symbol symbols[] = {{"ggml_log_set", (void *)&g->log_set},
@@ -108,41 +108,4 @@ static bool write_piece(void *context, uint64_t offset, const void *bytes, size_
 void lg_ggml_write(const lg_ggml *ggml, lg_ggml_tensor *tensor, const lg_input *input) {
   if (tensor)
     lg_input_stream_whole(input, write_piece, &(destination){ggml, tensor});
-}
-
-// ggml does not say how long its tables of names are. Past its end, an entry no longer points into the library.
-static bool find_number(const char *(*name_of)(int), const char *name, int32_t *number) {
-  Dl_info library, entry;
-  if (!dladdr((const void *)name_of, &library))
-    return false;
-  for (*number = 0; *number < MOST_NAMES; ++*number) {
-    if (!dladdr(name_of(*number), &entry) || entry.dli_fbase != library.dli_fbase)
-      return false;
-    if (strcmp(name_of(*number), name) == 0)
-      return true;
-  }
-  return false;
-}
-
-lg_ggml_tensor *lg_ggml_node(const lg_ggml *ggml, void *context, const lg_trial *trial, lg_ggml_tensor *const *sources,
-                             lg_problem *problem) {
-  const lg_signature *op = trial->op;
-  if (!op->ggml_op || trial->addend.layout) {
-    lg_problem_set(problem, "it is no single node of ggml's");
-    return NULL;
-  }
-  lg_ggml_tensor *node = lg_ggml_tensor_like(ggml, context, &trial->dst);
-  memcpy(node->op_params, trial->params, sizeof node->op_params);
-  if (!find_number(ggml->op_name, op->ggml_op, &node->op) ||
-      (op->ggml_variant && !find_number(strcmp(op->ggml_op, "GLU") == 0 ? ggml->glu_name : ggml->unary_name,
-                                        op->ggml_variant, &node->op_params[0]))) {
-    lg_problem_set(problem, "this ggml has no op %s", op->ggml_variant ? op->ggml_variant : op->ggml_op);
-    return NULL;
-  }
-  int count = 0;
-  for (; count < LG_MAX_SOURCES && op->operands[count].name; count++)
-    node->src[count] = sources[count];
-  // A node that stores into a tensor has it as a last source, and some backends look for it there. No other looks.
-  node->src[count] = ggml->new_view(context, node);
-  return node;
 }

@@ -55,11 +55,16 @@ bool lg_ggml_has_type(const lg_ggml *ggml, const lg_input *input, lg_problem *pr
 lg_ggml_tensor *lg_ggml_tensor_like(const lg_ggml *ggml, void *context, const lg_input *input);
 void lg_ggml_write(const lg_ggml *ggml, lg_ggml_tensor *tensor, const lg_input *input);
 
-// The node that the op's declaration spells, or NULL. It takes two of the context's tensors.
-lg_ggml_tensor *lg_ggml_node(const lg_ggml *ggml, void *context, const lg_trial *trial, lg_ggml_tensor *const *sources,
-                             lg_problem *problem);
+// Whether the trial is one node of ggml's, or stands for several.
+bool lg_ggml_spells(const lg_signatures *ops, const lg_trial *trial);
 
-// What ggml's CPU backend makes of the trial, packed, or NULL. The caller frees it.
-uint8_t *lg_ggml_result(const lg_ggml *ggml, const lg_trial *trial, lg_problem *problem);
+enum { LG_GGML_TENSORS_AN_OP = 3 * LG_MAX_PATTERN_NODES };
+
+// Adds those nodes to the graph. `operands` has the tensors that the trial reads, and gets those that it writes.
+bool lg_ggml_add_nodes(const lg_ggml *ggml, void *backend, void *context, void *graph, const lg_signatures *ops,
+                       const lg_trial *trial, lg_ggml_tensor *operands[LG_DST + 1], lg_problem *problem);
+
+// Sets each result's expected bytes to what ggml's CPU backend makes of the trial.
+bool lg_ggml_expect(const lg_ggml *ggml, const lg_signatures *ops, lg_trial *trial, lg_problem *problem);
 
 #endif

@@ -41,6 +41,7 @@ void lg_input_free(lg_rig *rig, lg_input *input) {
     lg_buffer_free(rig->device, input->owned);
   free(input->bytes);
   free(input->values);
+  free(input->expected);
   *input = (lg_input){0};
 }
 
@@ -208,4 +209,19 @@ bool lg_input_place(lg_rig *rig, lg_input *input, lg_problem *problem) {
   return lg_input_allocate(rig, input, problem) &&
          (!before || lg_succeeded(lg_buffer_fill(rig->device, input->owned, 0, LG_POISON, before), problem)) &&
          lg_input_write_whole(rig, input, problem);
+}
+
+void *lg_input_read_back(lg_rig *rig, const lg_input *input, lg_problem *problem) {
+  size_t size = input->owned.size;
+  uint8_t *image = lg_must_allocate(size, 1);
+  bool ok = lg_succeeded(lg_buffer_read(rig->device, input->owned, 0, image, size), problem);
+  void *result = lg_input_take(input, image + input->tensor.offset);
+  for (size_t i = 0; ok && i < size; i++)
+    if (image[i] != LG_POISON)
+      ok = lg_problem_set(problem, "byte %zu of the result's buffer was written, but is no part of the result", i);
+  free(image);
+  if (ok)
+    return result;
+  free(result);
+  return NULL;
 }

@@ -11,10 +11,11 @@ enum { LG_POISON = 0xff }; // a NaN in every float type
 typedef struct {
   const lg_format_facts *layout; // NULL for an absent operand
   lg_tensor tensor;
-  int64_t period;  // row r, counted over dimensions 1 to 3, holds what row r % period does
-  uint8_t *bytes;  // `period` rows, packed
-  float *values;   // what they decode to; ids have none
-  lg_buffer owned; // the device memory to free, which `tensor` need not use
+  int64_t period;    // row r, counted over dimensions 1 to 3, holds what row r % period does
+  uint8_t *bytes;    // `period` rows, packed
+  float *values;     // what they decode to; ids have none
+  uint8_t *expected; // of a declared trial's result: all its rows, packed, if they are known
+  lg_buffer owned;   // the device memory to free, which `tensor` need not use
 } lg_input;
 
 // A contiguous tensor, with no contents yet.
@@ -57,5 +58,8 @@ bool lg_input_write_whole(lg_rig *rig, const lg_input *input, lg_problem *proble
 
 // Allocates it and writes all of it, with poison in any gaps.
 bool lg_input_place(lg_rig *rig, lg_input *input, lg_problem *problem);
+
+// Gives its rows, packed, or NULL if it cannot be read or the rest of its buffer is not poison. The caller frees them.
+void *lg_input_read_back(lg_rig *rig, const lg_input *input, lg_problem *problem);
 
 #endif

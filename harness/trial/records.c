@@ -16,8 +16,14 @@ static const char *path_in(const char *folder, const lg_signature *op) {
   return lg_string("%s/%s.gguf", folder, op->name);
 }
 
-static const char *record_name(const lg_signature *op, const char *text, const lg_format_facts *format) {
-  return lg_string("%016" PRIx64 "%s%.46s", lg_declared_seed(op, text), format ? "." : "", format ? format->name : "");
+static const char *seed_name(const lg_signature *op, const char *text) {
+  return lg_string("%016" PRIx64, lg_declared_seed(op, text));
+}
+
+static const char *record_name(const lg_declared *declared, lg_operand result) {
+  const char *name = seed_name(declared->op, declared->text);
+  name = result == LG_DST ? name : lg_string("%s-%d", name, (int)result);
+  return declared->format ? lg_string("%s.%.43s", name, declared->format->name) : name;
 }
 
 static lg_text *add(lg_records *records, const char *name) {
@@ -52,24 +58,24 @@ void lg_records_free(lg_records *records) {
   *records = (lg_records){0};
 }
 
-lg_text *lg_records_find(const lg_records *records, const lg_declared *declared) {
-  const char *name = record_name(declared->op, declared->text, declared->format);
+lg_text *lg_records_find(const lg_records *records, const lg_declared *declared, lg_operand result) {
+  const char *name = record_name(declared, result);
   for (size_t i = 0; i < records->count; i++)
     if (strcmp(records->items[i].name, name) == 0)
       return &records->items[i].bytes;
   return NULL;
 }
 
-lg_text *lg_records_start(lg_records *records, const lg_declared *declared) {
-  lg_text *old = lg_records_find(records, declared);
+lg_text *lg_records_start(lg_records *records, const lg_declared *declared, lg_operand result) {
+  lg_text *old = lg_records_find(records, declared, result);
   if (old)
     old->size = 0;
-  return old ? old : add(records, record_name(declared->op, declared->text, declared->format));
+  return old ? old : add(records, record_name(declared, result));
 }
 
 static bool is_current(const lg_signature *op, const char *name) {
   for (size_t i = 0; i < op->trial_count; i++) {
-    const char *seed = record_name(op, op->trials[i], NULL);
+    const char *seed = seed_name(op, op->trials[i]);
     if (strncmp(name, seed, strlen(seed)) == 0)
       return true;
   }

@@ -9,11 +9,12 @@
 
 enum { MOST_WHOLE_BYTES = 2048, STRETCHES = 256 };
 
-lg_result_rules lg_result_rules_of(const lg_trial *trial) {
-  uint32_t traits = trial->op->operands[LG_DST].traits;
-  lg_result_rules rules = {trial->dst.layout, .max_nmse = strtod(trial->op->max_nmse, NULL),
-                           .partial = traits & LG_PARTIAL, .unordered = traits & LG_UNORDERED};
-  memcpy(rules.ne, trial->dst.tensor.ne, sizeof rules.ne);
+lg_result_rules lg_result_rules_of(lg_trial *trial, lg_operand result) {
+  const lg_operand_rule *rule = &trial->op->operands[result];
+  const lg_input *input = lg_trial_operand(trial, result);
+  lg_result_rules rules = {rule->name, input->layout, .max_nmse = strtod(trial->op->max_nmse, NULL),
+                           .partial = rule->traits & LG_PARTIAL, .unordered = rule->traits & LG_UNORDERED};
+  memcpy(rules.ne, input->tensor.ne, sizeof rules.ne);
   // The sign of a decoded zero depends on the order of a format's factors.
   for (int i = 0; i < LG_MAX_SOURCES; i++)
     rules.any_zero |= trial->src[i].layout && trial->src[i].layout->block_weights > 1;
@@ -57,14 +58,14 @@ static void normalize(const lg_result_rules *rules, uint8_t *result) {
     qsort_r(result + at, (size_t)rules->ne[0], unit, by_value, (void *)rules->layout);
 }
 
-static const char *position(const int64_t ne[4], int64_t index) {
+static const char *position(const char *name, const int64_t ne[4], int64_t index) {
   int64_t row = index / ne[0];
-  return lg_string("dst[%" PRId64 ", %" PRId64 ", %" PRId64 ", %" PRId64 "]", index % ne[0], row % ne[1],
+  return lg_string("%s[%" PRId64 ", %" PRId64 ", %" PRId64 ", %" PRId64 "]", name, index % ne[0], row % ne[1],
                    row / ne[1] % ne[2], row / ne[1] / ne[2]);
 }
 
 bool lg_problem_element(lg_problem *problem, const int64_t ne[4], int64_t index, double got, double expected) {
-  return lg_problem_set(problem, "%s is %.9g, not %.9g", position(ne, index), got, expected);
+  return lg_problem_set(problem, "%s is %.9g, not %.9g", position("dst", ne, index), got, expected);
 }
 
 // For a byte of a block, that of the block's first element.
@@ -78,15 +79,14 @@ static int64_t element_at(const lg_result_rules *rules, size_t at) {
 static bool name_difference(const lg_result_rules *rules, size_t at, const uint8_t *got, const uint8_t *expected,
                             lg_problem *problem) {
   const lg_format_facts *layout = rules->layout;
-  const char *place = position(rules->ne, element_at(rules, at));
+  const char *place = position(rules->name, rules->ne, element_at(rules, at));
   if (layout->block_weights > 1)
     return lg_problem_set(problem, "byte %zu of its row, in the block at %s, is 0x%02x, not 0x%02x",
                           at % lg_format_row_bytes(layout, (uint64_t)rules->ne[0]), place, got[at], expected[at]);
   if (is_untouched(rules, expected + at))
     return lg_problem_set(problem, "%s was written, and should have kept its value", place);
-  lg_problem_element(problem, rules->ne, element_at(rules, at), lg_number_get(layout, got + at),
-                     lg_number_get(layout, expected + at));
-  return lg_problem_set(problem, "%s%s", problem->text, rules->unordered ? ", once rows are sorted" : "");
+  return lg_problem_set(problem, "%s is %.9g, not %.9g%s", place, lg_number_get(layout, got + at),
+                        lg_number_get(layout, expected + at), rules->unordered ? ", once rows are sorted" : "");
 }
 
 static bool is_within_bound(const lg_result_rules *rules, double error, double energy, double *nmse) {
@@ -173,8 +173,8 @@ void lg_result_record(const lg_result_rules *rules, uint8_t *expected, lg_text *
 
 static bool name_stretch(const lg_result_rules *rules, size_t i, const char *what, lg_problem *problem) {
   return lg_problem_set(problem, "%s from %s to %s; --ggml would name the element", what,
-                        position(rules->ne, element_at(rules, stretch_start(rules, i))),
-                        position(rules->ne, element_at(rules, stretch_start(rules, i + 1) - 1)));
+                        position(rules->name, rules->ne, element_at(rules, stretch_start(rules, i))),
+                        position(rules->name, rules->ne, element_at(rules, stretch_start(rules, i + 1) - 1)));
 }
 
 static bool compare_sketches(const lg_result_rules *rules, const sketch *got, const sketch *expected, double *nmse,

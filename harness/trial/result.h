@@ -6,6 +6,7 @@
 #include "trial/trial.h"
 
 typedef struct {
+  const char *name;
   const lg_format_facts *layout;
   int64_t ne[4];
   double max_nmse; // 0: bit for bit, as integers and blocks always are. One NaN is as good as another
@@ -14,7 +15,7 @@ typedef struct {
   bool unordered;  // within each row
 } lg_result_rules;
 
-lg_result_rules lg_result_rules_of(const lg_trial *trial);
+lg_result_rules lg_result_rules_of(lg_trial *trial, lg_operand result);
 size_t lg_result_size(const lg_result_rules *rules);
 
 // Each of these rewrites the results that it is given, so that those that are as good as each other are the same.

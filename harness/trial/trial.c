@@ -138,25 +138,16 @@ bool lg_trial_run(lg_rig *rig, lg_trial *trial, lg_problem *problem) {
 }
 
 void *lg_trial_result(lg_rig *rig, const lg_trial *trial, lg_problem *problem) {
-  const lg_input *dst = &trial->dst;
-  size_t size = dst->owned.size;
-  uint8_t *image = lg_must_allocate(size, 1);
-  bool ok = lg_succeeded(lg_buffer_read(rig->device, dst->owned, 0, image, size), problem);
-  void *result = lg_input_take(dst, image + dst->tensor.offset);
-  for (size_t i = 0; ok && i < size; i++)
-    if (image[i] != LG_POISON)
-      ok = lg_problem_set(problem, "byte %zu of the result's buffer was written, but is no part of the result", i);
-  free(image);
-  if (ok)
-    return result;
-  free(result);
-  return NULL;
+  return lg_input_read_back(rig, &trial->dst, problem);
+}
+
+bool lg_trial_writes(lg_trial *trial, lg_operand operand) {
+  return lg_trial_operand(trial, operand)->layout && lg_signature_writes(trial->op, operand);
 }
 
 void lg_trial_free(lg_rig *rig, lg_trial *trial) {
   for (lg_operand i = 0; i <= LG_DST; i++)
     lg_input_free(rig, lg_trial_operand(trial, i));
-  free(trial->expected);
   free(trial->products[0]);
   free(trial->products[1]);
   *trial = (lg_trial){0};

@@ -14,12 +14,12 @@ typedef struct {
   lg_param params[LG_MAX_PARAMS];
 
   bool declared;                  // made from the op's declaration, and not by its family's hand-made code
-  uint8_t *expected;              // of a declared trial: the result, packed, if it is known
   struct lg_product *products[2]; // what a family's reference has already worked out, for each of the weights
 } lg_trial;
 
 lg_input *lg_trial_operand(lg_trial *trial, lg_operand operand);
-lg_input *lg_trial_shared(lg_trial *trial); // the operand that is dst, or NULL
+lg_input *lg_trial_shared(lg_trial *trial);                // the operand that is dst, or NULL
+bool lg_trial_writes(lg_trial *trial, lg_operand operand); // it is there, and is dst or a further result
 void lg_trial_set_params(lg_trial *trial, const lg_param ggml_op_params[LG_MAX_PARAMS]);
 
 const lg_format_facts *lg_plain_layout(const lg_plain_type *type);

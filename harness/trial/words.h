@@ -1,4 +1,4 @@
-// The words of a trial that an op's file states, such as "x=64x3:f16:view eps=1e-6". docs/runtime.md has the grammar.
+// The words of a trial that an op's file states, such as "x=64x3:f16:view eps=1e-6". docs/trials.md has the grammar.
 #ifndef LG_TRIAL_WORDS_H
 #define LG_TRIAL_WORDS_H
 

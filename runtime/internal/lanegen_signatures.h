@@ -77,7 +77,7 @@ typedef struct {
   lg_operand_rule operands[LG_DST + 1]; // sources in ggml's order
   lg_param_rule params[LG_MAX_PARAMS];
   size_t param_count;
-  const char *trials[LG_MAX_TRIALS], *bench; // for the harness; docs/runtime.md has their form
+  const char *trials[LG_MAX_TRIALS], *bench; // for the harness; docs/trials.md has their form
   size_t trial_count;
   const struct lg_rt_statement *rules;
 } lg_signature;

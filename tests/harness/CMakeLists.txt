@@ -1,5 +1,7 @@
 lanegen_add_test(harness_gguf SOURCES gguf.c image.c LIBRARIES lanegen_harness_internal)
 lanegen_add_test(harness_cost SOURCES cost.c LIBRARIES lanegen_harness_internal)
+lanegen_add_test(harness_results SOURCES results.c LIBRARIES lanegen_harness_internal)
+lanegen_add_test(harness_declared COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/declared.sh")
 
 add_executable(make_model make_model.c image.c)
 target_link_libraries(make_model PRIVATE lanegen_harness_internal)

@@ -3,6 +3,7 @@
 
 #include "bench/peer.h"
 #include "bench/time.h"
+#include "commands/sweep.h"
 #include "trial/case.h"
 #include "trial/reference.h"
 
@@ -164,10 +165,21 @@ static void the_peer_runs_every_op(void **state) {
     lg_trial trial;
     double us = 0;
     EXPECT_OK(lg_recipe_draw(&rig, &recipe, &trial, &problem), problem);
-    EXPECT_OK(lg_peer_time(peer, &trial, (lg_cycle){3, 6}, 1, &us, &problem), problem);
+    EXPECT_OK(lg_peer_time(peer, rig.ops, &trial, (lg_cycle){3, 6}, 1, &us, &problem), problem);
     assert_true(us > 0);
     lg_trial_free(&rig, &trial);
   }
+  rig.ggml_build = lg_peer_ggml(peer);
+  const lg_cell cell = {lg_signature_of(rig.ops, LG_OP_MUL_MAT), "weights=64x9:f16 x=64x3:view", {0}};
+  lg_trial trial;
+  lg_bench bench = {.rig = &rig, .cold_bytes = 1};
+  lg_figures figures;
+  EXPECT_OK(lg_cell_draw(&rig, &cell, &trial, &problem), problem);
+  EXPECT_OK(lg_bench_time(&bench, &trial, &figures, &problem), problem);
+  EXPECT_OK(lg_peer_time(peer, rig.ops, &trial, figures.cycle, 1, &figures.us, &problem), problem);
+  assert_true(figures.nmse > 0 && figures.us > 0);
+  lg_bench_close(&bench);
+  lg_trial_free(&rig, &trial);
   lg_peer_close(peer);
 }
 
