@@ -21,13 +21,17 @@ static lg_gpu *gpu_of(gg_buffer_type *type) {
   return lg_gpu_of(ggml.backend_buft_get_device(type));
 }
 
+static lg_gpu *gpu_holding(const gg_buffer *buffer) {
+  return gpu_of(lg_ggml_body(buffer)->buft);
+}
+
 static storage *storage_of(const gg_buffer *buffer) {
-  return buffer->context;
+  return lg_ggml_body(buffer)->context;
 }
 
 bool lg_ggml_locate(const lg_gpu *gpu, const gg_tensor *tensor, lg_buffer *buffer, uint64_t *offset) {
   const gg_tensor *owner = lg_ggml_owner(tensor);
-  if (!owner->buffer || owner->buffer->buft != &gpu->memory || !tensor->data)
+  if (!owner->buffer || lg_ggml_body(owner->buffer)->buft != &gpu->memory || !tensor->data)
     return false;
   *buffer = owner->extra ? storage_of(owner->buffer)->inbox : storage_of(owner->buffer)->memory;
   uintptr_t start = (uintptr_t)(owner->extra ? owner->extra : owner->data);
@@ -94,7 +98,7 @@ static void fill(lg_gpu *gpu, place start, uint8_t value, size_t size) {
 // The GPU's memory. ggml expects these calls to be complete, but all that could tell goes through the queue too.
 
 static void free_buffer(gg_buffer *buffer) {
-  lg_gpu *gpu = gpu_of(buffer->buft);
+  lg_gpu *gpu = gpu_holding(buffer);
   lg_shelf_clear(&gpu->shelf);
   lg_queue_enter(&gpu->queue);
   lg_buffer_free(gpu->device, storage_of(buffer)->memory);
@@ -106,12 +110,12 @@ static void free_buffer(gg_buffer *buffer) {
 static int init_tensor(gg_buffer *buffer, gg_tensor *tensor) {
   storage *own = storage_of(buffer);
   tensor->extra = NULL;
-  if (buffer->usage != GG_USAGE_COMPUTE || tensor->view_src || !lg_ggml_only_names_memory(tensor))
+  if (lg_ggml_body(buffer)->usage != GG_USAGE_COMPUTE || tensor->view_src || !lg_ggml_only_names_memory(tensor))
     return GG_STATUS_SUCCESS;
   size_t size = ggml.nbytes(tensor);
   if (size > LG_LARGEST_GATHERED || own->inbox_used + size > INBOX_BYTES)
     return GG_STATUS_SUCCESS;
-  if (!own->inbox.size && lg_buffer_allocate(gpu_of(buffer->buft)->device, INBOX_BYTES, &own->inbox) != LG_OK)
+  if (!own->inbox.size && lg_buffer_allocate(gpu_holding(buffer)->device, INBOX_BYTES, &own->inbox) != LG_OK)
     return GG_STATUS_SUCCESS; // it stays where ggml put it
   tensor->extra = (void *)(pretended_base + own->inbox_used);
   own->inbox_used += size + -size % ALIGNMENT;
@@ -129,30 +133,30 @@ static void *get_base(gg_buffer *buffer) {
 }
 
 static void memset_tensor(gg_buffer *buffer, gg_tensor *tensor, uint8_t value, size_t offset, size_t size) {
-  lg_gpu *gpu = gpu_of(buffer->buft);
+  lg_gpu *gpu = gpu_holding(buffer);
   fill(gpu, place_of(gpu, tensor, offset), value, size);
 }
 
 static void set_tensor(gg_buffer *buffer, gg_tensor *tensor, const void *data, size_t offset, size_t size) {
-  lg_gpu *gpu = gpu_of(buffer->buft);
+  lg_gpu *gpu = gpu_holding(buffer);
   if (!lg_ggml_upload(gpu, tensor, data, offset, size))
     lg_queue_finish(&gpu->queue);
 }
 
 static void get_tensor(gg_buffer *buffer, const gg_tensor *tensor, void *data, size_t offset, size_t size) {
-  lg_gpu *gpu = gpu_of(buffer->buft);
+  lg_gpu *gpu = gpu_holding(buffer);
   lg_ggml_download(gpu, tensor, data, offset, size);
   lg_queue_finish(&gpu->queue);
 }
 
 static bool cpy_tensor(gg_buffer *buffer, const gg_tensor *from, gg_tensor *to) {
-  return lg_ggml_copy(gpu_of(buffer->buft), from, to);
+  return lg_ggml_copy(gpu_holding(buffer), from, to);
 }
 
 static void clear(gg_buffer *buffer, uint8_t value) {
   const storage *own = storage_of(buffer);
-  fill(gpu_of(buffer->buft), (place){own->memory, 0}, value, own->memory.size);
-  fill(gpu_of(buffer->buft), (place){own->inbox, 0}, value, own->inbox.size);
+  fill(gpu_holding(buffer), (place){own->memory, 0}, value, own->memory.size);
+  fill(gpu_holding(buffer), (place){own->inbox, 0}, value, own->inbox.size);
 }
 
 static gg_buffer *allocate(gg_buffer_type *type, size_t size) {
@@ -179,7 +183,7 @@ static gg_buffer *allocate(gg_buffer_type *type, size_t size) {
 // Pinned memory, which is the CPU backend's in all but how it is allocated.
 
 static void free_pinned(gg_buffer *buffer) {
-  lg_host_free(gpu_of(buffer->buft)->device, buffer->context);
+  lg_host_free(gpu_holding(buffer)->device, lg_ggml_body(buffer)->context);
 }
 
 static gg_buffer *allocate_pinned(gg_buffer_type *type, size_t size) {
@@ -189,8 +193,8 @@ static gg_buffer *allocate_pinned(gg_buffer_type *type, size_t size) {
     return ggml.backend_buft_alloc_buffer(ggml.backend_cpu_buffer_type(), size);
   }
   gg_buffer *buffer = ggml.backend_cpu_buffer_from_ptr(data, size);
-  buffer->buft = type;
-  buffer->iface.free_buffer = free_pinned;
+  lg_ggml_body(buffer)->buft = type;
+  ((gg_buffer_calls *)buffer)->free_buffer = free_pinned;
   return buffer;
 }
 

@@ -1,6 +1,7 @@
 #include "outline.h"
 
 #include "buffer.h"
+#include "ggml/host.h"
 #include "restate.h"
 
 #include <stdlib.h>
@@ -28,7 +29,7 @@ static void append(lg_outline *outline, const void *facts, size_t size) {
 static void trace_tensor(lg_outline *outline, const gg_tensor *tensor) {
   const gg_tensor *owner = lg_ggml_owner(tensor);
   tensor_facts facts = {.type = tensor->type,
-                        .usage = owner->buffer ? owner->buffer->usage : 0,
+                        .usage = owner->buffer ? lg_ggml_body(owner->buffer)->usage : 0,
                         .holder = owner->buffer,
                         .data = tensor->data,
                         .extra = owner->extra};

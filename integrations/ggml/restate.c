@@ -75,7 +75,7 @@ const char *lg_ggml_restate(lg_gpu *gpu, const gg_tensor *node, lg_placement pla
 
   // Weights that ggml brings from the host for one run lie in a buffer of another kind.
   const gg_buffer *weights = node->src[0] ? lg_ggml_owner(node->src[0])->buffer : NULL;
-  if (weights && weights->usage == GG_USAGE_WEIGHTS && weights->buft == &gpu->memory)
+  if (weights && lg_ggml_body(weights)->usage == GG_USAGE_WEIGHTS && lg_ggml_body(weights)->buft == &gpu->memory)
     op->flags |= LG_CONSTANT_WEIGHTS;
   return restate_tensor(gpu, node, placement, restated, &restated->result);
 }

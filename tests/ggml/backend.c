@@ -68,6 +68,14 @@ static gg_device *device_of_long_buffer_type(gg_buffer_type *type) {
   return type->v3.device;
 }
 
+static gg_buffer_type *type_of_long_buffer(gg_buffer *buffer) {
+  return ((gg_buffer_body *)((gg_buffer_calls *)buffer + 1))->buft;
+}
+
+static size_t size_of_long_buffer(gg_buffer *buffer) {
+  return ((gg_buffer_body *)((gg_buffer_calls *)buffer + 1))->size;
+}
+
 static gg_tensor *scale_with_later_parameters(gg_context *owner, gg_tensor *source, float factor) {
   gg_tensor *result = real.scale(owner, source, factor);
   result->op_params[1] = result->op_params[0];
@@ -99,7 +107,7 @@ static void refuses_a_ggml_that_it_cannot_vouch_for(void **state) {
   assert_says(lg_ggml_find_host((const void *)_cmocka_run_group_tests, &other), "it has no function ggml_");
 }
 
-static void knows_version_3_by_its_buffer_types(void **state) {
+static void knows_both_layouts_of_version_3(void **state) {
   (void)state;
   gg_host other = real;
   other.backend_buft_get_device = device_of_long_buffer_type;
@@ -107,6 +115,12 @@ static void knows_version_3_by_its_buffer_types(void **state) {
   assert_null(lg_ggml_vouch_for(&other));
   assert_true(other.long_buffer_types);
   assert_int_equal(other.api_version, 3);
+  assert_int_equal(other.buffer_body_offset, 11 * sizeof(void *));
+  other.backend_buffer_get_type = type_of_long_buffer;
+  assert_says(lg_ggml_vouch_for(&other), "struct ggml_backend_buffer has another layout");
+  other.backend_buffer_get_size = size_of_long_buffer;
+  assert_null(lg_ggml_vouch_for(&other));
+  assert_int_equal(other.buffer_body_offset, 14 * sizeof(void *));
 }
 
 // A fork in which Q8_0 has another number, and Q8_0's number is another format.
@@ -329,7 +343,7 @@ static void only_what_nothing_reads_later_is_temporary(void **state) {
 int main(void) {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, start, finish)
   const struct CMUnitTest tests[] = {
-      TEST(refuses_a_ggml_that_it_cannot_vouch_for),     TEST(knows_version_3_by_its_buffer_types),
+      TEST(refuses_a_ggml_that_it_cannot_vouch_for),     TEST(knows_both_layouts_of_version_3),
       TEST(finds_types_by_name_and_checks_their_blocks), TEST(declines_what_a_later_ggml_adds_to_an_op),
       TEST(never_lets_a_model_be_split_over_one_card),   TEST(gathered_writes_arrive_in_order),
       TEST(a_step_is_one_upload_and_is_planned_once),    TEST(only_what_nothing_reads_later_is_temporary),

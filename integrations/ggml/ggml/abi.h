@@ -64,7 +64,7 @@ typedef struct {
   bool no_alloc;
 } gg_init_params;
 
-// Buffer types, the one structure that differs between the two versions.
+// Buffer types, which differ between the two versions.
 
 typedef struct {
   const char *(*get_name)(gg_buffer_type *);
@@ -115,15 +115,16 @@ typedef struct {
   bool (*cpy_tensor)(gg_buffer *, const gg_tensor *from, gg_tensor *to);
   void (*clear)(gg_buffer *, uint8_t value);
   void (*reset)(gg_buffer *);
+  void *set_tensor_n, *get_tensor_n, *cpy_tensor_n; // came partway through version 3
 } gg_buffer_calls;
 
-struct gg_buffer {
-  gg_buffer_calls iface;
+// A buffer is its calls, with or without those three, and then this.
+typedef struct {
   gg_buffer_type *buft;
   void *context;
   size_t size;
   int32_t usage;
-};
+} gg_buffer_body;
 
 // Backends: ggml's word for a stream of work on a device.
 

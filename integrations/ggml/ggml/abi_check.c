@@ -47,6 +47,7 @@ SAME_FIELD(gg_tensor, ggml_tensor, view_src);
 SAME_FIELD(gg_tensor, ggml_tensor, view_offs);
 SAME_FIELD(gg_tensor, ggml_tensor, data);
 SAME_FIELD(gg_tensor, ggml_tensor, name);
+SAME_FIELD(gg_tensor, ggml_tensor, extra);
 
 SAME_SIZE(gg_cgraph, ggml_cgraph);
 SAME_FIELD(gg_cgraph, ggml_cgraph, size);
@@ -71,18 +72,31 @@ SAME_FIELD(buffer_type, ggml_backend_buffer_type, iface.is_host);
 SAME_FIELD(buffer_type, ggml_backend_buffer_type, device);
 SAME_FIELD(buffer_type, ggml_backend_buffer_type, context);
 
-SAME_SIZE(gg_buffer, ggml_backend_buffer);
-SAME_FIELD(gg_buffer, ggml_backend_buffer, iface.free_buffer);
-SAME_FIELD(gg_buffer, ggml_backend_buffer, iface.get_base);
-SAME_FIELD(gg_buffer, ggml_backend_buffer, iface.memset_tensor);
-SAME_FIELD(gg_buffer, ggml_backend_buffer, iface.set_tensor);
-SAME_FIELD(gg_buffer, ggml_backend_buffer, iface.get_tensor);
-SAME_FIELD(gg_buffer, ggml_backend_buffer, iface.cpy_tensor);
-SAME_FIELD(gg_buffer, ggml_backend_buffer, iface.clear);
-SAME_FIELD(gg_buffer, ggml_backend_buffer, buft);
-SAME_FIELD(gg_buffer, ggml_backend_buffer, context);
-SAME_FIELD(gg_buffer, ggml_backend_buffer, size);
-SAME_FIELD(gg_buffer, ggml_backend_buffer, usage);
+// The calls that came last are optional, and the backend leaves them out.
+typedef struct {
+  char calls[sizeof(struct ggml_backend_buffer_i)];
+  gg_buffer_body body;
+} buffer;
+#define SAME_IN_BODY(field)                                                                                            \
+  AGREE(offsetof(buffer, body.field) == offsetof(struct ggml_backend_buffer, field), "ggml_backend_buffer." #field)
+
+AGREE(sizeof(struct ggml_backend_buffer_i) == offsetof(gg_buffer_calls, set_tensor_n) ||
+          sizeof(struct ggml_backend_buffer_i) == sizeof(gg_buffer_calls),
+      "the size of ggml_backend_buffer_i");
+SAME_SIZE(buffer, ggml_backend_buffer);
+SAME_FIELD(gg_buffer_calls, ggml_backend_buffer_i, free_buffer);
+SAME_FIELD(gg_buffer_calls, ggml_backend_buffer_i, get_base);
+SAME_FIELD(gg_buffer_calls, ggml_backend_buffer_i, memset_tensor);
+SAME_FIELD(gg_buffer_calls, ggml_backend_buffer_i, set_tensor);
+SAME_FIELD(gg_buffer_calls, ggml_backend_buffer_i, get_tensor);
+SAME_FIELD(gg_buffer_calls, ggml_backend_buffer_i, cpy_tensor);
+SAME_FIELD(gg_buffer_calls, ggml_backend_buffer_i, clear);
+SAME_FIELD(gg_buffer_calls, ggml_backend_buffer_i, reset);
+SAME_FIELD(gg_buffer_calls, ggml_backend_buffer_i, init_tensor);
+SAME_IN_BODY(buft);
+SAME_IN_BODY(context);
+SAME_IN_BODY(size);
+SAME_IN_BODY(usage);
 
 SAME_SIZE(gg_event, ggml_backend_event);
 SAME_FIELD(gg_event, ggml_backend_event, device);

@@ -48,8 +48,9 @@ static const char *check_interfaces(gg_host *host) {
   host->long_buffer_types = buffer_type_device == offsetof(gg_buffer_type_3, device);
   if (!host->long_buffer_types && buffer_type_device != offsetof(gg_buffer_type_2, device))
     return "its struct ggml_backend_buffer_type has another layout";
-  if ((uintptr_t)host->backend_buffer_get_type(probe) != offsetof(gg_buffer, buft) ||
-      host->backend_buffer_get_size(probe) != offsetof(gg_buffer, size))
+  size_t body = host->buffer_body_offset = (uintptr_t)host->backend_buffer_get_type(probe);
+  if ((body != offsetof(gg_buffer_calls, set_tensor_n) && body != sizeof(gg_buffer_calls)) ||
+      host->backend_buffer_get_size(probe) != body + offsetof(gg_buffer_body, size))
     return "its struct ggml_backend_buffer has another layout";
   if ((uintptr_t)host->backend_get_device(probe) != offsetof(gg_backend, device))
     return "its struct ggml_backend has another layout";

@@ -59,16 +59,21 @@ typedef struct {
 #undef GG_MEMBER
   int api_version;
   bool long_buffer_types; // they are gg_buffer_type_3
+  size_t buffer_body_offset;
 } gg_host;
 
 extern gg_host ggml;
+
+static inline gg_buffer_body *lg_ggml_body(const gg_buffer *buffer) {
+  return (gg_buffer_body *)((char *)buffer + ggml.buffer_body_offset);
+}
 
 // Each returns NULL, or why this ggml cannot be used.
 
 // Finds the functions of the library that holds `address`, and of those that it needs.
 const char *lg_ggml_find_host(const void *address, gg_host *host);
 
-// Has ggml read and write structures, and compares them with abi.h. Fills in the last two fields.
+// Has ggml read and write structures, and compares them with abi.h. Fills in the last three fields.
 const char *lg_ggml_vouch_for(gg_host *host);
 
 // A tensor's place in `use_counts`, which are those of the whole graph of which this one may be a part; or -1.
