@@ -5,9 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-// A change must gain this much, or a GPU's noise would pick the winner.
-static const double least_gain = 0.005;
-
 typedef struct settings {
   json_t **items;
   size_t count;
@@ -94,7 +91,7 @@ static bool measure(descent *d, size_t first) {
     printf("  %14.2f  %s\n", candidate->cost, lg_setting_name(fresh[i]));
     if (first + i == 0)
       d->first_cost = candidate->cost;
-    if (candidate->cost < d->best_cost * (1 - least_gain)) {
+    if (candidate->cost < d->best_cost * (1 - LG_LEAST_GAIN)) {
       d->best_cost = candidate->cost;
       d->best = fresh[i];
     }
@@ -126,6 +123,29 @@ json_t *lg_search_run(const lg_search *search) {
   return d.best;
 }
 
+static void add_once(lg_names *list, int64_t number) {
+  const char *text = lg_string("%lld", (long long)number);
+  if (lg_names_find(list, text) < 0)
+    lg_names_add(list, text);
+}
+
+// The shapes are each pair of rows and k, at each count of tokens.
+static bool describe_search(const lg_search *search, const char *parent) {
+  lg_names rows = {0}, k = {0}, tokens = {0};
+  for (const lg_shape *shape = search->shapes; shape != search->shapes + search->shape_count; shape++) {
+    add_once(&tokens, shape->tokens);
+    if (shape->tokens == search->shapes->tokens) {
+      lg_names_add(&rows, lg_string("%lld", (long long)shape->rows));
+      lg_names_add(&k, lg_string("%lld", (long long)shape->k));
+    }
+  }
+  const char *text = lg_string("%s\n--format\n%s\n--op\n%s\n--rows\n%s\n--k\n%s\n--tokens\n%s\n",
+                               lg_setting_name(lg_setting_at_start(search)), search->job.format->facts.name,
+                               search->job.op->name, lg_names_join(&rows, ","), lg_names_join(&k, ","),
+                               lg_names_join(&tokens, ","));
+  return lg_file_install(lg_string("%s/" LG_SEARCH_FILE, parent), text, strlen(text));
+}
+
 // With no measurement to steer by: the start, each single change, then each further change, nearest first.
 bool lg_search_export(const lg_search *search, const char *parent) {
   settings list = {0};
@@ -144,5 +164,5 @@ bool lg_search_export(const lg_search *search, const char *parent) {
       print_rejection(list.items[i], reasons[i]);
   }
   printf("  %zu candidates are in %s\n", written, parent);
-  return written || lg_failure("no candidate for %s of %s can be built", search->job.choice, lg_job_stem(&search->job));
+  return written ? describe_search(search, parent) : lg_failure("no candidate for %s of %s can be built", search->job.choice, lg_job_stem(&search->job));
 }

@@ -39,4 +39,7 @@ int lg_command_bench(int argc, char **argv, const lg_provider *provider);
 // `lanegen-run tune DIR`: ranks the kernel folders inside DIR.
 int lg_command_tune(int argc, char **argv);
 
+// `lanegen-run report`: checks, times and tunes on this machine, and writes one file.
+int lg_command_report(int argc, char **argv, const char *version);
+
 #endif

@@ -34,4 +34,11 @@ bool lg_rank(lg_ranking *ranking, lg_candidate *candidates, size_t count, lg_pro
 bool lg_shape_schedule(lg_planner *planner, lg_op_kind op, const lg_format_facts *format, const lg_format_facts *second,
                        lg_shape shape, lg_schedule *schedule, lg_problem *problem);
 
+// A change must gain this much, or a GPU's noise would pick the winner.
+#define LG_LEAST_GAIN 0.005
+
+// Beside a folder's candidates: the name of the present setting, and then the options of `lanegen-run tune` that they
+// were made for, a word a line.
+#define LG_SEARCH_FILE "search.txt"
+
 #endif
