@@ -23,7 +23,7 @@ int main(int argc, char **argv) {
                                         {"check", "run kernels against expected values", check},
                                         {"bench", "time an op on a GPU, or count its work on the simulator", bench},
                                         {"tune", "rank a folder of candidates", lg_command_tune},
-{"report", "check and time everything on this GPU, for a bug report", report},
+                                        {"report", "check and time everything on this GPU, for a bug report", report},
                                         {0}};
   static const lg_program program = {"lanegen-run", LG_VERSION, "Runs the kernels that `lanegen build` wrote.",
                                      .commands = commands};

@@ -1,5 +1,7 @@
 #include "bench/floor.h"
 
+#include "bench/replay.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -78,4 +80,55 @@ bool lg_floor_time(lg_device *device, lg_cuda_extras *cuda, lg_raw_kernel *kerne
   }
   *us = best;
   return true;
+}
+
+typedef struct {
+  lg_rig *rig;
+  lg_op op;
+  lg_tensor rows, sums;
+  lg_floor_reads reads;
+  int64_t ops;
+} sum_launches;
+
+static bool launch_sums(void *context, lg_problem *problem) {
+  sum_launches *all = context;
+  for (int64_t i = 0; i < all->ops; i++) {
+    all->rows.offset = (uint64_t)(i % all->reads.copies) * all->reads.stride;
+    if (!lg_succeeded(lg_launch(all->rig->context, &all->op, (lg_buffer){0}, 0), problem))
+      return false;
+  }
+  return true;
+}
+
+static bool wait_for_sums(void *context, lg_problem *problem) {
+  return lg_succeeded(lg_device_synchronize(((sum_launches *)context)->rig->device), problem);
+}
+
+static lg_tensor float_rows(lg_buffer buffer, uint64_t length, uint64_t count) {
+  uint64_t row = length * sizeof(float);
+  return (lg_tensor){
+      LG_TYPE_F32, {(int64_t)length, (int64_t)count, 1, 1}, {sizeof(float), row, row * count, row * count}, buffer, 0};
+}
+
+bool lg_floor_time_by_op(lg_rig *rig, lg_floor_reads reads, double *us, lg_problem *problem) {
+  enum { SHORTEST_ROW = 1024, LONGEST_ROW = 16384 };
+  const lg_signature *op = lg_op_named(rig->ops, LG_FLOOR_OP, &(lg_problem){{0}});
+  uint64_t floats = reads.bytes / sizeof(float);
+  *us = 0;
+  if (!op || !lg_rig_has_op(rig, op) || floats < SHORTEST_ROW)
+    return true;
+  lg_buffer sums = {0};
+  bool ok = lg_succeeded(lg_buffer_allocate(rig->device, floats / SHORTEST_ROW * sizeof(float), &sums), problem);
+  for (uint64_t length = SHORTEST_ROW; ok && length <= LONGEST_ROW && length <= floats; length *= 4) {
+    uint64_t count = floats / length;
+    sum_launches all = {rig, .rows = float_rows(reads.buffer, length, count), .sums = float_rows(sums, 1, count),
+                        .reads = reads, .ops = (FLOOR_LEAST_OPS + reads.copies - 1) / reads.copies * reads.copies};
+    all.op = (lg_op){.kind = op->kind, .src = {&all.rows}, .dst = &all.sums};
+    double time = 0;
+    ok = lg_replay_time(&(lg_replay){&all, launch_sums, wait_for_sums, all.ops}, 0, &time, problem);
+    time *= (double)floats / (double)(count * length); // for the bytes that fill no row
+    *us = *us > 0 ? fmin(*us, time) : time;
+  }
+  lg_buffer_free(rig->device, sums);
+  return ok;
 }

@@ -139,10 +139,12 @@ static bool time_launches(timing *t, double *us, lg_problem *problem) {
 static bool time_floor(const timing *t, lg_problem *problem) {
   lg_bench *bench = t->bench;
   lg_floor_reads reads = {bench->copies, t->copy_stride, lg_trial_usage(t->trial).bytes, t->cycle.copies};
-  if (bench->cuda && bench->wants_floor && (bench->floor_us == 0 || bench->floor_bytes != reads.bytes)) {
+  if (bench->wants_floor && (bench->floor_us == 0 || bench->floor_bytes != reads.bytes)) {
     lg_device *device = bench->rig->device;
-    if ((!bench->floor && !lg_floor_load(device, &bench->floor, problem)) ||
-        !lg_floor_time(device, bench->cuda, bench->floor, reads, &bench->floor_us, problem))
+    bool ok = bench->cuda ? (bench->floor || lg_floor_load(device, &bench->floor, problem)) &&
+                                lg_floor_time(device, bench->cuda, bench->floor, reads, &bench->floor_us, problem)
+                          : lg_floor_time_by_op(bench->rig, reads, &bench->floor_us, problem);
+    if (!ok)
       return false;
   }
   bench->floor_bytes = reads.bytes;

@@ -1,4 +1,5 @@
 #include "bench/cublas.h"
+#include "bench/floor.h"
 #include "bench/peer.h"
 #include "commands/report.h"
 #include "commands/sweep.h"
@@ -147,6 +148,9 @@ static bool start(sweep *s, lg_cells cells, lg_problem *problem) {
   }
   if (!needs.count)
     return lg_problem_set(problem, "%s: %s", lg_cell_describe(&s->rig, &cells.items[cells.count - 1]), problem->text);
+  const char *device = s->rig.request.device;
+  if (device && strcmp(device, "hip") == 0 && lg_op_named(s->rig.ops, LG_FLOOR_OP, &(lg_problem){{0}}))
+    lg_need_add(&needs, LG_FLOOR_OP, NULL, NULL);
   bool ok = lg_rig_start(&s->rig, needs, problem);
   free(needs.items);
   return ok;

@@ -183,7 +183,8 @@ static void report_checks(report *r) {
   if (quote_checks(r, run(r, check, (const char *[]){"check", NULL}), "the check"))
     return;
   // A crash hides all that comes after it.
-  for (const lg_format_facts *format = r->rig.known.items; format != r->rig.known.items + r->rig.known.count; format++) {
+  for (const lg_format_facts *format = r->rig.known.items; format != r->rig.known.items + r->rig.known.count;
+       format++) {
     lg_step step = run(r, check, (const char *[]){"check", "--format", format->name, NULL});
     if (step.ok)
       lg_text_printf(&r->text, "    %s alone passes\n", format->name);
@@ -207,10 +208,10 @@ static void report_op(report *r, const lg_signature *op) {
     return;
   begin(r, lg_string("Times of %s", op->name));
   bool is_attention = op->family == LG_FAMILY_ATTENTION;
-  lg_step step = run(r, bench,
-                     (const char *[]){"bench", "--op", op->name, "--format", lg_names_join(&formats, ","), "--tokens",
-                                      r->tokens, "--sustain", r->sustain, "--rows", r->rows, is_attention ? NULL : "--k",
-                                      r->k, NULL});
+  lg_step step =
+      run(r, bench,
+          (const char *[]){"bench", "--op", op->name, "--format", lg_names_join(&formats, ","), "--tokens", r->tokens,
+                           "--sustain", r->sustain, "--rows", r->rows, is_attention ? NULL : "--k", r->k, NULL});
   for (size_t i = 0; i < step.lines.count; i++) {
     const char *line = step.lines.items[i], *own = strstr(line, "format=");
     if (!starts(line, "device: "))
@@ -281,10 +282,11 @@ int lg_command_report(int argc, char **argv, const char *version) {
       {"sustain", "MS", "as for bench; default 100", .number = &sustain},
       {"patience", "S", "stop a step after this many seconds; default 3600", .number = &r.patience},
       {0}};
-  const lg_usage usage = {"report --kernels DIR [--candidates DIR] [-o FILE]",
-                          "Finds the GPU and its driver, checks every kernel, times the main ones, and writes a report\n"
-                          "to paste into a bug report.",
-                          .options = options};
+  const lg_usage usage = {
+      "report --kernels DIR [--candidates DIR] [-o FILE]",
+      "Finds the GPU and its driver, checks every kernel, times the main ones, and writes a report\n"
+      "to paste into a bug report.",
+      .options = options};
   int status = 0;
   if (!lg_options_parse(&usage, argc, argv, NULL, &status))
     return status;

@@ -96,7 +96,8 @@ static bool note_winner(const lg_contest *c, lg_cells cells, const char *present
   for (const lg_cell *cell = cells.items; cell != cells.items + cells.count; cell++)
     if (!format || cell->recipe.format != format || cell->op != cells.items->op)
       return lg_problem_set(problem, "a tuning file needs the candidates' one format and op: give --format and --op");
-  winners->judge = c->rig.take_counts ? "the simulator's cost model" : lg_string("%s", lg_device_describe(c->rig.device)->name);
+  winners->judge =
+      c->rig.take_counts ? "the simulator's cost model" : lg_string("%s", lg_device_describe(c->rig.device)->name);
   winners->items = lg_keep_room(winners->items, winners->count, sizeof(lg_winner));
   winners->items[winners->count++] = (lg_winner){
       {lg_string("%s", c->rig.target), lg_string("%s", format->name), lg_string("%s", cells.items->op->name)},
@@ -144,8 +145,9 @@ int lg_command_tune(int argc, char **argv) {
   if (!lg_call_parse(&call, usage, argc, argv, &status))
     return status;
   lg_winners winners = {0};
-  bool ok = !file || access(file, F_OK) != 0 ||
-            lg_problem_set(&call.problem, "%s exists, and lanegen-run cannot add to a tuning file: name a new one", file);
+  bool ok =
+      !file || access(file, F_OK) != 0 ||
+      lg_problem_set(&call.problem, "%s exists, and lanegen-run cannot add to a tuning file: name a new one", file);
   for (size_t i = 0; ok && i < call.operands.count; i++)
     ok = rank_folder(&call, asked, call.operands.items[i], file ? &winners : NULL);
   return lg_call_end(&call, ok && (!file || lg_winners_write(winners, file, &call.problem)));

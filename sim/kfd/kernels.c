@@ -16,6 +16,7 @@ typedef struct known_kernel {
   uint64_t descriptor, image; // addresses
   lg_code_object object;
   lg_program program;
+  bool is_runtimes; // one of their own copies and fills
 } known_kernel;
 
 static known_kernel *known_kernels;
@@ -53,7 +54,8 @@ static void read_kernel(known_kernel *known) {
     lg_kfd_fault("no kernel has its descriptor at 0x%" PRIx64, known->descriptor);
   // The runtimes' own kernels are older than some of the rules, and not ours to mend.
   static const char hips_own[] = "__amd_rocclr_";
-  known->program.skips_hazards = !image || strncmp(known->program.kernel->name, hips_own, strlen(hips_own)) == 0;
+  known->is_runtimes = !image || strncmp(known->program.kernel->name, hips_own, strlen(hips_own)) == 0;
+  known->program.skips_hazards = known->is_runtimes;
 }
 
 // The runtime may have loaded other code in its place.
@@ -121,7 +123,8 @@ void lg_kfd_run_kernel(const lg_aql_dispatch *packet, uint64_t address) {
     launch.grid[axis] = (packet->items[axis] - 1) / packet->workgroup_size[axis] + 1;
   }
   read_setting("LANEGEN_SIM_SEED", &launch.seed);
-  read_setting("LANEGEN_SIM_STEPS", &launch.step_limit);
+  if (!known->is_runtimes)
+    read_setting("LANEGEN_SIM_STEPS", &launch.step_limit);
   lg_sim_dispatch counts = {0};
   char fault[LG_FAULT_SIZE];
   if (!lg_run_dispatch(&launch, &counts, fault))

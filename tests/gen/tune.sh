@@ -39,6 +39,22 @@ test_candidates_travel_to_a_machine_without_llvm() {
   says "${winner%%,*},"
 }
 
+test_a_machine_without_llvm_writes_a_tuning_file() {
+  local runner=$LG_BINARY_DIR/bin/lanegen-run
+  exits 0 lanegen tune --format q8_0 --shape 64x512 --budget 2 --candidates all/one
+  exits 0 lanegen tune --format q8_0 --shape 64x512 --tokens 4 --budget 2 --candidates all/four
+  exits 0 "$runner" tune all/one all/four --device sim -o tuned.lua
+  exits 1 "$runner" tune all/one --device sim -o tuned.lua
+  says "tuned.lua exists"
+  said=$(lua5.4 -e 'for knob, value in pairs(dofile("tuned.lua").gfx1151.q8_0.mul_mat) do print(knob .. "=" .. value) end')
+  says decode1.rows= decode4.rows=
+  exits 0 lanegen build --format q8_0 --op mul_mat,get_rows --tuning tuned.lua -o kernels
+  exits 0 "$runner" report --kernels kernels --device sim --rows 64 --k 512 --tokens 1 --candidates all
+  equal "$(<lanegen-tuning.lua)" "$(<tuned.lua)"
+  said=$(<lanegen-report.md)
+  says "$(<tuned.lua)" valu_per_weight=
+}
+
 test_each_format_adds_to_the_file() {
   exits 0 lanegen tune --format q4_0,q4_1,q5_0,q8_0 --record --knob decode1.rows=1 -o tuned.lua
   equal "$(grep -c decode1.rows tuned.lua)" 4

@@ -34,7 +34,35 @@ test_results_are_those_of_the_plain_simulator() {
 test_a_fault_names_the_kernel_and_ends_the_process() {
   build_kernels
   LANEGEN_SIM_STEPS=1 exits 1 check_kernels
-  says "lanegen-kfd: kernel " "an endless loop"
+  says "lanegen-kfd: kernel " f32 "an endless loop"
+}
+
+report() {
+  "$LG_BINARY_DIR/bin/lanegen-run" report --kernels kernels --rows 8 --k 256 --tokens 1 --sustain 1 "$@"
+}
+
+test_a_report_finds_the_gpu_and_times_it() {
+  build_kernels
+  exits 0 report
+  said=$(<lanegen-report.md)
+  says "HIP 0: lanegen simulator, gfx1151, 40 compute units" "library: libamdhip64.so." " passed, 0 failed" \
+    "format=f32  op=mul_mat  rows=8" " us="
+  does_not_say FAILED
+}
+
+test_a_report_outlives_a_fault() {
+  build_kernels
+  LANEGEN_SIM_STEPS=1 exits 1 report -o faulty.md
+  said=$(<faulty.md)
+  says "an endless loop" "**FAILED**: the check of f32 alone" "**FAILED**: the timing"
+}
+
+test_a_report_names_the_target_that_is_missing() {
+  build_kernels
+  LANEGEN_SIM_TARGET=gfx1201 exits 1 report
+  said=$(<lanegen-report.md)
+  says gfx1201 "**FAILED**: the search for a GPU"
+  does_not_say "## Checks"
 }
 
 test_generic_code_is_refused_with_advice() {

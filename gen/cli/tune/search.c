@@ -139,10 +139,10 @@ static bool describe_search(const lg_search *search, const char *parent) {
       lg_names_add(&k, lg_string("%lld", (long long)shape->k));
     }
   }
-  const char *text = lg_string("%s\n--format\n%s\n--op\n%s\n--rows\n%s\n--k\n%s\n--tokens\n%s\n",
-                               lg_setting_name(lg_setting_at_start(search)), search->job.format->facts.name,
-                               search->job.op->name, lg_names_join(&rows, ","), lg_names_join(&k, ","),
-                               lg_names_join(&tokens, ","));
+  const char *text =
+      lg_string("%s\n--format\n%s\n--op\n%s\n--rows\n%s\n--k\n%s\n--tokens\n%s\n",
+                lg_setting_name(lg_setting_at_start(search)), search->job.format->facts.name, search->job.op->name,
+                lg_names_join(&rows, ","), lg_names_join(&k, ","), lg_names_join(&tokens, ","));
   return lg_file_install(lg_string("%s/" LG_SEARCH_FILE, parent), text, strlen(text));
 }
 
@@ -164,5 +164,6 @@ bool lg_search_export(const lg_search *search, const char *parent) {
       print_rejection(list.items[i], reasons[i]);
   }
   printf("  %zu candidates are in %s\n", written, parent);
-  return written ? describe_search(search, parent) : lg_failure("no candidate for %s of %s can be built", search->job.choice, lg_job_stem(&search->job));
+  return written ? describe_search(search, parent)
+                 : lg_failure("no candidate for %s of %s can be built", search->job.choice, lg_job_stem(&search->job));
 }
