@@ -25,9 +25,8 @@ static size_t list_tenancies(const lg_rt_flow *flow, tenancy *all) {
       } else if (access->writes) {
         // A node may write over what it reads, as its caller had it. A fused step is not known to bear that.
         int32_t now = 2 * position + !step->pattern;
-        all[access->value] =
-            (tenancy){value->span, value->dense ? now : BEFORE_THE_GRAPH, value->lasting ? AFTER_THE_GRAPH : now,
-                      value->movable ? access->value : LG_RT_NONE};
+        all[access->value] = (tenancy){value->span, now, value->lasting ? AFTER_THE_GRAPH : now,
+                                       value->movable ? access->value : LG_RT_NONE};
       } else if (!value->lasting) {
         all[access->value].to = 2 * position;
       }

@@ -18,6 +18,7 @@ add_dependencies(runtime_fixture mock_old_driver)
 foreach(name devices failures library ops plans)
   lanegen_add_test(runtime_${name} SOURCES ${name}.c LIBRARIES runtime_fixture)
 endforeach()
+lanegen_add_test(runtime_graphs SOURCES graphs.c toy_ops.c LIBRARIES runtime_fixture)
 lanegen_add_test(runtime_threads SOURCES threads.c LIBRARIES runtime_fixture LABELS threaded)
 target_link_options(test_runtime_failures PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=strdup,--wrap=free)
 

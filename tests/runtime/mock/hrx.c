@@ -180,27 +180,51 @@ void hrx_event_release(void *event) {
 }
 
 // These graphs hold nothing. The simulator's are the ones that run.
+// A graph is its launches, which leave the log until it is launched.
+typedef struct {
+  size_t count;
+  mock_launch launches[8];
+} mock_graph;
+
 lg_hrx_status hrx_graph_create(void *device, uint32_t flags, void **graph) {
   MAY_FAIL;
   REQUIRE(device && flags == 0);
-  *graph = mock_hold(1);
+  *graph = mock_hold(sizeof(mock_graph));
   return NULL;
 }
 
 lg_hrx_status hrx_graph_add_kernel_node(void *graph, void *const *after, size_t after_count,
                                         const lg_hrx_kernel_node *kernel, void **node) {
-  MAY_FAIL;
-  REQUIRE(kernel && (!after_count || *after == graph));
+  mock_graph *own = graph;
+  REQUIRE(own->count < 8 && after_count == (own->count > 0) && (!after_count || *after == graph));
+  lg_hrx_status status =
+      hrx_stream_dispatch(NULL, kernel->executable, kernel->ordinal, &kernel->config, kernel->constants,
+                          kernel->constants_size, kernel->bindings, kernel->binding_count, 0);
+  if (!status)
+    own->launches[own->count++] = mock.launches[--mock.launch_count % MOCK_LOG_SIZE];
   *node = graph;
-  return NULL;
+  return status;
 }
 
 lg_hrx_status hrx_graph_instantiate(void *graph, uint32_t flags, void **executable) {
-  return hrx_graph_create(graph, flags, executable);
+  lg_hrx_status status = hrx_graph_create(graph, flags, executable);
+  if (!status)
+    *(mock_graph *)*executable = *(mock_graph *)graph;
+  mock.graphs_built += !status;
+  return status;
 }
 
 lg_hrx_status hrx_graph_exec_launch(void *executable, void *stream) {
-  return hrx_event_record(executable, stream);
+  MAY_FAIL;
+  const mock_graph *graph = executable;
+  for (size_t i = 0; i < graph->count; i++) {
+    mock_launch *launch = &mock.launches[mock.launch_count++ % MOCK_LOG_SIZE];
+    *launch = graph->launches[i];
+    launch->stream = stream;
+  }
+  mock.graphs_launched++;
+  mock.queued = true;
+  return NULL;
 }
 
 void hrx_graph_release(void *graph) {
