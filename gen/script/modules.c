@@ -35,7 +35,8 @@ static const struct home {
 } homes[] = {{"lanegen.", "lua", "/lanegen", false},
              {"kernels.", "templates", "/kernels", false},
              {"targets.", "targets", "", false},
-             {"helpers.", "templates", "/helpers", true}};
+             {"helpers.", "templates", "/helpers", true},
+             {"ops.", "templates", "/ops", true}};
 
 static const struct home *home_of(const char *name) {
   for (size_t i = 0; i < LG_COUNT_OF(homes); i++)

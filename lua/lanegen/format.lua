@@ -38,6 +38,7 @@ local Group = {}
 ---@field header lg.Field[]
 ---@field codebooks lg.CodebookData[]
 ---@field lane function
+---@field encode? fun(weights: lg.List): table<string, any>
 ---@field where string
 local Format = {}
 Format.__index = Format
@@ -84,6 +85,14 @@ function Format:groups(index, block)
       "%s: the lane function must return an lg.group or a list of them", self.where)
   end
   return groups
+end
+
+---@param weights lg.List a block's
+---@return lg.List bytes of the block that holds them
+function Format:encoded(weights)
+  local fields = self.encode(weights)
+  guards.check_keys()
+  return layout.bytes(self.layout, fields, self.where)
 end
 
 ---@param on boolean
@@ -162,6 +171,7 @@ function format.new(spec)
     block_weights = check.integer(spec.weights, "'weights'", 1, 1024),
     lanes = check.integer(spec.lanes, "'lanes'", 1, spec.weights),
     lane = spec.lane,
+    encode = spec.encode,
     codebooks = {},
     where = host.where(),
   }, Format)
@@ -178,6 +188,13 @@ function format.new(spec)
   codebook.in_use = self.codebooks
   check_lanes(self)
   codebook.in_use = {}
+  if spec.encode ~= nil then
+    check.that(type(spec.encode) == "function", "'encode' must be a function")
+    check.that(self.header_bytes == 0, "'encode' writes single blocks, so a format with a header cannot have one")
+    self:encoded(list.map(self.block_weights, function()
+      return core.make("input", "float", 1, {})
+    end))
+  end
   return self
 end
 

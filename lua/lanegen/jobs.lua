@@ -51,8 +51,11 @@ end
 ---@param path string
 ---@return table
 function jobs.format(path)
-  return pick(load_format(path),
+  local loaded = load_format(path)
+  local described = pick(loaded,
     "name ggml_type hrx_format block_weights block_bytes header_bytes kv_cache block_type layout codebooks")
+  described.encode = loaded.encode ~= nil
+  return described
 end
 
 ---@param path string
@@ -98,6 +101,9 @@ function jobs.plan(job)
   local declared = op.load(job.op_file, op_language.environment(target))
   local settings, tuned = tuning.settings(job, first and first.name or "", declared.name)
   local planned = plan.new(declared, target, first, second, settings)
+  function planned.other_op(name)
+    return op.load(job.op_file:gsub("[^/]*$", name .. ".lua", 1), op_language.environment(target))
+  end
   local module = first and declared.kernels or declared.skeleton and "skeletons." .. declared.skeleton
   local refusal = require("kernels." .. (module or declared.kernels))(planned)
   -- Raised out here, where no kernel template's line takes the blame.

@@ -14,12 +14,12 @@ local keys = {
     ggml = false, ignores = false, params = false, rules = false, tests = false, bench = false,
     family = false, formats = false, kernels = false,
     element = false, row = false, scan = false, sort = false,
-    over = false, along = false, views = false, moves = false, narrow = false,
+    skeleton = false, over = false, cases = false, moves = false,
     commutes = false, stands_for = false,
   },
   input = {
-    [1] = true, [2] = true, optional = false, may_be_empty = false, repeats = false, like = false, read = false,
-    addend = false, at = false, written = false, partial = false,
+    [1] = true, [2] = true, optional = false, may_be_empty = false, repeats = false, like = false,
+    indexed = false, default = false, addend = false, at = false, written = false, partial = false,
   },
   result = { types = false, like = false, shape = false, may_be = false, partial = false, unordered = false },
   param = { [1] = true, [2] = true, at = false },
@@ -38,7 +38,8 @@ local keys = {
 ---@field unordered? boolean
 ---@field repeats? boolean along each dimension, to fill the result
 ---@field like? string the input whose shape and type it has
----@field read? "anywhere"|"singly" the formula gets the tensor, and not its values
+---@field indexed? boolean the formula gets at it by index, and is not handed its values
+---@field default? number stands for an element that is not read
 
 ---@class lg.OpParam
 ---@field name string
@@ -65,10 +66,8 @@ local keys = {
 ---@field skeleton? string the module of templates/kernels/skeletons that plans it from `formula`
 ---@field formula any
 ---@field over? fun(t: table<string, lg.PlanOperand>): any[]
----@field along? fun(t: table<string, lg.PlanOperand>): any
----@field views? fun(t: table<string, lg.PlanOperand>, p: table<string, lg.Expression>): lg.Views[]
----@field moves? boolean
----@field narrow? boolean
+---@field cases? fun(t: table<string, lg.PlanOperand>, p: table<string, lg.Expression>): table[]
+---@field moves? boolean it computes nothing, so numbers that keep their type keep their bits
 ---@field commutes? boolean its two inputs may change places
 ---@field stands_for? fun(pattern: fun(spec: table), op: table, t: table, p: table) see docs/fusion.md
 local Op = {}
@@ -116,14 +115,13 @@ local function parse_inputs(specs)
   local inputs, place = {}, -1
   for i, spec in ipairs(specs) do
     check.options(spec, "an input", keys.input)
-    check.that(({ anywhere = true, singly = true })[spec.read or "singly"], "'read' is \"anywhere\" or \"singly\"")
     if not spec.addend then
       place = check.integer(spec.at or place + 1, "an input's place", place + 1, MOST_INPUTS - 1)
     end
     local input = {
       name = identifier(spec[1], "an input's name"), buffer = spec.addend and "addend" or "src" .. place, types = {},
-      written = spec.written, partial = spec.partial,
-      optional = spec.optional, may_be_empty = spec.may_be_empty, repeats = spec.repeats, read = spec.read,
+      written = spec.written, partial = spec.partial, indexed = spec.indexed, default = spec.default,
+      optional = spec.optional, may_be_empty = spec.may_be_empty, repeats = spec.repeats,
       like = spec.like and input_named(inputs, spec.like).name,
     }
     take_types(input, spec[2])
@@ -189,6 +187,7 @@ function op.new(spec)
       self.skeleton, self.formula = skeleton, spec[skeleton]
     end
   end
+  check.that(self.formula or not self.skeleton or self.cases, "with 'skeleton', each of 'cases' gives a formula")
   check.that(self.skeleton or self.kernels, "an op needs a formula (element, row, scan or sort), or 'kernels'")
   return self
 end

@@ -11,6 +11,7 @@ local variables = require "lanegen.plan.variables"
 ---@field target lg.Target
 ---@field format lg.Format nil in the plan of an op's plain types
 ---@field second? lg.Format
+---@field other_op fun(name: string): lg.Op one whose file lies beside this op's, for its formula
 ---@field stem string
 ---@field src0 lg.PlanOperand
 ---@field src1 lg.PlanOperand

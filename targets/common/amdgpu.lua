@@ -66,6 +66,8 @@ function amdgpu.target()
     pin_uniform = k.pure("", "p1(p1)", "=s,0"),
     settle = k.effect("", "f32(f32)", "=v,0"),
     exp2 = k.pure("llvm.amdgcn.exp2.f32", "f32(f32)"),
+    log2 = k.pure("llvm.amdgcn.log.f32", "f32(f32)"),
+    rsqrt = k.pure("llvm.amdgcn.rsq.f32", "f32(f32)"),
     reciprocal = k.pure("llvm.amdgcn.rcp.f32", "f32(f32)"),
     await_shared_stores = k.effect("s_waitcnt lgkmcnt(0)", "void()", "~{memory}"),
     await_inputs = function() end,

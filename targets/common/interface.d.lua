@@ -48,6 +48,8 @@
 ---with the two bytes in that half of `bytes`, a constant 0 or 1
 ---@field maximum? fun(x: lg.Value, y: lg.Value): lg.Value of floats, if one instruction gives it and keeps NaN
 ---@field exp2 fun(x: lg.Value): lg.Value
+---@field log2 fun(x: lg.Value): lg.Value
+---@field rsqrt fun(x: lg.Value): lg.Value
 ---@field reciprocal fun(x: lg.Value): lg.Value
 ---@field bf16_pair fun(low: lg.Operand, high: lg.Operand): lg.Value of floats that were multiplied by `bf16_gain`
 ---@field bf16_gain number centres the error, where the conversion cuts instead of rounding

@@ -52,6 +52,8 @@ return function(prefill)
     dot2_unsigned = k.pure("llvm.nvvm.idp2a.u.u", "i32(i32,i32,i1,i32)"),
     maximum = k.pure("llvm.maximum.f32", "f32(f32,f32)"),
     exp2 = k.pure("llvm.nvvm.ex2.approx.ftz.f32", "f32(f32)"),
+    log2 = k.pure("llvm.nvvm.lg2.approx.ftz.f", "f32(f32)"),
+    rsqrt = k.pure("llvm.nvvm.rsqrt.approx.ftz.f", "f32(f32)"),
     reciprocal = k.pure("llvm.nvvm.rcp.approx.ftz.f", "f32(f32)"),
     bf16_fma = k.pure("llvm.fma.v2bf16", "v2bf16(v2bf16,v2bf16,v2bf16)"),
     prefetch = k.effect("prefetch.global.L2 [$0];", "void(p1)", "l"),

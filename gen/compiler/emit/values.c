@@ -47,6 +47,8 @@ static LLVMValueRef conversion(lg_emitter *e, const lg_node *node, LLVMValueRef 
   switch (node->op) {
   case LG_TO_INT:
   case LG_TO_LONG:
+    if (node->args[0]->type == LG_FLOAT)
+      return LLVMBuildFreeze(b, LLVMBuildFPToSI(b, x, type, ""), "");
     return node->args[0]->type >= LG_GLOBAL ? LLVMBuildPtrToInt(b, x, type, "")
                                             : LLVMBuildIntCast2(b, x, type, false, "");
   case LG_TO_FLOAT:
@@ -56,6 +58,9 @@ static LLVMValueRef conversion(lg_emitter *e, const lg_node *node, LLVMValueRef 
   case LG_FROM_BF16:
     return LLVMBuildBitCast(b, LLVMBuildShl(b, x, word(e, 16), ""), type, "");
   case LG_TO_F16:
+    // AMD's back end would join a product to its conversion as x * y + 0, which loses the sign of a zero.
+    if (node->args[0]->op == LG_MUL || node->args[0]->op == LG_DIV)
+      x = lg_emit_intrinsic(e, "llvm.arithmetic.fence", 1, &x);
     return LLVMBuildZExt(b, LLVMBuildBitCast(b, LLVMBuildFPTrunc(b, x, half, ""), half_bits, ""), type, "");
   default:
     return LLVMBuildBitCast(b, x, type, "");

@@ -39,7 +39,7 @@ typedef enum {
   LG_LEADING_ZEROS,
   LG_FIELD,  // b bits from bit a
   LG_EXTEND, // the low b bits as a signed number
-  LG_TO_INT,
+  LG_TO_INT, // a float is cut toward zero; one that no int holds gives any int
   LG_TO_LONG,
   LG_TO_FLOAT,
   LG_AS_INT,

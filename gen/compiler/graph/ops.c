@@ -48,7 +48,7 @@ static const struct {
     [LG_LEADING_ZEROS] = {"leading_zeros", 1, INT, LG_VOID},
     [LG_FIELD] = {.name = "field"},
     [LG_EXTEND] = {.name = "extend"},
-    [LG_TO_INT] = {"int", 1, WHOLE | BOOL | POINTER, LG_INT},
+    [LG_TO_INT] = {"int", 1, NUMBER | BOOL | POINTER, LG_INT},
     [LG_TO_LONG] = {"long", 1, WHOLE | POINTER, LG_LONG},
     [LG_TO_FLOAT] = {"float", 1, INT | FLOAT, LG_FLOAT},
     [LG_AS_INT] = {"as_int", 1, INT | FLOAT, LG_INT},

@@ -156,7 +156,7 @@ static lg_node *conversion(lg_graph *g, const lg_node *draft) {
     return x;
   if (same_bits && (x->op == LG_AS_INT || x->op == LG_AS_FLOAT))
     return x->args[0];
-  if (!is_constant(x))
+  if (!is_constant(x) || (draft->op == LG_TO_INT && x->type == LG_FLOAT))
     return NULL;
   if (draft->op == LG_TO_FLOAT)
     return lg_float(g, (float)x->a);
@@ -165,11 +165,13 @@ static lg_node *conversion(lg_graph *g, const lg_node *draft) {
 
 // A vector that is put together from all of another's elements, in order, is that other one.
 static lg_node *whole_vector(const lg_node *draft) {
+  if (draft->count == 1)
+    return draft->args[0];
   lg_node *whole = draft->args[0]->op == LG_ELEMENT ? draft->args[0]->args[0] : NULL;
   for (int i = 0; whole && i < draft->count; i++)
     if (draft->args[i]->op != LG_ELEMENT || draft->args[i]->args[0] != whole || draft->args[i]->a != i)
       return NULL;
-  return draft->count == 1 ? draft->args[0] : whole && whole->width == draft->count ? whole : NULL;
+  return whole && whole->width == draft->count ? whole : NULL;
 }
 
 // A position may be any function of the lane's index, so every operation on ints must fold.

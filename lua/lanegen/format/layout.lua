@@ -145,4 +145,60 @@ function layout.view(fields, source)
   })
 end
 
+-- From a float to the bits of a field, rounding to nearest even.
+local float_bits = {
+  f32 = function(x)
+    return x:as_int()
+  end,
+  f16 = function(x)
+    return core.apply("to_f16", x)
+  end,
+  bf16 = function(x)
+    local bits = x:as_int()
+    return core.apply("select", x:eq(x), bits + 0x7fff + bits:bits(16, 1) >> 16, bits >> 16 | 64) -- NaN stays NaN
+  end,
+}
+layout.float_bits = float_bits
+
+---@param field lg.Field
+---@param given any a value for each item, or more ints, which then share the field's bits evenly
+---@param where string
+---@return lg.List bytes
+local function field_bytes(field, given, where)
+  local items, convert = list.each(core.value, list.of(given)), float_bits[field.type]
+  local total = field.count * layout.types[field.type].bits
+  check.that(#items == field.count or not convert and #items > field.count and total % #items == 0,
+    "%s: 'encode' gives %d values for '%s', which has %d of %s", where, #items, field.name, field.count, field.type)
+  local width = total // #items
+  items = list.each(function(item)
+    check.that(convert or core.type(item) == "int", "%s: 'encode' gives a %s for '%s', which holds ints: use x:int()",
+      where, core.type(item), field.name)
+    return convert and convert(item:float()) or item
+  end, items)
+  return list.map(total // 8, function(byte)
+    local sum = core.value(0)
+    for i = 8 * byte // width, (8 * byte + 7) // width do
+      local from, to = math.max(8 * byte, i * width), math.min(8 * byte + 8, (i + 1) * width)
+      sum = sum | items[i + 1]:bits(from - i * width, to - from) << from - 8 * byte
+    end
+    return sum
+  end)
+end
+
+---The bytes of a block whose fields have these values.
+---@param fields lg.Field[]
+---@param values any what `encode` gave
+---@param where string
+---@return lg.List
+function layout.bytes(fields, values, where)
+  local names = {}
+  for _, field in ipairs(fields) do
+    names[field.name] = true
+  end
+  check.options(values, "what 'encode' gives", names)
+  return list.map(#fields, function(i)
+    return field_bytes(fields[i + 1], values[fields[i + 1].name], where)
+  end)
+end
+
 return layout

@@ -17,6 +17,7 @@ local apply = core.apply
 ---@field abs fun(self: lg.Value): lg.Value
 ---@field popcount fun(self: lg.Value): lg.Value
 ---@field float fun(self: lg.Value): lg.Value the int's value as a float
+---@field int fun(self: lg.Value): lg.Value the float, cut toward zero
 ---@field as_int fun(self: lg.Value): lg.Value the float's bits
 ---@field as_f32 fun(self: lg.Value): lg.Value the float that these bits spell
 ---@field as_f16 fun(self: lg.Value): lg.Value
@@ -37,7 +38,7 @@ local apply = core.apply
 ---@operator bnot: lg.Value
 local Value = {}
 
-for name in ("eq ne lt le min max abs popcount float as_int as_f32 as_f16 as_bf16"):gmatch "%S+" do
+for name in ("eq ne lt le min max abs popcount float int as_int as_f32 as_f16 as_bf16"):gmatch "%S+" do
   Value[name] = function(...)
     return list.each(apply, name, ...)
   end
@@ -118,7 +119,9 @@ local operators = {
     return list.each(apply, "negation", x)
   end,
   __bnot = function(x)
-    return x ~ (not list.is(x) and core.type(x) == "bool" or -1)
+    return list.each(function(one)
+      return one ~ (core.type(one) == "bool" or -1)
+    end, x)
   end,
 }
 for name, symbol in ("add + sub - mul * mod % band & bor | bxor ~ shl << shr >>"):gmatch "(%S+) (%S+)" do

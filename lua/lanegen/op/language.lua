@@ -1,13 +1,145 @@
--- An op file's globals: `lg` with the functions that formulas and rules are written in.
+-- An op file's globals: `lg` with the functions that formulas and rules are written in (docs/adding-an-op.md).
+local check = require "lanegen.check"
 local expression = require "lanegen.plan.expression"
 local format_language = require "lanegen.format.language"
+local k = require "lanegen.kernel"
+local list = require "lanegen.format.list"
+local new_maths = require "lanegen.op.maths"
 local op = require "lanegen.op"
+local variables = require "lanegen.plan.variables"
 
 local language = {}
 
+---What a skeleton that works by row lends to the formula that it is tracing.
+---@class lg.Row
+---@field reduce fun(values: lg.List, how: lg.Reduction, factors?: lg.List): lg.Value
+---@field count fun(values: lg.List): lg.Value of the values in the whole row
+
+---@type lg.Row?
+local current_row
+
+---@param row lg.Row
+---@param formula function
+---@param ... any its arguments
+---@return any
+function language.with_row(row, formula, ...)
+  current_row = row
+  local result = formula(...)
+  current_row = nil
+  return result
+end
+
+---@return lg.Row
+local function row()
+  check.that(current_row, "only a `row` or a `scan` formula can reduce a row")
+  return current_row --[[@as lg.Row]]
+end
+
+local lg = { op = op.new, choose = expression.select, view = variables.view }
+
+---@param values lg.List
+---@return lg.Value
+function lg.sum(values)
+  return row().reduce(values, "sum")
+end
+
+---@param values lg.List
+---@return lg.Value
+function lg.max(values)
+  return row().reduce(values, "max")
+end
+
+---@param x lg.List
+---@param y lg.List
+---@return lg.Value
+function lg.dot(x, y)
+  return row().reduce(x, "sum", y)
+end
+
+---@param values lg.List
+---@return lg.Value
+function lg.mean(values)
+  return lg.sum(values) / row().count(values)
+end
+
+---Views of the tensors that lie one after another, with no gaps, in a result that holds several.
+---@param whole lg.PlanOperand
+---@param ... { [1]: string, [2]: any[] } a name and four sizes
+---@return table<string, lg.PlanOperand>
+function lg.parts(whole, ...)
+  local parts, offset = {}, 0
+  for _, part in ipairs { ... } do
+    local nb = { whole.nb0 }
+    for i, size in ipairs(part[2]) do
+      nb[i + 1] = nb[i] * size
+    end
+    parts[part[1]], offset = variables.view(whole, { ne = part[2], nb = nb, offset = offset }), offset + nb[5]
+  end
+  return parts
+end
+
+---Variables for some values and lists, which keep their shapes.
+---@param items any[]
+---@return { get: (fun(): ...), set: fun(...) }
+local function keep(items)
+  local cells = {}
+  for i, item in ipairs(items) do
+    cells[i] = k.variables(list.of(item))
+  end
+  return {
+    get = function()
+      local values = {}
+      for i, cell in ipairs(cells) do
+        values[i] = list.is(items[i]) and cell:get() or cell:get()[1]
+      end
+      return table.unpack(values)
+    end,
+    set = function(...)
+      for i, cell in ipairs(cells) do
+        cell:set(list.of((select(i, ...))))
+      end
+    end,
+  }
+end
+
+---A branch, for work that is seldom needed: what `change` gives if the condition holds, or else the other arguments.
+---@param condition lg.Value
+---@param change fun(): ...
+---@param ... any values and lists
+---@return any ...
+function lg.where(condition, change, ...)
+  local results = keep { ... }
+  k.when(condition, function()
+    results.set(change())
+  end)
+  return results.get()
+end
+
+---Takes a state through `count` steps. What `fetch` gives for a step is read during the one before it.
+---@param initial any
+---@param count lg.Value at least 1
+---@param fetch fun(index: lg.Value): ...
+---@param step fun(state: any, index: lg.Value, ...): any
+---@return any state
+function lg.scan(initial, count, fetch, step)
+  local state, ahead = keep { initial }, keep { fetch(k.value(0)) }
+  k.loop(0, count, 1, function(index)
+    local fetched = { ahead.get() }
+    local following = { fetch((index + 1):min(count - 1)) }
+    state.set(step(state.get(), index, table.unpack(fetched)))
+    ahead.set(table.unpack(following))
+  end)
+  return state.get()
+end
+
+---@param target? lg.Target without one, an op can be declared but no formula run
 ---@return table
-function language.environment()
-  return format_language.environment { op = op.new, choose = expression.select }
+function language.environment(target)
+  local functions = new_maths(target)
+  for name, offered in pairs(lg) do
+    functions[name] = offered
+  end
+  return format_language.environment(functions)
 end
 
 return language

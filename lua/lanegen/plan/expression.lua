@@ -78,11 +78,18 @@ function expression.variable(name)
   return setmetatable({ name = name }, Expression)
 end
 
+---An integer as an expression, which has methods, and which a dispatch passes on and does not compile in.
+---@param value lg.Expression|integer
+---@return lg.Expression
+function expression.of(value)
+  return math.type(value) and expression.variable(tostring(value)) or value --[[@as lg.Expression]]
+end
+
 ---A plan's text. Each expression is defined once in the scope that first needs it.
 ---@class lg.Script
 ---@field lines string[]
----@field names table<string, string>
----@field outer? table<string, string>
+---@field names table<string|lg.Expression, string> of what is defined, by its text and by itself
+---@field outer? table<string|lg.Expression, string>
 ---@field count integer
 local Script = {}
 Script.__index = Script
@@ -96,6 +103,8 @@ function Script:define(values)
       "a plan holds integers and expressions, not %s", tostring(item))
     if math.type(item) or item.name then
       words[i] = math.type(item) and tostring(item) or item.name
+    elseif self.names[item] then
+      words[i] = self.names[item]
     else
       local text = item.op .. " " .. self:define(item.args)
       if not self.names[text] then
@@ -103,7 +112,7 @@ function Script:define(values)
         self.names[text] = "t" .. self.count
         table.insert(self.lines, ("let t%d %s"):format(self.count, text))
       end
-      words[i] = self.names[text]
+      words[i], self.names[item] = self.names[text], self.names[text]
     end
   end
   return table.concat(words, " ")

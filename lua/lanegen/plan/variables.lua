@@ -35,13 +35,19 @@ end
 
 ---The same memory with other sizes or strides, or from another start.
 ---@param operand lg.PlanOperand
----@param changes table<string, any> of ne0 to ne3, nb0 to nb3, type and offset
+---@param changes table<string, any> of ne0 to ne3 or the list ne, the same of nb, type and offset
 ---@return lg.PlanOperand
 function variables.view(operand, changes)
   local view = {}
   for _, facts in ipairs { operand, changes } do
     for fact, value in pairs(facts) do
       view[fact] = value
+    end
+  end
+  for _, fact in ipairs { "ne", "nb" } do
+    for i = 1, 4 do
+      local name = fact .. i - 1
+      view[name] = expression.of(changes[fact] and (changes[fact][i] or fact == "ne" and 1 or 0) or view[name])
     end
   end
   if changes.offset then

@@ -1,0 +1,78 @@
+-- What a skeleton's kernel knows while it is traced: its arguments, its tensors, and the op's parameters.
+local k = require "lanegen.kernel"
+local new_tensor = require "kernels.skeletons.tensor"
+
+---@class lg.Frame
+---@field a table<string, lg.Value> the kernel's arguments; cases.lua lists their names
+---@field target lg.Target
+---@field op lg.Op
+---@field kernel lg.SkeletonKernel
+---@field formula function
+---@field tensors table<string, lg.Tensor>
+---@field params table<string, lg.Value>
+---@field runs table<string, boolean> the tensors of which four neighbours were moved at once
+---@field owned any for each of the thread's columns, whether it is the thread's to write
+---@field leads any whether the thread writes what its row has only one of
+---@field is_muted? boolean this pass over a row writes nothing
+local Frame = {}
+Frame.__index = Frame
+
+---A true division is a chain of some twenty instructions, and a short op's time is mostly that of its indices.
+---@param dividend any below 2^31
+---@param name string of the argument to divide by
+---@return any quotient
+---@return any remainder
+function Frame:divide(dividend, name)
+  local wide, inverse = k.long(dividend), self.a[name .. "_inverse"] -- 2^62 / divisor, rounded up
+  local quotient = k.int(wide * (inverse >> 32) + (wide * (inverse & 0xffffffff) >> 32) >> 30)
+  return quotient, dividend - quotient * self.a[name]
+end
+
+---Splits a number into its digits, lowest first.
+---@param number lg.Value
+---@param ... string the arguments that are the bases
+---@return lg.Value[] digits and, last, what is left
+function Frame:digits(number, ...)
+  local digits = {}
+  for i, name in ipairs { ... } do
+    number, digits[i] = self:divide(number, name)
+  end
+  table.insert(digits, number)
+  return digits
+end
+
+---Runs the formula: its arguments are the inputs' values at `at`, the parameters, `at`, and the tensors.
+---@param at any[]
+---@return any
+function Frame:evaluate(at)
+  local arguments = {}
+  for _, input in ipairs(self.op.inputs) do
+    local tensor = self.tensors[input.name]
+    if not (input.indexed or input.written) then
+      table.insert(arguments, tensor:get(input.repeats and tensor:wrap(at) or at))
+    end
+  end
+  table.move({ self.params, at, self.tensors }, 1, 3, #arguments + 1, arguments)
+  return self.formula(table.unpack(arguments))
+end
+
+---@param plan lg.Plan
+---@param case lg.Case
+---@param kernel lg.SkeletonKernel
+---@param a table<string, lg.Value>
+---@return lg.Frame
+return function(plan, case, kernel, a)
+  local self = setmetatable({
+    a = a, target = plan.target, op = plan.op, kernel = kernel, formula = case.formula,
+    tensors = {}, runs = {}, owned = true, leads = true,
+    params = setmetatable({}, {
+      __index = function(_, name)
+        return a["param_" .. name]
+      end,
+    }),
+  }, Frame)
+  for name, operand in pairs(case.operands) do
+    self.tensors[name] = new_tensor(self, name, operand)
+  end
+  return self
+end

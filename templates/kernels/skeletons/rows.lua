@@ -1,0 +1,179 @@
+-- Row by row: some lanes share a row, and run the formula on their columns of it. lg.sum and its kin join them.
+--
+--   4 lanes, 8 columns each:   0 0 0 0 1 1 1 1 2 2 2 2 3 3 3 3 0 0 0 0 1 1 1 1 2 2 2 2 3 3 3 3
+--
+-- A row that fits their registers is read once. A longer one is passed over once for each reduction, running the
+-- formula only as far as that, and once more for the result.
+local cases = require "kernels.skeletons.cases"
+local check = require "lanegen.check"
+local expression = require "lanegen.plan.expression"
+local k = require "lanegen.kernel"
+local language = require "lanegen.op.language"
+local list = require "lanegen.format.list"
+local numbers = require "kernels.skeletons.numbers"
+local reduce = require "kernels.common.reduce"
+
+local rows = {}
+
+local MOST_REDUCTIONS = 8 -- each has its own words of workgroup memory, so one barrier each is enough
+
+---@class lg.RowKernel: lg.SkeletonKernel
+---@field lanes integer that share a row
+---@field columns integer of a lane, at a time
+---@field loops? boolean
+
+---@param how lg.Reduction
+---@param kind lg.Type
+---@return number value that changes nothing
+local function neutral(how, kind)
+  if kind == "int" then
+    return how == "sum" and 0 or -1 << 31
+  end
+  return how == "sum" and 0.0 or -math.huge
+end
+
+---@param frame lg.Frame
+---@param values lg.List once for each of the lane's columns, or several times over
+---@param how lg.Reduction
+---@param factors? lg.List by which to multiply them first
+---@return lg.Value
+local function within_lane(frame, values, how, factors)
+  local owned, step = frame.owned, frame.kernel.wide and numbers.RUN or 1
+  check.that(list.is(values) and #values % #owned == 0, "a reduction takes a value for each column of the row")
+  return reduce.fold(k.map(#values // step, function(i)
+    local first = i * step + 1
+    local part = factors and values[first] * factors[first] or values[first]
+    for j = first + 1, first + step - 1 do
+      part = factors and k.fma(values[j], factors[j], part) or reduce.fold({ part, values[j] }, how)
+    end
+    return k.select(owned[i * step % #owned + 1], part, neutral(how, (k.type(part))))
+  end), how)
+end
+
+---@param frame lg.Frame
+---@param value lg.Value
+---@param how lg.Reduction
+---@param turn integer counts the reductions, from 1
+---@return lg.Value
+local function across_lanes(frame, value, how, turn)
+  local target, lanes = frame.target, (frame.kernel --[[@as lg.RowKernel]]).lanes
+  value = reduce.across(target, k.list(value), math.min(lanes, target.wave), how)[1]
+  if lanes <= target.wave then
+    return value
+  end
+  check.that(turn <= MOST_REDUCTIONS, "a formula has at most %d reductions", MOST_REDUCTIONS)
+  local thread, waves = target.thread(), lanes // target.wave
+  local words = frame.a.shared + 4 * waves * (turn - 1)
+  k.when((thread % target.wave):eq(0), function()
+    k.store(words + thread // target.wave * 4, value)
+  end)
+  target.shared_barrier()
+  return reduce.across(target, k.list(k.load(words + thread % waves * 4, (k.type(value)))), waves, how)[1]
+end
+
+---@class lg.RowPlace
+---@field lane lg.Value
+---@field row lg.Value[] its index in dimensions 1 to 3
+---@field live lg.Value the last workgroup may have lanes to spare, which go through the motions on the last row
+
+---Runs the formula on the lane's columns from `first`, and stores what it gives.
+---@param frame lg.Frame
+---@param place lg.RowPlace
+---@param first lg.Operand
+---@param reduction fun(values: lg.List, how: lg.Reduction, factors?: lg.List): lg.Value
+local function pass(frame, place, first, reduction)
+  local kernel = frame.kernel --[[@as lg.RowKernel]]
+  local step, owned = kernel.wide and numbers.RUN or 1, {}
+  local columns = k.map(kernel.columns, function(i)
+    local start = first + (i // step * kernel.lanes + place.lane) * step
+    owned[i + 1] = start:lt(frame.a.ne0) & place.live
+    return k.select(start:lt(frame.a.ne0), start, 0) + i % step
+  end)
+  frame.owned, frame.leads = k.list(owned), owned[1] & (first + place.lane):eq(0)
+  local at = { columns, table.unpack(place.row) }
+  local values = language.with_row({
+    reduce = reduction,
+    count = function(values)
+      return frame.a.ne0 * (#values // #columns)
+    end,
+  }, frame.evaluate, frame, at)
+  if values ~= nil then
+    frame.tensors.dst:put(list.is(values) and at or { 0, table.unpack(place.row) }, values)
+  end
+end
+
+---@param frame lg.Frame
+---@param place lg.RowPlace
+local function in_registers(frame, place)
+  local turn = 0
+  pass(frame, place, 0, function(values, how, factors)
+    turn = turn + 1
+    return across_lanes(frame, within_lane(frame, values, how, factors), how, turn)
+  end)
+end
+
+---@param frame lg.Frame
+---@param place lg.RowPlace
+local function in_passes(frame, place)
+  local kernel, known = frame.kernel --[[@as lg.RowKernel]], {}
+  repeat
+    -- Which of these a pass needs shows only inside its loop.
+    local totals, found = {}, nil
+    for _, how in ipairs { "sum", "max" } do
+      totals[how] = { int = k.variable(neutral(how, "int")), float = k.variable(neutral(how, "float")) }
+    end
+    frame.is_muted = false
+    k.loop(0, frame.a.ne0, kernel.lanes * kernel.columns, function(first)
+      local turn = 0
+      pass(frame, place, first, function(values, how, factors)
+        turn = turn + 1
+        if turn == #known + 1 then
+          found, frame.is_muted = { how = how, total = totals[how][k.type(values[1])] }, true
+          found.total:set(reduce.fold({ found.total:get(), within_lane(frame, values, how, factors) }, how))
+        end
+        return known[turn] or values[1]
+      end)
+    end)
+    known[#known + 1] = found and across_lanes(frame, found.total:get(), found.how, #known + 1)
+  until not found
+end
+
+---@param frame lg.Frame
+local function body(frame)
+  local target, kernel = frame.target, frame.kernel --[[@as lg.RowKernel]]
+  local together = kernel.threads // kernel.lanes
+  local row = target.workgroup(1) * together + (together > 1 and target.thread() // kernel.lanes or 0)
+  local place = {
+    lane = target.thread() % kernel.lanes,
+    row = frame:digits(together > 1 and row:min(frame.a.rows - 1) or row, "ne1", "ne2"),
+    live = together == 1 or row:lt(frame.a.rows),
+  }
+  target.release_next()
+  target.await_inputs();
+  (kernel.loops and in_passes or in_registers)(frame, place)
+end
+
+---@param plan lg.Plan
+---@param layouts { lanes: integer, columns: integer, wide?: boolean, loops?: boolean, up_to?: integer }[] best first
+---@param least_threads integer
+function rows.plan(plan, layouts, least_threads)
+  for _, case in ipairs(cases.of(plan, plan.op.inputs[1].name)) do
+    local count = expression.of(case.over[2] or 1) * (case.over[3] or 1) * (case.over[4] or 1)
+    for _, layout in ipairs(layouts) do
+      local threads, waves = math.max(layout.lanes, least_threads), layout.lanes // plan.target.wave
+      local longest = layout.up_to or not layout.loops and layout.lanes * layout.columns
+      local name = ("%s%s%d"):format(layout.wide and "wide" or "any", layout.loops and "_passes" or "",
+        layout.lanes * layout.columns)
+      local choice = cases.choice(plan, case, name, count)
+      if longest then
+        choice:when(expression.of(case.over[1]):le(longest), ("its rows are longer than %d"):format(longest))
+      end
+      cases.dispatch(choice, case, {
+        name = name, threads = threads, shared = waves > 1 and 4 * waves * MOST_REDUCTIONS or 0, body = body,
+        lanes = layout.lanes, columns = layout.columns, wide = layout.wide, loops = layout.loops,
+      }, { workgroups = count:ceildiv(threads // layout.lanes), ints = { rows = count } })
+    end
+  end
+end
+
+return rows

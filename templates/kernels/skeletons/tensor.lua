@@ -1,0 +1,196 @@
+-- An operand as a formula sees it: numbers to get and put by index, whatever their type and strides.
+--
+-- An index is a list of up to four ints, fastest first. Where any of them is a list, it stands for that many elements.
+-- If only the column is, a wide kernel takes each four columns to be neighbours and moves them at once.
+local blocks = require "kernels.skeletons.blocks"
+local check = require "lanegen.check"
+local k = require "lanegen.kernel"
+local list = require "lanegen.format.list"
+local numbers = require "kernels.skeletons.numbers"
+
+local RUN = numbers.RUN
+
+---@class lg.Tensor
+---@field name string
+---@field frame lg.Frame
+---@field declared lg.OpOperand
+---@field types lg.PlainType[] that it may have in this kernel
+---@field format? lg.Format instead
+---@field ne lg.Value[]
+local Tensor = {}
+Tensor.__index = Tensor
+
+---@param x any
+---@param i integer
+---@return any item `i` of a list, which is repeated as often as it takes; anything else as it is
+local function item(x, i)
+  return list.is(x) and x[(i - 1) % #x + 1] or x
+end
+
+---@param index any[]
+---@return integer? count of the elements, if the index has a list
+---@return boolean in_one_row
+local function extent(index)
+  for dimension = 4, 1, -1 do
+    if list.is(index[dimension]) then
+      return #index[dimension], dimension == 1
+    end
+  end
+  return nil, false
+end
+
+---@return lg.Value bool
+function Tensor:present()
+  return self.declared.optional and self.frame.a[self.name .. "_type"]:ge(0) or k.value(true)
+end
+
+---@param dimension integer from 1, as in `ne`
+---@param place any
+---@return any bool whether that is within the tensor
+function Tensor:has(dimension, place)
+  return k.below(place, self.ne[dimension])
+end
+
+---The index, with each part taken modulo this tensor's size.
+---@param index any[]
+---@return any[]
+function Tensor:wrap(index)
+  local wrapped = {}
+  for dimension, place in ipairs(index) do
+    wrapped[dimension] = select(2, self.frame:divide(place, self.name .. "_ne" .. dimension - 1))
+  end
+  return wrapped
+end
+
+---@param index any[]
+---@param i integer
+---@return lg.Value address of element `i`'s row
+function Tensor:row(index, i)
+  local offset = k.long(0)
+  for _, dimension in ipairs { 2, 4, 3 } do -- tokens come last, so that a loop over them adds one product
+    local place = item(index[dimension] or 0, i)
+    if place ~= 0 then
+      offset = offset + k.long(place) * self.frame.a[self.name .. "_nb" .. dimension - 1]
+    end
+  end
+  return self.frame.a[self.name] + offset
+end
+
+---@param index any[]
+---@param i integer
+---@param count integer
+---@return lg.Access
+function Tensor:access(index, i, count)
+  local a, row, column = self.frame.a, self:row(index, i), k.long(item(index[1], i))
+  self.frame.runs[self.name] = self.frame.runs[self.name] or count > 1
+  return {
+    types = self.types, count = count,
+    type = function()
+      return a[self.name .. "_type"]
+    end,
+    address = function(bytes)
+      return row + column * (count > 1 and bytes or a[self.name .. "_nb0"])
+    end,
+  }
+end
+
+---@param index any[]
+---@return lg.Value
+function Tensor:block(index)
+  local format = self.format --[[@as lg.Format]]
+  return self:row(index, 1) + k.long(index[1][1] // format.block_weights) * format.block_bytes
+end
+
+---@param self lg.Tensor
+---@param index any[]
+---@param count integer
+---@param step integer
+---@param condition any
+---@return lg.List
+local function load_in_steps(self, index, count, step, condition)
+  local load = numbers.are_indices(self.types) and numbers.load_index or numbers.load
+  return k.map(count // step, function(part)
+    local first = part * step + 1
+    if condition == nil then
+      return load(self:access(index, first, step))
+    end
+    return k.either(item(condition, first), function()
+      return load(self:access(index, first, step))
+    end, self:defaults(step))
+  end)
+end
+
+---@param count integer
+---@return lg.List values that stand for elements that are not read
+function Tensor:defaults(count)
+  return k.repeated(numbers.are_indices(self.types) and 0 or (self.declared.default or 0) + 0.0, count)
+end
+
+---@param index any[]
+---@param condition? any where it fails, nothing is read and the value is the input's default
+---@return any values floats, or ints if the tensor holds indices; a list if the index has one
+function Tensor:get(index, condition)
+  if self.format then
+    return blocks.load(self.format, self.frame.target, self:block(index))
+  end
+  local count, in_one_row = extent(index)
+  if self.declared.may_be_dst and count and list.is(self.frame.owned) then -- another thread may be writing the rest
+    condition = self.frame.owned & (condition == nil or condition)
+  end
+  local wide = in_one_row and self.frame.kernel.wide and not self.frame.kernel.reads_singly
+    and not numbers.are_indices(self.types)
+  local function load()
+    if not (wide and self.declared.repeats) then
+      return load_in_steps(self, index, count or 1, wide and RUN or 1, condition)
+    end
+    return k.either(self.ne[1]:eq(1), function()
+      return k.repeated(load_in_steps(self, { 0, table.unpack(index, 2) }, 1, 1, condition)[1], count --[[@as integer]])
+    end, function()
+      return load_in_steps(self, index, count --[[@as integer]], RUN, condition)
+    end, self:defaults(count --[[@as integer]]))
+  end
+  local values = self.declared.optional and k.either(self:present(), load, self:defaults(count or 1)) or load()
+  return count and values or values[1]
+end
+
+---@param index any[]
+---@param values any
+---@param condition? lg.Value where it fails, nothing is written
+function Tensor:put(index, values, condition)
+  check.that(self.declared.buffer == "dst" or self.declared.written, "'%s' is an input, and is not written", self.name)
+  local frame, count, in_one_row = self.frame, extent(index)
+  local step = in_one_row and frame.kernel.wide and RUN or 1
+  if frame.is_muted then
+    return
+  end
+  k.when(self:present() & (condition == nil or condition), function()
+    if self.format then
+      return blocks.store(self.format, self:block(index), values)
+    end
+    for first = 1, count or 1, step do
+      k.when(item(count and frame.owned or frame.leads, first), function()
+        numbers.store(self:access(index, first, step), k.map(step, function(i)
+          return k.value(item(values, first + i))
+        end))
+      end)
+    end
+  end)
+end
+
+---@param frame lg.Frame
+---@param name string
+---@param operand lg.PlanOperand
+---@return lg.Tensor
+return function(frame, name, operand)
+  local kernel, declared = frame.kernel, operand.declared
+  local self = {
+    name = name, frame = frame, declared = declared, format = operand.format,
+    types = kernel.usual_types and { operand.types[1] } or operand.types,
+    ne = setmetatable({}, {
+      __index = function(_, dimension)
+        return frame.a[name .. "_ne" .. dimension - 1]
+      end,
+    }),
+  }
+  return setmetatable(self, Tensor)
+end
