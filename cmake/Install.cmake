@@ -12,7 +12,7 @@ set_target_properties(lanegen_sim PROPERTIES EXPORT_NAME simulator)
 set_target_properties(lanegen PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS lanegen lanegen_runtime lanegen_sim EXPORT Lanegen
         RUNTIME DESTINATION bin LIBRARY DESTINATION lib ARCHIVE DESTINATION lib INCLUDES DESTINATION include)
-install(TARGETS lanegen_kfd LIBRARY DESTINATION lib)
+install(TARGETS lanegen_kfd lanegen_sim_queues lanegen_sim_groups LIBRARY DESTINATION lib)
 install(FILES runtime/include/lanegen.h sim/include/lanegen_sim.h DESTINATION include)
 install(DIRECTORY lua targets templates DESTINATION share/lanegen)
 install(FILES README.md LICENSE DESTINATION share/doc/lanegen)

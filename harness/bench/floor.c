@@ -90,18 +90,16 @@ typedef struct {
   int64_t ops;
 } sum_launches;
 
-static bool launch_sums(void *context, lg_problem *problem) {
-  sum_launches *all = context;
-  for (int64_t i = 0; i < all->ops; i++) {
+static bool time_sums(sum_launches *all, double *us, lg_problem *problem) {
+  lg_recording *recording = NULL;
+  bool ok = lg_succeeded(lg_recording_create(all->rig->device, &recording), problem);
+  for (int64_t i = 0; ok && i < all->ops; i++) {
     all->rows.offset = (uint64_t)(i % all->reads.copies) * all->reads.stride;
-    if (!lg_succeeded(lg_launch(all->rig->context, &all->op, (lg_buffer){0}, 0), problem))
-      return false;
+    ok = lg_succeeded(lg_recording_add(recording, all->rig->context, &all->op, (lg_buffer){0}, 0), problem);
   }
-  return true;
-}
-
-static bool wait_for_sums(void *context, lg_problem *problem) {
-  return lg_succeeded(lg_device_synchronize(((sum_launches *)context)->rig->device), problem);
+  ok = ok && lg_replay_time_recording(all->rig->device, recording, all->ops, 0, us, problem);
+  lg_recording_destroy(recording);
+  return ok;
 }
 
 static lg_tensor float_rows(lg_buffer buffer, uint64_t length, uint64_t count) {
@@ -125,7 +123,7 @@ bool lg_floor_time_by_op(lg_rig *rig, lg_floor_reads reads, double *us, lg_probl
                         .reads = reads, .ops = (FLOOR_LEAST_OPS + reads.copies - 1) / reads.copies * reads.copies};
     all.op = (lg_op){.kind = op->kind, .src = {&all.rows}, .dst = &all.sums};
     double time = 0;
-    ok = lg_replay_time(&(lg_replay){&all, launch_sums, wait_for_sums, all.ops}, 0, &time, problem);
+    ok = time_sums(&all, &time, problem);
     time *= (double)floats / (double)(count * length); // for the bytes that fill no row
     *us = *us > 0 ? fmin(*us, time) : time;
   }

@@ -1,5 +1,7 @@
 #include "bench/replay.h"
 
+#include "trial/rig.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <time.h>
@@ -52,4 +54,23 @@ bool lg_replay_time(const lg_replay *replay, double sustain_ms, double *us, lg_p
   qsort(times, (size_t)count, sizeof *times, ascending);
   *us = times[count / 2] / (double)replay->ops;
   return true;
+}
+
+typedef struct {
+  lg_device *device;
+  lg_recording *recording;
+} recorded;
+
+static bool replay_recording(void *context, lg_problem *problem) {
+  return lg_succeeded(lg_recording_replay(((recorded *)context)->recording), problem);
+}
+
+static bool wait_for_recording(void *context, lg_problem *problem) {
+  return lg_succeeded(lg_device_synchronize(((recorded *)context)->device), problem);
+}
+
+bool lg_replay_time_recording(lg_device *device, lg_recording *recording, int64_t ops, double sustain_ms, double *us,
+                              lg_problem *problem) {
+  recorded all = {device, recording};
+  return lg_replay_time(&(lg_replay){&all, replay_recording, wait_for_recording, ops}, sustain_ms, us, problem);
 }

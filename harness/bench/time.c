@@ -99,13 +99,6 @@ static bool launch(void *context, int64_t index, lg_problem *problem) {
   return t->contender.launch(t->contender.context, t->trial, problem);
 }
 
-static bool launch_all(void *context, lg_problem *problem) {
-  for (int64_t i = 0; i < ((timing *)context)->cycle.ops; i++)
-    if (!launch(context, i, problem))
-      return false;
-  return true;
-}
-
 static bool wait_for_all(void *context, lg_problem *problem) {
   return lg_succeeded(lg_device_synchronize(((timing *)context)->bench->rig->device), problem);
 }
@@ -132,7 +125,16 @@ static bool time_launches(timing *t, double *us, lg_problem *problem) {
   const lg_bench *bench = t->bench;
   if (bench->cuda)
     return lg_cuda_time(bench->cuda, launch, t, t->cycle.ops, bench->sustain_ms, us, problem);
-  return lg_replay_time(&(lg_replay){t, launch_all, wait_for_all, t->cycle.ops}, bench->sustain_ms, us, problem);
+  lg_recording *recording = NULL; // only CUDA has other contenders than our own kernels
+  bool ok = lg_succeeded(lg_recording_create(bench->rig->device, &recording), problem);
+  for (int64_t i = 0; ok && i < t->cycle.ops; i++) {
+    point_at(t, i);
+    lg_op op = lg_trial_op(t->trial);
+    ok = lg_succeeded(lg_recording_add(recording, bench->rig->context, &op, bench->workspace, 0), problem);
+  }
+  ok = ok && lg_replay_time_recording(bench->rig->device, recording, t->cycle.ops, bench->sustain_ms, us, problem);
+  lg_recording_destroy(recording);
+  return ok;
 }
 
 // The floor is measured once for all the trials that read the same bytes.

@@ -26,6 +26,7 @@ static bool open_driver(lg_rig *rig, lg_device_kind kind, const char *driver, lg
   if (!lg_succeeded(lg_device_open_driver(kind, 0, driver, &rig->device), problem))
     return false;
   rig->take_counts = (lg_sim_take_counts_fn)dlsym(lg_device_handles(rig->device)->driver, LG_SIM_TAKE_COUNTS);
+  rig->recover = (void (*)(void))dlsym(lg_device_handles(rig->device)->driver, "lg_sim_recover");
   rig->device_name = rig->take_counts ? "sim" : kind_names[kind];
   return true;
 }

@@ -38,6 +38,7 @@ typedef struct {
   const char *device_name; // as --device has it
   char target[LG_NAME_SIZE];
   lg_sim_take_counts_fn take_counts; // NULL on hardware
+  void (*recover)(void);             // likewise
 
   void *ggml;                       // the library whose dequantizers are the reference, or NULL
   const struct lg_ggml *ggml_build; // once it is open

@@ -133,6 +133,8 @@ bool lg_trial_run(lg_rig *rig, lg_trial *trial, lg_problem *problem) {
             allocate_poisoned(rig, workspace_bytes, &workspace, problem) && prepare_result(rig, trial, problem) &&
             lg_succeeded(lg_launch(rig->context, &op, workspace, 0), problem) &&
             lg_succeeded(lg_device_synchronize(rig->device), problem);
+  if (!ok && rig->recover) // one kernel's fault need not fail the trials after it
+    rig->recover();
   lg_buffer_free(rig->device, workspace);
   return ok;
 }

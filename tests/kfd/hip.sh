@@ -22,6 +22,11 @@ test_each_family_keeps_the_promises_of_a_driver() {
   done
 }
 
+test_a_card_that_libhrx_sees_too_is_listed_once() {
+  build_kernels
+  LANEGEN_HRX_LIBRARY=$LG_BINARY_DIR/lib/liblanegen-sim.so exits 0 "$LG_BINARY_DIR/tests/test_runtime_conformance" kernels hrx
+}
+
 test_results_are_those_of_the_plain_simulator() {
   build_kernels
   exits 0 check_kernels

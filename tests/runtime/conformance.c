@@ -9,10 +9,10 @@ TEST(the_listing_describes_the_device_as_opening_it_does) {
   size_t count = 0, found = 0;
   assert_ok(lg_device_list(&listed, &count));
   for (const lg_device_info *info = listed; info < listed + count; info++) {
-    if (info->kind != opened->kind || info->index != 0)
+    if (strcmp(info->architecture, opened->architecture) != 0)
       continue;
     found++;
-    assert_string_equal(info->architecture, opened->architecture);
+    assert_true(info->kind == opened->kind && info->index == 0);
     assert_true(info->memory_bytes == opened->memory_bytes && info->compute_units == opened->compute_units);
     assert_int_equal(info->integrated, strcmp(info->architecture, "gfx1151") == 0);
   }
