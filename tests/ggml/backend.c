@@ -289,7 +289,7 @@ static void a_step_is_one_upload_and_is_planned_once(void **state) {
   for (int turn = 1; turn <= 24; turn++) {
     int tokens = 1 + turn % 3, chosen = turn % 2;
     step next = build_step(weights[chosen], tokens);
-    ((gg_cgraph *)next.graph)->uid = ggml.graph_next_uid();
+    ((gg_cgraph *)next.graph)->uid = (uint64_t)turn;
     assert_true(ggml_gallocr_alloc_graph(allocator, next.graph));
     fill_with(next.inputs[0], (float)turn);
     fill_with(next.inputs[1], (float)turn / 2);

@@ -29,7 +29,6 @@ typedef struct gg_context gg_context;
   F(void *, get_data, (const gg_tensor *))                                                                             \
   F(gg_cgraph *, new_graph_custom, (gg_context *, size_t size, bool gradients))                                        \
   F(void, build_forward_expand, (gg_cgraph *, gg_tensor *))                                                            \
-  F(uint64_t, graph_next_uid, (void))                                                                                  \
   F(gg_device *, backend_buft_get_device, (gg_buffer_type *))                                                          \
   F(gg_buffer *, backend_buffer_init, (gg_buffer_type *, gg_buffer_calls, void *context, size_t size))                 \
   F(gg_buffer_type *, backend_buffer_get_type, (gg_buffer *))                                                          \
