@@ -27,7 +27,8 @@ function rotary.rules(rule, x, t, p)
   local mode, has_sections = p.mode, (p.mode & SECTIONS):ne(0)
   rule.require(mode:eq(ADJACENT) | mode:eq(NEOX) | mode:eq(SECTIONS) | mode:eq(VISION) | mode:eq(INTERLEAVED),
     "there is no mode #", mode)
-  rule.expect(p.n_dims:gt(0) & ((p.n_dims | x.ne0) % 2):eq(0) & (2 * turning(p)):le(x.ne0),
+  -- llama.cpp asks about n_dims = 0, which turns nothing, to learn where the frequency factors may live.
+  rule.expect(p.n_dims:ge(0) & ((p.n_dims | x.ne0) % 2):eq(0) & (2 * turning(p)):le(x.ne0),
     "n_dims (#) must be even, and fit the even length of a head (#)", p.n_dims, x.ne0)
   rule.expect(has_sections:eq(0) | (p.section0 | p.section1 | p.section2 | p.section3):gt(0), "there are no sections")
   rule.shape(t.positions, { x.ne2 << 2 * has_sections })

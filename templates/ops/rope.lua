@@ -34,6 +34,7 @@ return lg.op {
     "x=32x2x3 positions=12:0..511 n_dims=16 mode=24 section0=8 section1=8" .. PLAIN,
     "x=2x1x2:[1,0] positions=2:[131071,1048575] n_dims=2 dst=:[-0.8179835,-0.5752417,0.7880422,-0.6156211]" .. PLAIN,
     "x=10x1x2:[1,0] positions=2:[0,1000] n_dims=8 dst=:[1.138629,7*_,1,0,4*_,1.138003,-0.0377788,_,_,1,0]" .. YARN,
+    "x=4x1x1:[1,2,3,4] positions=1:[7] factors=2:[1] n_dims=0 dst=:[1,2,3,4]",
   },
   bench = "x=128x32xtokens positions=tokens:0..511 n_dims=128 mode=2" .. PLAIN,
 }
