@@ -3,6 +3,32 @@
 include(CMakePackageConfigHelpers)
 
 install(TARGETS lanegen-run RUNTIME DESTINATION bin)
+install(TARGETS lanegen_runtime EXPORT LanegenRuntime ARCHIVE DESTINATION lib INCLUDES DESTINATION include)
+install(FILES runtime/include/lanegen.h DESTINATION include)
+install(DIRECTORY runtime DESTINATION share/lanegen) # for cross builds
+install(DIRECTORY templates/ops/expected DESTINATION share/lanegen/templates/ops) # for lanegen-run check
+if(LANEGEN_KERNELS)
+  install(DIRECTORY "${LANEGEN_KERNELS}/" DESTINATION share/lanegen/kernels REGEX "\\.[ch]$" EXCLUDE)
+endif()
+
+write_basic_package_version_file(LanegenConfigVersion.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
+configure_file(cmake/LanegenConfig.cmake.in LanegenConfig.cmake @ONLY)
+install(EXPORT LanegenRuntime NAMESPACE Lanegen:: DESTINATION lib/cmake/Lanegen)
+install(FILES cmake/LanegenKernels.cmake "${PROJECT_BINARY_DIR}/LanegenConfig.cmake"
+              "${PROJECT_BINARY_DIR}/LanegenConfigVersion.cmake" DESTINATION lib/cmake/Lanegen)
+
+configure_file(cmake/lanegen.pc.in lanegen.pc @ONLY)
+install(FILES "${PROJECT_BINARY_DIR}/lanegen.pc" DESTINATION lib/pkgconfig)
+
+if(NOT LANEGEN_RUNNER_ONLY)
+  install(DIRECTORY lua targets templates DESTINATION share/lanegen)
+endif()
+
+file(GLOB pages CONFIGURE_DEPENDS *.md)
+install(FILES ${pages} LICENSE DESTINATION share/doc/lanegen)
+install(DIRECTORY docs examples tools DESTINATION share/doc/lanegen USE_SOURCE_PERMISSIONS)
+install(SCRIPT cmake/InstallManual.cmake)
+
 if(LANEGEN_RUNNER_ONLY)
   return()
 endif()
@@ -10,30 +36,22 @@ endif()
 set_target_properties(lanegen_sim PROPERTIES EXPORT_NAME simulator)
 # LLVM may lie outside the loader's path.
 set_target_properties(lanegen PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS lanegen lanegen_runtime lanegen_sim EXPORT Lanegen
-        RUNTIME DESTINATION bin LIBRARY DESTINATION lib ARCHIVE DESTINATION lib INCLUDES DESTINATION include)
+install(TARGETS lanegen lanegen_sim EXPORT LanegenGenerator
+        RUNTIME DESTINATION bin LIBRARY DESTINATION lib INCLUDES DESTINATION include)
+install(EXPORT LanegenGenerator NAMESPACE Lanegen:: DESTINATION lib/cmake/Lanegen)
+install(FILES sim/include/lanegen_sim.h DESTINATION include)
 install(TARGETS lanegen_kfd lanegen_sim_queues lanegen_sim_groups LIBRARY DESTINATION lib)
-install(FILES runtime/include/lanegen.h sim/include/lanegen_sim.h DESTINATION include)
-install(DIRECTORY lua targets templates DESTINATION share/lanegen)
-install(FILES README.md LICENSE DESTINATION share/doc/lanegen)
-install(DIRECTORY docs DESTINATION share/doc/lanegen)
 
-write_basic_package_version_file(LanegenConfigVersion.cmake COMPATIBILITY SameMajorVersion)
-install(EXPORT Lanegen NAMESPACE Lanegen:: FILE LanegenTargets.cmake DESTINATION lib/cmake/Lanegen)
-install(FILES cmake/LanegenConfig.cmake cmake/LanegenKernels.cmake "${PROJECT_BINARY_DIR}/LanegenConfigVersion.cmake"
-        DESTINATION lib/cmake/Lanegen)
-
-configure_file(cmake/lanegen.pc.in lanegen.pc @ONLY)
-install(FILES "${PROJECT_BINARY_DIR}/lanegen.pc" DESTINATION lib/pkgconfig)
-
-add_custom_command(
-  OUTPUT lanegen.1
-  COMMAND "${CMAKE_COMMAND}" "-DLANEGEN=$<TARGET_FILE:lanegen>" -DVERSION=${PROJECT_VERSION}
-          -P "${PROJECT_SOURCE_DIR}/cmake/ManPage.cmake"
-  DEPENDS lanegen cmake/ManPage.cmake cmake/lanegen.1.in
-  VERBATIM)
-add_custom_target(lanegen_man_page ALL DEPENDS lanegen.1)
-install(FILES "${PROJECT_BINARY_DIR}/lanegen.1" DESTINATION share/man/man1)
+if(NOT CMAKE_CROSSCOMPILING) # the program writes its own page
+  add_custom_command(
+    OUTPUT lanegen.1
+    COMMAND "${CMAKE_COMMAND}" "-DLANEGEN=$<TARGET_FILE:lanegen>" -DVERSION=${PROJECT_VERSION}
+            -P "${PROJECT_SOURCE_DIR}/cmake/ManPage.cmake"
+    DEPENDS lanegen cmake/ManPage.cmake cmake/lanegen.1.in
+    VERBATIM)
+  add_custom_target(lanegen_man_page ALL DEPENDS lanegen.1)
+  install(FILES "${PROJECT_BINARY_DIR}/lanegen.1" DESTINATION share/man/man1)
+endif()
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR DEB TGZ)

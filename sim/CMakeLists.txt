@@ -1,15 +1,7 @@
 find_package(Threads REQUIRED)
-find_program(LANEGEN_LLVM_CONFIG llvm-config-22 REQUIRED)
-foreach(part includedir libdir)
-  execute_process(COMMAND "${LANEGEN_LLVM_CONFIG}" --${part} OUTPUT_VARIABLE llvm_${part}
-                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-endforeach()
-find_library(LANEGEN_LLVM_LIBRARY LLVM-22 HINTS "${llvm_libdir}" REQUIRED)
 # The simulator opens LLVM itself, which may lie outside the loader's path.
-file(REAL_PATH "${LANEGEN_LLVM_LIBRARY}" llvm_path)
-cmake_path(GET llvm_path FILENAME llvm_file)
-set(CMAKE_BUILD_RPATH "${llvm_libdir}")
-set(CMAKE_INSTALL_RPATH "${llvm_libdir}")
+set(CMAKE_BUILD_RPATH "${LLVM_LIBRARY_DIR}")
+set(CMAKE_INSTALL_RPATH "${LLVM_LIBRARY_DIR}")
 
 set(interpreter
     isa/access.c isa/control.c isa/cross_lane.c isa/decode.c isa/global.c isa/lds.c isa/matrix.c isa/scalar.c
@@ -19,9 +11,10 @@ set(interpreter
 add_library(lanegen_sim_machine STATIC ${interpreter} machine/memory.c machine/settings.c
             object/code_object.c object/loaded.c object/metadata.c object/msgpack.c object/processors.c)
 target_include_directories(lanegen_sim_machine PUBLIC . include)
-target_include_directories(lanegen_sim_machine SYSTEM PRIVATE "${llvm_includedir}")
+target_include_directories(lanegen_sim_machine SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(lanegen_sim_machine PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
-set_source_files_properties(machine/disassemble.c PROPERTIES COMPILE_DEFINITIONS LG_LLVM_LIBRARY="${llvm_file}")
+set_source_files_properties(machine/disassemble.c PROPERTIES COMPILE_DEFINITIONS
+                            LG_LLVM_LIBRARY="$<TARGET_SONAME_FILE_NAME:LLVM>")
 
 add_library(lanegen_sim_core OBJECT
             hrx/buffer.c hrx/device.c hrx/event.c hrx/executable.c hrx/graph.c hrx/status.c hrx/stream.c)

@@ -79,7 +79,7 @@ static const char *tool_path(const lg_inputs *inputs, const char *tool) {
   if (!linker)
     linker = find_program(chosen && chosen[0] ? chosen : "ld.lld-22");
   if (!linker)
-    linker = chosen && chosen[0] ? chosen : LG_LLVM_PROGRAMS "/ld.lld";
+    linker = chosen && chosen[0] ? chosen : LG_LLD;
   return linker;
 }
 

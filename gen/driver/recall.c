@@ -1,13 +1,17 @@
 // Cache keys. What a task reads is known only once it has run, so a look-up has two steps:
-//   request                     -> the lists of inputs that runs of it have read
-//   request, inputs' digests    -> the output
+//   request                             -> its history: the lists of inputs that it has read, and its last run
+//   request, compiler, inputs' digests  -> the output
 #include "cache/cache.h"
 #include "driver/tasks.h"
 
 #include <link.h>
+#include <llvm-c/Core.h>
+#include <lua.h>
 #include <string.h>
 
-enum { KEY_VERSION = 1, MOST_INPUT_LISTS = 16 };
+enum { KEY_VERSION = 2, MOST_INPUT_LISTS = 16 };
+
+extern const char lg_source_digest[]; // from cmake/SourceDigest.cmake
 
 static size_t round_up_to_word(size_t size) {
   return (size + 3) & ~(size_t)3;
@@ -15,8 +19,7 @@ static size_t round_up_to_word(size_t size) {
 
 static int append_build_id(struct dl_phdr_info *object, size_t size, void *ids) {
   (void)size;
-  const char *name = lg_path_name(object->dlpi_name);
-  if (name[0] && strncmp(name, "libLLVM", 7) != 0 && strncmp(name, "liblua", 6) != 0)
+  if (strncmp(lg_path_name(object->dlpi_name), "libLLVM", 7) != 0)
     return 0;
   for (int i = 0; i < object->dlpi_phnum; i++) {
     const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
@@ -31,34 +34,36 @@ static int append_build_id(struct dl_phdr_info *object, size_t size, void *ids) 
   return 0;
 }
 
-// This program, LLVM and Lua, by the hashes that their linkers left in them. Installing and stripping keep those.
-static const char *program_identity(void) {
-  static lg_digest identity;
-  if (!identity.hex[0]) {
-    lg_text ids = {0};
-    dl_iterate_phdr(append_build_id, &ids);
-    identity = lg_digest_of(ids.data, ids.size);
-    lg_text_free(&ids);
+// Distributions patch LLVM, so the hash that its linker left in it counts beside its version.
+static json_t *compiler_identity(void) {
+  static json_t *identity;
+  if (!identity) {
+    lg_text id = {0};
+    unsigned major = 0, minor = 0, patch = 0;
+    dl_iterate_phdr(append_build_id, &id);
+    LLVMGetVersion(&major, &minor, &patch);
+    identity = json_pack("{ssssss}", "lanegen's source", lg_source_digest, "Lua's version", LUA_RELEASE, "the build of LLVM",
+                         lg_string("%u.%u.%u %s", major, minor, patch, lg_digest_of(id.data, id.size).hex));
+    lg_text_free(&id);
   }
-  return identity.hex;
+  return identity;
 }
 
-// Takes `inputs`, which may be NULL.
+// Takes `inputs`. Without them, it is the key of the history, which all compilers share.
 static lg_digest key_of(const lg_task *task, json_t *inputs) {
-  json_t *parts = json_pack("[isOo?]", KEY_VERSION, program_identity(), task->request, inputs);
+  json_t *parts = json_pack("[iOO?o?]", KEY_VERSION, task->request, inputs ? compiler_identity() : NULL, inputs);
   lg_digest key = lg_json_digest(parts);
   json_decref(parts);
   return key;
 }
 
-static json_t *input_lists(const lg_digest *key) {
+// NULL if there is none.
+static json_t *history_of(const lg_task *task) {
+  lg_digest key = key_of(task, NULL);
   lg_text text = {0};
-  json_t *lists = lg_cache_get(key, &text) ? json_loadb(text.data, text.size, 0, NULL) : NULL;
+  json_t *history = lg_cache_get(&key, &text) ? json_loadb(text.data, text.size, 0, NULL) : NULL;
   lg_text_free(&text);
-  if (json_is_array(lists))
-    return lists;
-  json_decref(lists);
-  return json_array();
+  return history;
 }
 
 // Tools are compared after the look-up, not keyed, so that a machine without them can build offline.
@@ -90,28 +95,47 @@ static bool recall_with(lg_task *task, const json_t *names, bool offline) {
   return found;
 }
 
+// The first thing that is not as it was in the last run; NULL if all are.
+static const char *first_difference(const lg_task *task, const json_t *history, bool offline) {
+  const char *name = NULL;
+  json_t *then = NULL;
+  json_object_foreach(json_object_get(history, "compiler"), name, then) {
+    if (!json_equal(then, json_object_get(compiler_identity(), name)))
+      return lg_string("%s", name);
+  }
+  json_t *inputs = json_object_get(history, "inputs");
+  json_object_foreach(inputs, name, then) {
+    const char *now = lg_inputs_digest(&task->inputs, name), *path = lg_inputs_path(&task->inputs, name);
+    if (strcmp(now, lg_json_text(inputs, name)) != 0 && !(offline && lg_input_is_tool(name) && !now[0]))
+      return lg_string("%s", path ? lg_path_shown(path) : name);
+  }
+  return NULL;
+}
+
 bool lg_task_recall(lg_task *task, bool offline) {
-  lg_digest key = key_of(task, NULL);
-  json_t *lists = input_lists(&key);
+  json_t *history = history_of(task), *lists = json_object_get(history, "lists");
   bool found = false;
   for (size_t i = 0; !found && i < json_array_size(lists); i++)
     found = recall_with(task, json_array_get(lists, i), offline);
-  json_decref(lists);
+  if (!found)
+    task->differs_in = first_difference(task, history, offline);
+  json_decref(history);
   return found;
 }
 
-static void remember_input_list(const lg_task *task, json_t *names) {
+static void add_to_history(const lg_task *task, json_t *names) {
+  json_t *old = history_of(task), *old_lists = json_object_get(old, "lists"), *lists = json_pack("[o]", names);
+  for (size_t i = 0; i < json_array_size(old_lists) && json_array_size(lists) < MOST_INPUT_LISTS; i++)
+    if (!json_equal(json_array_get(old_lists, i), names))
+      json_array_append(lists, json_array_get(old_lists, i));
+  json_t *history = json_pack("{sosOsO}", "lists", lists, "compiler", compiler_identity(), "inputs", task->output.inputs);
   lg_digest key = key_of(task, NULL);
-  json_t *old = input_lists(&key), *lists = json_pack("[o]", names);
-  for (size_t i = 0; i < json_array_size(old) && json_array_size(lists) < MOST_INPUT_LISTS; i++)
-    if (!json_equal(json_array_get(old, i), names))
-      json_array_append(lists, json_array_get(old, i));
   lg_text text = {0};
-  lg_text_append_json(&text, lists, JSON_COMPACT);
+  lg_text_append_json(&text, history, JSON_COMPACT);
   lg_cache_put(&key, text.data, text.size);
   lg_text_free(&text);
   json_decref(old);
-  json_decref(lists);
+  json_decref(history);
 }
 
 void lg_task_remember(const lg_task *task, const lg_text *packed_output) {
@@ -125,5 +149,5 @@ void lg_task_remember(const lg_task *task, const lg_text *packed_output) {
   }
   lg_digest key = key_of(task, inputs);
   lg_cache_put(&key, packed_output->data, packed_output->size);
-  remember_input_list(task, names);
+  add_to_history(task, names);
 }

@@ -52,15 +52,30 @@ static bool collect(void *context, size_t index, const lg_text *result) {
 
 static bool check_offline(const batch *work) {
   lg_names missing = {0};
-  for (size_t i = 0; i < work->count; i++)
-    if (work->session->offline && work->tasks[i]->is_job)
-      lg_names_add(&missing, work->tasks[i]->title);
+  for (size_t i = 0; i < work->count; i++) {
+    const lg_task *task = work->tasks[i];
+    if (work->session->offline && task->is_job)
+      lg_names_add(&missing, task->differs_in ? lg_string("%s: %s differs", task->title, task->differs_in)
+                                              : lg_string("%s: it has none with these options, or only from an older lanegen", task->title));
+  }
   return !missing.count ||
          lg_failure("--offline compiles nothing, and the cache is missing %zu of the kernel sets:\n  %s", missing.count,
                     lg_names_join(&missing, "\n  "));
 }
 
+static void explain_misses(const batch *work) {
+  lg_names causes = {0};
+  for (size_t i = 0; i < work->count; i++) {
+    const char *cause = work->tasks[i]->differs_in;
+    if (cause && work->tasks[i]->is_job && lg_names_find(&causes, cause) < 0)
+      lg_names_add(&causes, cause);
+  }
+  if (causes.count && !work->session->quiet)
+    lg_notice("compiling again, since the cache's kernels differ in %s", lg_names_join(&causes, ", "));
+}
+
 static bool perform_all(batch *work) {
+  explain_misses(work);
   work->shows_progress = work->tasks[0]->is_job && !work->session->quiet && isatty(STDERR_FILENO);
   bool ok = lg_workers_run(&(lg_work){work->count, work->session->workers, work, perform, collect});
   if (work->shows_progress)

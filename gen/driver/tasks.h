@@ -16,6 +16,7 @@ typedef struct lg_task {
 
   lg_job_output output;
   const char *failure;
+  const char *differs_in; // after a miss: what is not as it was when the cache last saw this task; or NULL
 } lg_task;
 
 bool lg_tasks_run(lg_session *session, lg_task *tasks, size_t count);

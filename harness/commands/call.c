@@ -1,15 +1,18 @@
 #include "commands/call.h"
 
+#include "base/files.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 bool lg_call_parse(lg_call *call, lg_usage usage, int argc, char **argv, int *status) {
   lg_rig_request *request = &call->request;
   request->misused = &call->misused;
   bool needs_folder = !request->provider && !call->finds_kernels;
   const lg_option folder_options[] = {
-      {"kernels", "DIR", "a kernel folder that `lanegen build` wrote", .each = &request->folders}, {0}};
+      {"kernels", "DIR", "a kernel folder that `lanegen build` wrote; default: the installed one", .each = &request->folders}, {0}};
   usage.options = (const lg_option[]){
       {.more = usage.options},
       {"device", "sim|hrx|cuda|hip", "default: LANEGEN_HRX_LIBRARY if set, else a fitting GPU, else the simulator",
@@ -23,6 +26,9 @@ bool lg_call_parse(lg_call *call, lg_usage usage, int argc, char **argv, int *st
     usage.synopsis = lg_string("%s --kernels DIR", usage.synopsis);
   if (!lg_options_parse(&usage, argc, argv, &call->operands, status))
     return false;
+  const char *installed = lg_string("%s/kernels", lg_data_folder());
+  if (needs_folder && !request->folders.count && access(installed, F_OK) == 0)
+    lg_names_add(&request->folders, installed);
   bool ok = (!needs_folder || request->folders.count || LG_CALL_MISUSED(call, "--kernels DIR is missing")) &&
             (!request->target || !strchr(request->target, ',') || strchr(request->target, '/') ||
              LG_CALL_MISUSED(call, "--target takes one name here, not '%s'", request->target));

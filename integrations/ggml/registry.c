@@ -7,8 +7,14 @@
 #include "ggml_kernels.h"
 #endif
 
+#include <dlfcn.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define INSTALLED_KERNELS "/../share/lanegen/kernels"
 
 enum { MAX_GPUS = 16 };
 
@@ -33,14 +39,30 @@ static gg_device *get_device(gg_reg *registry, size_t index) {
 static gg_reg registry = {
     .iface = {.get_name = get_name, .get_device_count = get_device_count, .get_device = get_device}};
 
+// An installation may have a kernel folder in share/, beside the lib/ that this library is in.
+static const char *installed_folder(void) {
+  static char folder[PATH_MAX + sizeof INSTALLED_KERNELS];
+  Dl_info self;
+  if (!dladdr(&registry, &self) || !realpath(self.dli_fname, folder))
+    return NULL;
+  memcpy(strrchr(folder, '/'), INSTALLED_KERNELS, sizeof INSTALLED_KERNELS);
+  return access(folder, F_OK) == 0 ? folder : NULL;
+}
+
+static const lg_library *open_folder(const char *folder, const char *source) {
+  const lg_library *library = NULL;
+  if (lg_library_open(folder, &library) != LG_OK)
+    ggml.log_internal(GG_LOG_ERROR, "lanegen: %s: %s\n", source, lg_status_message());
+  return library;
+}
+
 static const lg_library *open_library(void) {
   const char *folder = getenv("LANEGEN_KERNELS");
-  if (folder && *folder) {
-    const lg_library *library = NULL;
-    if (lg_library_open(folder, &library) != LG_OK)
-      ggml.log_internal(GG_LOG_ERROR, "lanegen: LANEGEN_KERNELS: %s\n", lg_status_message());
-    return library;
-  }
+  if (folder && *folder)
+    return open_folder(folder, "LANEGEN_KERNELS");
+  folder = installed_folder();
+  if (folder)
+    return open_folder(folder, "the installed kernels");
 #ifdef LG_GGML_STUBS
   return ggml_kernels_library();
 #else

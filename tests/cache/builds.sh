@@ -43,6 +43,7 @@ test_an_edit_recompiles_what_read_the_file() {
   builds 2 0 -o first
   edit $data/templates/codebooks/iq4_nl.txt 's/ -104 / -105 /'
   builds 1 1
+  says "differ in $data/templates/codebooks/iq4_nl.txt"
   exits 1 diff -r first out
   edit $data/templates/codebooks/iq4_nl.txt 's/ -105 / -104 /'
   builds 0 2
@@ -67,11 +68,14 @@ test_another_target_compiler_or_linker_recompiles() {
   printf '#!/bin/sh\nexec ld.lld-22 "$@"\n' >linker
   chmod +x linker
   LANEGEN_LLD=$PWD/linker builds 2 0
+  says "differ in linker"
 
-  # Another build of the program is known by its linker's hash of it.
-  objcopy --dump-section .note.gnu.build-id=id "$LANEGEN"
-  printf 'new!' | dd of=id bs=1 seek=16 conv=notrunc status=none
-  objcopy --update-section .note.gnu.build-id=id "$LANEGEN"
+  # A program of other source has another digest of it.
+  local digest
+  digest=$(grep -oE '[0-9a-f]{64}' "$LG_BINARY_DIR/gen/source_digest.c")
+  edit "$LANEGEN" "s/$digest/$(tr 0-9a-f 1-9a-f0 <<<"$digest")/"
+  LANEGEN_LLD=$PWD/linker exits 1 lanegen build --format iq4_nl --op get_rows -o out --offline
+  says "gfx1151/iq4_nl.get_rows: lanegen's source differs"
   LANEGEN_LLD=$PWD/linker builds 2 0
 }
 

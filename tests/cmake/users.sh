@@ -6,6 +6,9 @@ unset LANEGEN MAKEFLAGS
 # Twice IQ4_NL's first four levels, and twice its last.
 weights="-254 -208 -166 -130 226"
 
+# CMake takes this for a cross build, though its programs run here.
+cross=(-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=another)
+
 install_and_move() {
   exits 0 cmake --install "$LG_BINARY_DIR" --prefix "$PWD/installed"
   prefix="$PWD/moved trée"
@@ -132,6 +135,22 @@ test_a_model_in_a_cxx_project() {
   grep -q mul_mat "my build/lanegen_kernels/model/manifest.json"
 }
 
+test_find_package_in_a_cross_build() {
+  install_and_move
+  start_project
+  echo "for another processor" >"$prefix/lib/liblanegen_runtime.a"
+  configure -G Ninja "-DCMAKE_PREFIX_PATH=$prefix" "${cross[@]}"
+  exits 0 build
+  runs "my build/app" "$prefix"
+}
+
+test_the_installed_manual_has_no_dead_link() {
+  install_and_move
+  exits 0 bash "$LG_SOURCE_DIR/tests/house/links.sh" "$prefix/share/doc"
+  grep -qF '](../../../lanegen/templates/codebooks)' "$prefix/share/doc/lanegen/docs/template-language.md"
+  diff -r "$LG_SOURCE_DIR/examples/formats" "$prefix/share/doc/lanegen/examples/formats"
+}
+
 test_mistakes_stop_cmake() {
   install_and_move
   start_project
@@ -173,11 +192,13 @@ as_sub_project() {
   start_project
   printf '%s\n' "$2" >way.cmake
   edit "my app/CMakeLists.txt" '/^find_package/{r way.cmake'$'\n''d}'
-  configure -G "$1" -DCMAKE_BUILD_TYPE=Unoptimised
+  configure -G "$1" -DCMAKE_BUILD_TYPE=Unoptimised "${@:3}"
   goal=app
   exits 0 build
   runs "my build/app" "$LG_BINARY_DIR"
   builds_nothing
+  # The cache of one build of the generator serves another.
+  exits 0 "$LG_BINARY_DIR/bin/lanegen" build --offline --format iq4_nl --op get_rows -o kernels
   exits 0 cmake --install "my build" --prefix "$PWD/theirs"
   absent theirs
 }
@@ -187,23 +208,43 @@ test_add_subdirectory_with_make() {
   as_sub_project "Unix Makefiles" 'add_subdirectory("../lanegen source" lanegen)'
 }
 
-test_fetch_content_with_ninja() {
+test_fetch_content_in_a_cross_build_with_ninja() {
   copy_checkout origin
   git -C origin init -q -b main
   git -C origin add -A
   git -C origin -c user.name=test -c user.email= -c commit.gpgsign=false commit -qm "Copy the checkout"
   as_sub_project Ninja \
-    "$(example docs/cmake.md cmake 2 | sed "s|<url>|file://$PWD/origin|; s|<commit>|$(git -C origin rev-parse HEAD)|")"
+    "$(example docs/cmake.md cmake 2 | sed "s|<url>|file://$PWD/origin|; s|<commit>|$(git -C origin rev-parse HEAD)|")" \
+    "${cross[@]}"
 }
 
-test_the_runner_builds_with_no_other_library() {
+test_a_machine_with_no_generator() {
   mkdir nothing
   exits 0 cmake -S "$LG_SOURCE_DIR" -B runner -DLANEGEN_RUNNER_ONLY=ON -DCMAKE_BUILD_TYPE=Unoptimised \
-    "-DCMAKE_FIND_ROOT_PATH=$PWD/nothing" -DCMAKE_FIND_ROOT_PATH_MODE_{LIBRARY,INCLUDE,PACKAGE}=ONLY
+    "-DCMAKE_FIND_ROOT_PATH=$PWD/nothing" -DCMAKE_FIND_ROOT_PATH_MODE_{LIBRARY,INCLUDE,PACKAGE}=ONLY \
+    "-DLANEGEN_KERNELS=$PWD/kernels"
   exits 0 cmake --build runner -j 2
-  exits 0 "$LG_BINARY_DIR/bin/lanegen" build --format iq4_nl --op get_rows -o kernels
-  LANEGEN_HRX_LIBRARY=$LG_BINARY_DIR/lib/liblanegen-sim.so exits 0 runner/bin/lanegen-run check --kernels kernels
+  exits 0 "$LG_BINARY_DIR/bin/lanegen" build --format iq4_nl --op get_rows --name made-elsewhere -o kernels
+  exits 0 cmake --install runner --prefix "$PWD/prefix"
+  LANEGEN_HRX_LIBRARY=$LG_BINARY_DIR/lib/liblanegen-sim.so exits 0 prefix/bin/lanegen-run check
   says " 0 failed"
+
+  start_project
+  exits 1 cmake -S "my app" -B "my build" "-DCMAKE_PREFIX_PATH=$PWD/prefix" -DCMAKE_FIND_USE_CMAKE_SYSTEM_PATH=OFF
+  says LANEGEN_GENERATOR PREBUILT
+  configure "-DLANEGEN_GENERATOR=$LG_BINARY_DIR/bin/lanegen"
+  exits 0 build
+  runs "my build/app" "$LG_BINARY_DIR"
+
+  rm -r "my build"
+  edit "my app/CMakeLists.txt" "s|^lanegen_add_kernels.*|$(example docs/cmake.md cmake 3)|"
+  exits 1 cmake -S "my app" -B "my build" "-DCMAKE_PREFIX_PATH=$PWD/prefix"
+  says manifest.json
+  mv kernels "my app"
+  configure
+  exits 0 build
+  runs "my build/app" "$LG_BINARY_DIR"
+  builds_nothing
 }
 
 run_tests "$@"

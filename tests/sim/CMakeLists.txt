@@ -1,4 +1,4 @@
-find_program(LANEGEN_CLANG clang-22 REQUIRED)
+find_program(LANEGEN_CLANG NAMES clang-22 clang NAMES_PER_DIR HINTS "${LLVM_TOOLS_BINARY_DIR}" REQUIRED)
 
 add_library(sim_test_support STATIC support.c)
 target_include_directories(sim_test_support PUBLIC "${PROJECT_SOURCE_DIR}/sim")
