@@ -42,8 +42,9 @@ static json_t *compiler_identity(void) {
     unsigned major = 0, minor = 0, patch = 0;
     dl_iterate_phdr(append_build_id, &id);
     LLVMGetVersion(&major, &minor, &patch);
-    identity = json_pack("{ssssss}", "lanegen's source", lg_source_digest, "Lua's version", LUA_RELEASE, "the build of LLVM",
-                         lg_string("%u.%u.%u %s", major, minor, patch, lg_digest_of(id.data, id.size).hex));
+    identity =
+        json_pack("{ssssss}", "lanegen's source", lg_source_digest, "Lua's version", LUA_RELEASE, "the build of LLVM",
+                  lg_string("%u.%u.%u %s", major, minor, patch, lg_digest_of(id.data, id.size).hex));
     lg_text_free(&id);
   }
   return identity;
@@ -128,7 +129,8 @@ static void add_to_history(const lg_task *task, json_t *names) {
   for (size_t i = 0; i < json_array_size(old_lists) && json_array_size(lists) < MOST_INPUT_LISTS; i++)
     if (!json_equal(json_array_get(old_lists, i), names))
       json_array_append(lists, json_array_get(old_lists, i));
-  json_t *history = json_pack("{sosOsO}", "lists", lists, "compiler", compiler_identity(), "inputs", task->output.inputs);
+  json_t *history =
+      json_pack("{sosOsO}", "lists", lists, "compiler", compiler_identity(), "inputs", task->output.inputs);
   lg_digest key = key_of(task, NULL);
   lg_text text = {0};
   lg_text_append_json(&text, history, JSON_COMPACT);

@@ -55,8 +55,10 @@ static bool check_offline(const batch *work) {
   for (size_t i = 0; i < work->count; i++) {
     const lg_task *task = work->tasks[i];
     if (work->session->offline && task->is_job)
-      lg_names_add(&missing, task->differs_in ? lg_string("%s: %s differs", task->title, task->differs_in)
-                                              : lg_string("%s: it has none with these options, or only from an older lanegen", task->title));
+      lg_names_add(&missing,
+                   task->differs_in
+                       ? lg_string("%s: %s differs", task->title, task->differs_in)
+                       : lg_string("%s: it has none with these options, or only from an older lanegen", task->title));
   }
   return !missing.count ||
          lg_failure("--offline compiles nothing, and the cache is missing %zu of the kernel sets:\n  %s", missing.count,

@@ -11,8 +11,10 @@ bool lg_call_parse(lg_call *call, lg_usage usage, int argc, char **argv, int *st
   lg_rig_request *request = &call->request;
   request->misused = &call->misused;
   bool needs_folder = !request->provider && !call->finds_kernels;
-  const lg_option folder_options[] = {
-      {"kernels", "DIR", "a kernel folder that `lanegen build` wrote; default: the installed one", .each = &request->folders}, {0}};
+  const lg_option folder_options[] = {{"kernels", "DIR",
+                                       "a kernel folder that `lanegen build` wrote; default: the installed one",
+                                       .each = &request->folders},
+                                      {0}};
   usage.options = (const lg_option[]){
       {.more = usage.options},
       {"device", "sim|hrx|cuda|hip", "default: LANEGEN_HRX_LIBRARY if set, else a fitting GPU, else the simulator",

@@ -120,6 +120,10 @@ static bool choose_ops(lg_rig *rig, lg_problem *problem) {
     lg_names_split(&names, rig->request.ops.items[i]);
   for (size_t i = 0; i < names.count; i++)
     if (strcasecmp(names.items[i], "all") != 0 && !lg_op_named(rig->ops, names.items[i], problem)) {
+      const lg_library *library = rig->kits->library;
+      if (library->file_count &&
+          !lg_library_find(library, library->files->target, LG_SIGNATURES_STEM, LG_SIGNATURES_EXTENSION))
+        lg_problem_set(problem, "%s\n%s is older than most ops: build it again", problem->text, rig->kits->folder);
       if (rig->request.misused)
         *rig->request.misused = true;
       return false;

@@ -1,0 +1,1 @@
+lanegen_add_test(released COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/stored.sh")
