@@ -22,10 +22,14 @@ typedef struct build {
   lg_built_jobs built;
 } build;
 
+// A large op that is asked for by name, and for certain formats, is built for those alone.
 static void want_plain_ops(build *b) {
-  for (size_t i = 0; i < b->ops.count; i++)
-    if (lg_signature_has_plain_plan(b->ops.items[i]->signature))
+  bool is_narrowed = b->op_names.count && (b->format_names.count || b->model);
+  for (size_t i = 0; i < b->ops.count; i++) {
+    const lg_signature *op = b->ops.items[i]->signature;
+    if (lg_signature_has_plain_plan(op) && !(is_narrowed && op->family != LG_FAMILY_NONE))
       lg_job_list_add(&b->wanted, (lg_job){.op = b->ops.items[i]});
+  }
 }
 
 static bool want_formats(build *b) {
@@ -48,6 +52,48 @@ static bool want_needs(build *b, lg_need_list needs) {
     if (lg_names_find(&ops, needs.items[i].op) >= 0)
       needs.items[count++] = needs.items[i];
   return lg_jobs_add_needs(&b->session, NULL, (lg_need_list){needs.items, count}, &b->wanted);
+}
+
+static void want_family_op(build *b, lg_op_family family, const lg_format_info *format) {
+  const lg_signature *wanted = lg_family_op(b->session.op_catalog->signatures, family, family == LG_FAMILY_ROWS, false);
+  for (size_t i = 0; i < b->ops.count; i++)
+    if (b->ops.items[i]->signature == wanted)
+      lg_job_list_add(&b->wanted, (lg_job){.format = format, .op = b->ops.items[i]});
+}
+
+// What a graph does with a cache besides attending to it: it stores into it, and copies it when the context shifts.
+static void want_cache_ops(build *b, const lg_format_info *keys, const lg_format_info *values) {
+  for (size_t i = 0; i < b->ops.count; i++) {
+    const lg_op_info *op = b->ops.items[i];
+    if (op->signature->family != LG_FAMILY_NONE)
+      continue;
+    bool takes_keys = lg_op_suits(op, keys, false), takes_values = lg_op_suits(op, values, false);
+    if (takes_keys)
+      lg_job_list_add(&b->wanted, (lg_job){.format = keys, .op = op});
+    if (takes_values)
+      lg_job_list_add(&b->wanted, (lg_job){.format = values, .op = op});
+    if (takes_keys && takes_values && lg_op_takes(op, LG_SECOND_FORMAT))
+      lg_job_list_add(&b->wanted, (lg_job){.format = keys, .second = values, .op = op});
+  }
+}
+
+// A graph also multiplies and gathers what it has computed, and without flash attention it multiplies the cached keys.
+// Checks take each format's values from its rows.
+static bool want_rest_of_graph(build *b) {
+  const lg_format_info *f32 = lg_session_format(&b->session, "f32"), *f16 = lg_session_format(&b->session, "f16");
+  if (!f32 || !f16)
+    return false;
+  want_family_op(b, LG_FAMILY_PRODUCT, f32);
+  want_family_op(b, LG_FAMILY_PRODUCT, f16);
+  want_family_op(b, LG_FAMILY_ROWS, f32);
+  for (size_t i = 0; i < b->wanted.count; i++) {
+    const lg_job job = b->wanted.items[i];
+    if (job.op->signature->family == LG_FAMILY_ATTENTION)
+      want_family_op(b, LG_FAMILY_PRODUCT, job.format);
+    want_family_op(b, LG_FAMILY_ROWS, job.format);
+    want_family_op(b, LG_FAMILY_ROWS, job.second ? job.second : job.format);
+  }
+  return true;
 }
 
 static bool want_model(build *b) {
@@ -81,6 +127,8 @@ static bool want_pairs(build *b, const lg_names *list, lg_op_family family) {
     if (!job.op || !lg_parse_format_pair(&b->session, pairs.items[i], &job))
       return false;
     lg_job_list_add(&b->wanted, job);
+    if (family == LG_FAMILY_ATTENTION)
+      want_cache_ops(b, job.format, job.second ? job.second : job.format);
   }
   return true;
 }
@@ -90,7 +138,8 @@ static bool choose_jobs(build *b, lg_job_list *jobs) {
   size_t target_count = 0;
   if (!lg_session_targets(&b->session, &b->target_names, &targets, &target_count) ||
       !lg_session_ops(&b->session, &b->op_names, &b->ops) || !(b->model ? want_model(b) : want_formats(b)) ||
-      !want_pairs(b, &b->pairs, LG_FAMILY_PRODUCT) || !want_pairs(b, &b->caches, LG_FAMILY_ATTENTION))
+      !want_pairs(b, &b->pairs, LG_FAMILY_PRODUCT) || !want_pairs(b, &b->caches, LG_FAMILY_ATTENTION) ||
+      (b->model && !b->op_names.count && !want_rest_of_graph(b)))
     return false;
   want_plain_ops(b);
   for (size_t i = 0; i < target_count; i++)
@@ -159,7 +208,7 @@ int lg_cli_build(int argc, char **argv) {
       {"op", "O,..", "names, or paths of op files (default: all, with attention for the formats of KV caches)",
        .each = &b.op_names},
       {"pair", "GATE+UP,..", "also mul_mat_swiglu for these mixed pairs", .each = &b.pairs},
-      {"kv", "K[+V],..", "also flash_attn_ext for caches in these formats", .each = &b.caches},
+      {"kv", "K[+V],..", "also attention on, and stores into, caches in these formats", .each = &b.caches},
       {"name", "STEM", "the stubs' file stem and C prefix (default: kernels)", .text = &b.built.name},
       {"hrx-addon", NULL, "also write DIR/hrx-addon, for ggml-hrx", .flag = &b.hrx_addon},
       {"depfile", "FILE", "list the files that the build read, for Make or Ninja", .text = &b.depfile},

@@ -56,13 +56,12 @@ static bool check_offline(const batch *work) {
     const lg_task *task = work->tasks[i];
     if (work->session->offline && task->is_job)
       lg_names_add(&missing,
-                   task->differs_in
-                       ? lg_string("%s: %s differs", task->title, task->differs_in)
-                       : lg_string("%s: it has none with these options, or only from an older lanegen", task->title));
+                   task->differs_in ? lg_string("%s: %s differs", task->title, task->differs_in) : task->title);
   }
   return !missing.count ||
-         lg_failure("--offline compiles nothing, and the cache is missing %zu of the kernel sets:\n  %s", missing.count,
-                    lg_names_join(&missing, "\n  "));
+         lg_failure("--offline compiles nothing, and the cache is missing %zu of the kernel sets:\n  %s\n"
+                    "Where no difference is named, it has seen no such request from this release of lanegen.",
+                    missing.count, lg_names_join(&missing, "\n  "));
 }
 
 static void explain_misses(const batch *work) {

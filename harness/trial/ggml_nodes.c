@@ -103,12 +103,12 @@ static bool make_node(builder *b, const lg_signatures *ops, size_t index, lg_pro
     memcpy(&node->op_params[rule->word], (const char *)op + rule->offset, sizeof(lg_param));
   if (!name_op(b->ggml, signature, node, problem))
     return false;
-  size_t count = 0;
-  for (; count + 1 < LG_COUNT_OF(node->src) && signature->operands[count].name; count++)
-    node->src[count] = source_of(b, index, op->src[count]);
-  // These two have the tensor that they store into as a last source, and some backends look for it there.
-  if (strcmp(signature->ggml_op, "CPY") == 0 || strcmp(signature->ggml_op, "SET_ROWS") == 0)
-    node->src[count] = b->ggml->new_view(b->context, node);
+  for (size_t i = 0; i < LG_COUNT_OF(node->src); i++)
+    node->src[i] = source_of(b, index, op->src[i]);
+  // These two list the tensor that they store into as a last source, and some backends look for it there.
+  int stored_into = strcmp(signature->ggml_op, "CPY") == 0 ? 1 : strcmp(signature->ggml_op, "SET_ROWS") == 0 ? 2 : 0;
+  if (stored_into)
+    node->src[stored_into] = b->ggml->new_view(b->context, node);
   return true;
 }
 

@@ -218,8 +218,12 @@ model() {
 test_a_model_gets_just_what_it_needs() {
   model m.gguf token_embd.weight:8 output.weight:2 blk.0.ffn_gate.weight:2 blk.0.ffn_up.weight:3
   exits 1 lanegen build --model m.gguf --offline -o out
-  equal "$(grep -o 'gfx1151/.*' <<<"$said" | LC_ALL=C sort | xargs)" \
-    "gfx1151/q4_0+q4_1.mul_mat_swiglu gfx1151/q4_0.mul_mat gfx1151/q4_1.mul_mat gfx1151/q8_0.get_rows"
+  equal "$(grep -oP 'gfx1151/\K\S+\.(mul_mat\w*|get_rows)$' <<<"$said" | LC_ALL=C sort | xargs)" "$(echo \
+    {f16,f32}.{get_rows,mul_mat} q4_0+q4_1.mul_mat_swiglu {q4_0,q4_1}.{get_rows,mul_mat} q8_0.get_rows)"
+  says gfx1151/rms_norm gfx1151/set_rows
+  does_not_say q8_0.set_rows
+  exits 1 lanegen build --model m.gguf --kv q8_0+q5_0 --offline -o out
+  says q8_0+q5_0.flash_attn_ext q8_0.mul_mat {q8_0,q5_0}.{set_rows,cpy,get_rows}
   exits 0 lanegen build --model m.gguf --op get_rows --depfile out.d -o out
   equal "$(plans_in out/gfx1151)" q8_0.get_rows.plan
   said=$(<out.d)
