@@ -38,7 +38,7 @@ static bool spell(const lg_signatures *ops, const lg_trial *trial, spelling *s) 
     *place = &s->operands[i];
     has_more_than_ggml |= i != LG_DST && lg_signature_writes(trial->op, i);
   }
-  if (lg_op_unfuse(ops, &op, (lg_buffer){s, UINT64_MAX}, &s->unfused) == LG_OK)
+  if (lg_op_unfuse(ops, &op, (lg_buffer){&s->unfused, UINT64_MAX}, &s->unfused) == LG_OK)
     return true;
   s->unfused.count = 1;
   s->unfused.nodes[0] = (lg_node){.op = op};

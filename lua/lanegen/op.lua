@@ -14,7 +14,7 @@ local keys = {
     ggml = false, ignores = false, params = false, rules = false, tests = false, bench = false,
     family = false, formats = false, kernels = false,
     element = false, row = false, scan = false, sort = false,
-    skeleton = false, over = false, cases = false, moves = false,
+    skeleton = false, over = false, cases = false, moves = false, early = false,
     commutes = false, stands_for = false,
   },
   input = {
@@ -67,6 +67,7 @@ local keys = {
 ---@field formula any
 ---@field over? fun(t: table<string, lg.PlanOperand>): any[]
 ---@field cases? fun(t: table<string, lg.PlanOperand>, p: table<string, lg.Expression>): table[]
+---@field early? fun(at: any[], t: table<string, lg.Tensor>) prefetches, before the inputs are awaited
 ---@field moves? boolean it computes nothing, so numbers that keep their type keep their bits
 ---@field commutes? boolean its two inputs may change places
 ---@field stands_for? fun(pattern: fun(spec: table), op: table, t: table, p: table) see docs/fusion.md
@@ -183,8 +184,8 @@ function op.new(spec)
   self.ignores, self.tests = spec.ignores or {}, spec.tests or {}
   for _, skeleton in ipairs { "element", "row", "scan", "sort" } do
     if spec[skeleton] then
-      check.that(not self.skeleton, "an op has one formula, and this has both '%s' and '%s'", self.skeleton, skeleton)
-      self.skeleton, self.formula = skeleton, spec[skeleton]
+      check.that(not self.formula, "an op has one formula, and this has both '%s' and '%s'", self.skeleton, skeleton)
+      self.skeleton, self.formula = spec.skeleton or skeleton, spec[skeleton]
     end
   end
   check.that(self.formula or not self.skeleton or self.cases, "with 'skeleton', each of 'cases' gives a formula")

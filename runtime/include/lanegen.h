@@ -239,6 +239,13 @@ typedef enum lg_op_kind {
   LG_OP_SSM_CONV = 64,
   LG_OP_SSM_SCAN = 65,
   LG_OP_GATED_DELTA_NET = 66,
+  // One more of ggml's GLU.
+  LG_OP_SWIGLU_CLAMP = 67,
+  // Several of the above at once. A graph finds these by itself.
+  LG_OP_RMS_NORM_MUL = 68,
+  LG_OP_NORM_MUL = 69,
+  LG_OP_PLACE_HEADS = 70,
+  LG_OP_ROUTE = 71,
 
   LG_OP_NAMED // how many have a name here; lg_op_find gives the kind of any other
 } lg_op_kind;

@@ -9,6 +9,7 @@ rotary.params = {
   { "freq_base", "f32" }, { "freq_scale", "f32" }, { "ext_factor", "f32" }, { "attn_factor", "f32" },
   { "beta_fast", "f32" }, { "beta_slow", "f32" },
   { "section0", "i32" }, { "section1", "i32" }, { "section2", "i32" }, { "section3", "i32" },
+  { "first_column", "i32" },
 }
 rotary.positions = { "positions", "i32", indexed = true }
 rotary.factors = { "factors", "f32", indexed = true, optional = true, default = 1 }
@@ -30,6 +31,8 @@ function rotary.rules(rule, x, t, p)
   -- llama.cpp asks about n_dims = 0, which turns nothing, to learn where the frequency factors may live.
   rule.expect(p.n_dims:ge(0) & ((p.n_dims | x.ne0) % 2):eq(0) & (2 * turning(p)):le(x.ne0),
     "n_dims (#) must be even, and fit the even length of a head (#)", p.n_dims, x.ne0)
+  rule.expect(p.first_column:ge(0) & (p.first_column + 2 * turning(p)):le(x.ne0),
+    "the pairs from column # do not fit the head", p.first_column)
   rule.expect(has_sections:eq(0) | (p.section0 | p.section1 | p.section2 | p.section3):gt(0), "there are no sections")
   rule.shape(t.positions, { x.ne2 << 2 * has_sections })
   rule.expect(t.factors.absent | t.factors.ne0:ge(turning(p)), "there are # frequency factors for # pairs",
@@ -82,15 +85,12 @@ local function turning_pairs(p)
   return lg.select(p.mode:eq(VISION), p.n_dims, p.n_dims // 2)
 end
 
----@param x lg.List the first of each pair
----@param y lg.List the second
----@param pair lg.List their numbers
+---@param pair lg.List the pairs' numbers
 ---@param token lg.Value
 ---@param p table<string, lg.Value>
 ---@param t table<string, lg.Tensor>
----@return lg.List x
----@return lg.List y
-function rotary.turn(x, y, pair, token, p, t)
+---@return fun(x: lg.List, y: lg.List): lg.List, lg.List turn takes the first of each pair, and the second
+function rotary.turn(pair, token, p, t)
   ---@param value lg.Value
   ---@return lg.List
   local function for_each_pair(value)
@@ -112,10 +112,13 @@ function rotary.turn(x, y, pair, token, p, t)
     return frequency / factors
   end, frequency)
   local cos, sin = lg.cos_sin(position:float(), frequency * scale)
-  return lg.select(turns, (x * cos - y * sin) * magnitude, x), lg.select(turns, (x * sin + y * cos) * magnitude, y)
+  cos, sin = cos * magnitude, sin * magnitude
+  return function(x, y)
+    return lg.select(turns, lg.fma(x, cos, -y * sin), x), lg.select(turns, lg.fma(x, sin, y * cos), y)
+  end
 end
 
----Where the two of each pair lie in a head. Columns past n_dims are paired too, and pass through unchanged.
+---Where the two of each pair lie in a head. The other columns are paired too, and pass through unchanged.
 ---@class lg.Pairing
 ---@field columns fun(pair: lg.List, length: lg.Value, p: table<string, lg.Value>): lg.List
 ---@field split fun(values: lg.List): lg.List, lg.List
@@ -140,10 +143,19 @@ local function half_of(values, first, step)
   end)
 end
 
+---@param columns lg.List counted from the first that turns, and on around the head's end
+---@param length lg.Value
+---@param p table<string, lg.Value>
+---@return lg.List
+local function in_head(columns, length, p)
+  columns = columns + p.first_column
+  return lg.select(columns:lt(length), columns, columns - length)
+end
+
 ---@type lg.Pairing
 local adjacent = {
-  columns = function(pair)
-    return alternate(2 * pair, 2 * pair + 1)
+  columns = function(pair, length, p)
+    return in_head(alternate(2 * pair, 2 * pair + 1), length, p)
   end,
   split = function(values)
     return half_of(values, 1, 2), half_of(values, 2, 2)
@@ -156,7 +168,7 @@ local halves = {
   columns = function(pair, length, p)
     local count = turning_pairs(p)
     local turns = pair:lt(count)
-    return lg.select(turns, pair, pair + count) .. lg.select(turns, pair + count, pair + length // 2)
+    return in_head(lg.select(turns, pair, pair + count) .. pair + lg.select(turns, count, length // 2), length, p)
   end,
   split = function(values)
     return half_of(values, 1, 1), half_of(values, #values // 2 + 1, 1)
@@ -171,9 +183,10 @@ local halves = {
 ---@param formula_for fun(pairing: lg.Pairing): function
 ---@return table[]
 function rotary.cases(p, formula_for)
+  local multiples = { turning(p), p.first_column }
   return {
-    { name = "adjacent", when = p.mode:eq(ADJACENT), formula = formula_for(adjacent), multiples = { turning(p) } },
-    { name = "halves", when = p.mode:ne(ADJACENT), formula = formula_for(halves), multiples = { turning(p) } },
+    { name = "adjacent", when = p.mode:eq(ADJACENT), formula = formula_for(adjacent), multiples = multiples },
+    { name = "halves", when = p.mode:ne(ADJACENT), formula = formula_for(halves), multiples = multiples },
   }
 end
 

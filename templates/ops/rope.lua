@@ -19,7 +19,7 @@ return lg.op {
       return function(params, at, t)
         local index = { pairing.columns(at[1], t.x.ne[1], params), at[2], at[3], at[4] }
         local x, y = pairing.split(t.x:get(index))
-        t.dst:put(index, pairing.join(rotary.turn(x, y, at[1], at[3], params, t)))
+        t.dst:put(index, pairing.join(rotary.turn(at[1], at[3], params, t)(x, y)))
       end
     end)
   end,
@@ -32,6 +32,8 @@ return lg.op {
     "x=32x2x3 positions=12:0..511 n_dims=32 mode=8 section0=4 section1=5 section2=6 section3=1" .. PLAIN,
     "x=48x2x3 positions=12:0..511 n_dims=32 mode=40 section0=6 section1=5 section2=4" .. PLAIN,
     "x=32x2x3 positions=12:0..511 n_dims=16 mode=24 section0=8 section1=8" .. PLAIN,
+    "x=24x2x3 positions=3:0..511 n_dims=8 first_column=12" .. PLAIN,
+    "x=14x2x3 positions=3:0..511 n_dims=8 first_column=2 mode=2" .. PLAIN,
     "x=2x1x2:[1,0] positions=2:[131071,1048575] n_dims=2 dst=:[-0.8179835,-0.5752417,0.7880422,-0.6156211]" .. PLAIN,
     "x=10x1x2:[1,0] positions=2:[0,1000] n_dims=8 dst=:[1.138629,7*_,1,0,4*_,1.138003,-0.0377788,_,_,1,0]" .. YARN,
     "x=4x1x1:[1,2,3,4] positions=1:[7] factors=2:[1] n_dims=0 dst=:[1,2,3,4]",

@@ -1,14 +1,9 @@
 -- Writes each row of x to the row of the result that its id names, converting it. An id out of range writes nothing.
-local TYPES = "f16 f32 bf16 format"
-
 return lg.op {
   name = "set_rows", kind = 18, ggml = "SET_ROWS", max_nmse = 0, formats = "encode",
-  inputs = {
-    { "x", "f32 f16" }, { "ids", "i64 i32", indexed = true },
-    { "into", TYPES, indexed = true, optional = true }, -- ggml lists the result among the sources too
-  },
+  inputs = { { "x", "f32 f16" }, { "ids", "i64 i32", indexed = true } },
   result = {
-    types = TYPES, may_be = "into", partial = true,
+    types = "f16 f32 bf16 format", partial = true,
     shape = function(t)
       return { t.x.ne0, t.dst.ne1, t.x.ne2, t.x.ne3 }
     end,

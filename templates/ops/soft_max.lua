@@ -1,4 +1,5 @@
 -- The softmax of each row of scale * x + slope * mask. A head's sink takes its share of the sum, and gives no value.
+local soft_max = require "helpers.soft_max"
 
 ---ALiBi: the heads' slopes fall geometrically, and those past a power of two lie between the others'.
 ---@param head lg.Value
@@ -25,14 +26,10 @@ return lg.op {
     rule.shape(t.sinks, { t.x.ne2 })
   end,
   row = function(x, p, at, t)
-    local repeated = t.mask:wrap(at)
-    local mask, sink = t.mask:get { at[1], at[2], repeated[3], repeated[4] }, t.sinks:get { at[3] }
-    local scores = x * p.scale + lg.where(p.max_bias:gt(0), function()
+    local mask, sink = t.mask:get(t.mask:wrap_rows(at)), t.sinks:get { at[3] }
+    return soft_max(x * p.scale + lg.where(p.max_bias:gt(0), function()
       return mask * slope(at[3], t.x.ne[3], p.max_bias)
-    end, mask)
-    local top = lg.max(scores):max(sink)
-    local weights = lg.exp(scores - top)
-    return weights * lg.reciprocal(lg.sum(weights) + lg.exp(sink - top))
+    end, mask), sink)
   end,
   tests = {
     "x=64x5:-9..9 scale=1 in_place", "x=16x3x6x2 mask=16x4x2x1:mask scale=0.5 max_bias=8",

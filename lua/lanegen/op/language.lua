@@ -13,6 +13,7 @@ local language = {}
 ---What a skeleton that works by row lends to the formula that it is tracing.
 ---@class lg.Row
 ---@field reduce fun(values: lg.List, how: lg.Reduction, factors?: lg.List): lg.Value
+---@field rank? fun(values: lg.List): lg.List
 ---@field count fun(values: lg.List): lg.Value of the values in the whole row
 
 ---@type lg.Row?
@@ -60,6 +61,14 @@ end
 ---@return lg.Value
 function lg.mean(values)
   return lg.sum(values) / row().count(values)
+end
+
+---Each value's place in the row's ascending order. Of equal values the earlier comes first, and NaN comes last.
+---@param values lg.List
+---@return lg.List
+function lg.rank(values)
+  check.that(row().rank, "lg.rank needs the `ranked` skeleton")
+  return row().rank(values)
 end
 
 ---Views of the tensors that lie one after another, with no gaps, in a result that holds several.

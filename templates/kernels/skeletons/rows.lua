@@ -11,6 +11,7 @@ local k = require "lanegen.kernel"
 local language = require "lanegen.op.language"
 local list = require "lanegen.format.list"
 local numbers = require "kernels.skeletons.numbers"
+local ranks = require "kernels.skeletons.ranks"
 local reduce = require "kernels.common.reduce"
 
 local rows = {}
@@ -21,6 +22,14 @@ local MOST_REDUCTIONS = 8 -- each has its own words of workgroup memory, so one 
 ---@field lanes integer that share a row
 ---@field columns integer of a lane, at a time
 ---@field loops? boolean
+---@field ranks? boolean
+
+---@param layout { lanes: integer }
+---@param target lg.Target
+---@return integer bytes of workgroup memory
+local function reductions_bytes(layout, target)
+  return layout.lanes > target.wave and 4 * layout.lanes // target.wave * MOST_REDUCTIONS or 0
+end
 
 ---@param how lg.Reduction
 ---@param kind lg.Type
@@ -76,23 +85,37 @@ end
 ---@field row lg.Value[] its index in dimensions 1 to 3
 ---@field live lg.Value the last workgroup may have lanes to spare, which go through the motions on the last row
 
+---@param frame lg.Frame
+---@param place lg.RowPlace
+---@param first lg.Operand
+---@return lg.List columns of the lane from `first`; the row's first stand in for those past its end
+---@return lg.List owned
+local function columns_of(frame, place, first)
+  local kernel = frame.kernel --[[@as lg.RowKernel]]
+  local step, owned = kernel.wide and numbers.RUN or 1, {}
+  return k.map(kernel.columns, function(i)
+    local start = first + (i // step * kernel.lanes + place.lane) * step
+    owned[i + 1] = start:lt(frame.a.ne0) & place.live
+    return k.select(start:lt(frame.a.ne0), start, 0) + i % step
+  end), k.list(owned)
+end
+
 ---Runs the formula on the lane's columns from `first`, and stores what it gives.
 ---@param frame lg.Frame
 ---@param place lg.RowPlace
 ---@param first lg.Operand
 ---@param reduction fun(values: lg.List, how: lg.Reduction, factors?: lg.List): lg.Value
 local function pass(frame, place, first, reduction)
-  local kernel = frame.kernel --[[@as lg.RowKernel]]
-  local step, owned = kernel.wide and numbers.RUN or 1, {}
-  local columns = k.map(kernel.columns, function(i)
-    local start = first + (i // step * kernel.lanes + place.lane) * step
-    owned[i + 1] = start:lt(frame.a.ne0) & place.live
-    return k.select(start:lt(frame.a.ne0), start, 0) + i % step
-  end)
-  frame.owned, frame.leads = k.list(owned), owned[1] & (first + place.lane):eq(0)
+  local kernel, columns, owned = frame.kernel --[[@as lg.RowKernel]], columns_of(frame, place, first)
+  frame.owned, frame.leads = owned, owned[1] & (first + place.lane):eq(0)
   local at = { columns, table.unpack(place.row) }
   local values = language.with_row({
     reduce = reduction,
+    rank = kernel.ranks and function(values)
+      local key = k.select(owned[1], ranks.key(values[1]), ranks.PADDING)
+      return k.list(ranks.in_workgroup(frame.target, frame.a.shared + reductions_bytes(kernel, frame.target), key,
+        kernel.lanes))
+    end,
     count = function(values)
       return frame.a.ne0 * (#values // #columns)
     end,
@@ -149,18 +172,22 @@ local function body(frame)
     live = together == 1 or row:lt(frame.a.rows),
   }
   target.release_next()
+  if frame.op.early and target.prefetch then
+    frame.op.early({ (columns_of(frame, place, 0)), table.unpack(place.row) }, frame.tensors)
+  end
   target.await_inputs();
   (kernel.loops and in_passes or in_registers)(frame, place)
 end
 
 ---@param plan lg.Plan
----@param layouts { lanes: integer, columns: integer, wide?: boolean, loops?: boolean, up_to?: integer }[] best first
+---@param layouts table[] best first: the keys of an lg.RowKernel, and for one that loops perhaps `up_to`
 ---@param least_threads integer
 function rows.plan(plan, layouts, least_threads)
   for _, case in ipairs(cases.of(plan, plan.op.inputs[1].name)) do
     local count = expression.of(case.over[2] or 1) * (case.over[3] or 1) * (case.over[4] or 1)
     for _, layout in ipairs(layouts) do
-      local threads, waves = math.max(layout.lanes, least_threads), layout.lanes // plan.target.wave
+      local threads = math.max(layout.lanes, least_threads)
+      local shared = reductions_bytes(layout, plan.target) + (layout.ranks and ranks.shared_bytes(threads) or 0)
       local longest = layout.up_to or not layout.loops and layout.lanes * layout.columns
       local name = ("%s%s%d"):format(layout.wide and "wide" or "any", layout.loops and "_passes" or "",
         layout.lanes * layout.columns)
@@ -169,7 +196,7 @@ function rows.plan(plan, layouts, least_threads)
         choice:when(expression.of(case.over[1]):le(longest), ("its rows are longer than %d"):format(longest))
       end
       cases.dispatch(choice, case, {
-        name = name, threads = threads, shared = waves > 1 and 4 * waves * MOST_REDUCTIONS or 0, body = body,
+        name = name, threads = threads, shared = shared, body = body, ranks = layout.ranks,
         lanes = layout.lanes, columns = layout.columns, wide = layout.wide, loops = layout.loops,
       }, { workgroups = count:ceildiv(threads // layout.lanes), ints = { rows = count } })
     end

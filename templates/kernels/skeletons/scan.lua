@@ -9,7 +9,8 @@ local layouts = {
   { lanes = 8, columns = 8, wide = true },
   { lanes = 8, columns = 16, wide = true },
   { lanes = 32, columns = 8, wide = true },
-  { lanes = 32, columns = 16 },
+  { lanes = 32, columns = 16, wide = true },
+  { lanes = 32, columns = 4 },
 }
 
 ---@param plan lg.Plan

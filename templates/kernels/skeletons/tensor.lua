@@ -62,6 +62,13 @@ function Tensor:wrap(index)
   return wrapped
 end
 
+---The same, for a tensor whose rows are as long as the index's.
+---@param index any[]
+---@return any[]
+function Tensor:wrap_rows(index)
+  return { index[1], table.unpack(self:wrap(index), 2) }
+end
+
 ---@param index any[]
 ---@param i integer
 ---@return lg.Value address of element `i`'s row
@@ -153,9 +160,19 @@ function Tensor:get(index, condition)
   return count and values or values[1]
 end
 
+---Starts to bring elements into a cache. A layer's small weights were last read a whole step ago.
+---@param index any[] with a list of columns
+function Tensor:prefetch(index)
+  k.when(self:present(), function()
+    for first = 1, #index[1], RUN do
+      self.frame.target.prefetch(self:access(index, first, 1).address(0))
+    end
+  end)
+end
+
 ---@param index any[]
 ---@param values any
----@param condition? lg.Value where it fails, nothing is written
+---@param condition? any where it fails, nothing is written
 function Tensor:put(index, values, condition)
   check.that(self.declared.buffer == "dst" or self.declared.written, "'%s' is an input, and is not written", self.name)
   local frame, count, in_one_row = self.frame, extent(index)
@@ -163,12 +180,16 @@ function Tensor:put(index, values, condition)
   if frame.is_muted then
     return
   end
+  local owned = count and frame.owned or frame.leads
+  if list.is(condition) then
+    owned, condition = owned & condition, nil
+  end
   k.when(self:present() & (condition == nil or condition), function()
     if self.format then
       return blocks.store(self.format, self:block(index), values)
     end
     for first = 1, count or 1, step do
-      k.when(item(count and frame.owned or frame.leads, first), function()
+      k.when(item(owned, first), function()
         numbers.store(self:access(index, first, step), k.map(step, function(i)
           return k.value(item(values, first + i))
         end))
