@@ -146,7 +146,7 @@ void lg_check_formats(lg_check *check) {
       lg_names_add(&unproved, format->name);
   }
   if (!rig->ggml)
-    printf("The kernels were checked only against each format's own GET_ROWS, and that against nothing.\n"
+    printf("Products and attention were checked only against each format's own GET_ROWS, and that against nothing.\n"
            "To prove that a template decodes as ggml does, add --ggml LIB.\n");
   else if (unproved.count)
     printf("ggml has no dequantizer for these, which were checked only against their own GET_ROWS: %s\n",

@@ -151,6 +151,14 @@ static bool takes_format(const lg_sweep *sweep, const lg_signature *op) {
          lg_trial_words_take_format(&words);
 }
 
+// `all` takes what there is, and only what is asked for by name must exist.
+static bool is_swept(const lg_names *lists) {
+  lg_names items = {0};
+  for (size_t i = 0; i < lists->count; i++)
+    lg_names_split(&items, lists->items[i]);
+  return lg_names_find(&items, "all") >= 0;
+}
+
 // Those that take no format if `format` is NULL, and otherwise the others.
 static bool add_ops(const lg_sweep *sweep, lg_call *call, const lg_rig *rig, const lg_format_facts *format,
                     const lg_format_facts *second, lg_cells *cells) {
@@ -163,7 +171,8 @@ static bool add_ops(const lg_sweep *sweep, lg_call *call, const lg_rig *rig, con
     cell.words = words_of(sweep, op);
     if (cell.recipe.second && second)
       cell.recipe.second = second;
-    bool is_idle = format && cell.words && !lg_rig_suits(rig, op, format);
+    bool is_idle = format && (cell.words || is_swept(&rig->request.formats) || is_swept(&rig->request.ops)) &&
+                   !lg_rig_suits(rig, op, format);
     if (!is_idle && !add_shapes(sweep, call, cell, cells))
       return false;
   }

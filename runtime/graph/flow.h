@@ -50,6 +50,7 @@ typedef struct {
   lg_rt_access *accesses; // with room for those of fused steps
   int32_t count, value_count;
   size_t access_count;
+  lg_status failure; // in fusing: no memory, or a damaged plan. Neither may pass for an op that is not supported
 } lg_rt_flow;
 
 // Checks each node. The nodes outlive the flow, which is to be freed even after a failure.

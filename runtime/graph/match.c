@@ -132,5 +132,5 @@ lg_status lg_rt_flow_fuse(lg_planner *planner, lg_rt_flow *flow) {
   for (size_t i = 0; i < signatures->patterns->count; i++)
     fuse_pattern(planner, flow, &signatures->patterns->items[i], lists);
   free(lists.first);
-  return LG_OK;
+  return flow->failure;
 }

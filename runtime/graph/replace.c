@@ -189,7 +189,10 @@ static bool is_supported(fusion *f, lg_planner *planner) {
     *lg_op_operand_place(&op, i) = &unplaced[i];
   }
   lg_schedule schedule;
-  if (lg_planner_schedule(planner, &op, &schedule) != LG_OK)
+  lg_status status = f->flow->failure ? f->flow->failure : lg_planner_schedule(planner, &op, &schedule);
+  if (status == LG_OUT_OF_MEMORY || status == LG_BAD_LIBRARY)
+    f->flow->failure = status;
+  if (status != LG_OK)
     return false;
   f->workspace_bytes = schedule.workspace_bytes;
   return true;

@@ -15,12 +15,15 @@ target_compile_definitions(runtime_fixture PUBLIC _GNU_SOURCE MOCK_DRIVER="$<TAR
                                                   MOCK_OLD_DRIVER="$<TARGET_FILE:mock_old_driver>")
 add_dependencies(runtime_fixture mock_old_driver)
 
-foreach(name devices failures library ops plans)
+foreach(name devices library ops plans)
   lanegen_add_test(runtime_${name} SOURCES ${name}.c LIBRARIES runtime_fixture)
 endforeach()
-lanegen_add_test(runtime_graphs SOURCES graphs.c toy_ops.c LIBRARIES runtime_fixture)
+foreach(name failures graphs)
+  lanegen_add_test(runtime_${name} SOURCES ${name}.c toy_ops.c LIBRARIES runtime_fixture)
+endforeach()
 lanegen_add_test(runtime_threads SOURCES threads.c LIBRARIES runtime_fixture LABELS threaded)
-target_link_options(test_runtime_failures PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=strdup,--wrap=free)
+target_link_options(test_runtime_failures PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=strdup,--wrap=free
+                    LINKER:--wrap=realloc,--wrap=posix_memalign)
 
 find_path(LANEGEN_CUDA_INCLUDE cuda.h PATHS /usr/local/cuda/include ENV CUDA_PATH PATH_SUFFIXES include)
 if(LANEGEN_CUDA_INCLUDE)

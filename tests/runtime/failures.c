@@ -1,8 +1,12 @@
 // Makes each driver call and each allocation fail in turn. The linker sends the runtime's allocations here.
-#include "fixture.h"
+#include "toy_ops.h"
+
+#include <errno.h>
 
 void *__real_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size);
+void *__real_realloc(void *memory, size_t size);
+int __real_posix_memalign(void **memory, size_t alignment, size_t size);
 char *__real_strdup(const char *text);
 void __real_free(void *memory);
 
@@ -20,6 +24,15 @@ void *__wrap_malloc(size_t size) {
 }
 void *__wrap_calloc(size_t count, size_t size) {
   return may_allocate() ? __real_calloc(count, size) : NULL;
+}
+void *__wrap_realloc(void *memory, size_t size) {
+  if (!may_allocate())
+    return NULL;
+  allocations -= memory != NULL;
+  return __real_realloc(memory, size);
+}
+int __wrap_posix_memalign(void **memory, size_t alignment, size_t size) {
+  return may_allocate() ? __real_posix_memalign(memory, alignment, size) : ENOMEM;
 }
 char *__wrap_strdup(const char *text) {
   return may_allocate() ? __real_strdup(text) : NULL;
@@ -110,6 +123,81 @@ TEST(any_call_may_fail) {
   }
 }
 
+static void use_transfers_and_events(lg_device *device, lg_buffer buffer) {
+  void *pinned;
+  lg_event *event;
+  uint64_t free_bytes;
+  PERSIST(lg_device_free_memory(device, &free_bytes));
+  PERSIST(lg_host_allocate(device, 64, &pinned));
+  PERSIST(lg_event_create(device, &event));
+  PERSIST(lg_buffer_upload(device, buffer, 0, pinned, 64));
+  PERSIST(lg_buffer_copy(device, buffer, 64, buffer, 0, 64));
+  PERSIST(lg_buffer_download(device, buffer, 64, pinned, 64));
+  PERSIST(lg_event_record(event));
+  PERSIST(lg_device_wait(device, event));
+  PERSIST(lg_event_synchronize(event));
+  lg_event_destroy(event);
+  lg_host_free(device, pinned);
+}
+
+// Two fusions, of which one needs a workspace and one has an input that must move, and a node that is left.
+static void use_graph_and_recording(lg_device *device, lg_context *context, lg_buffer buffer) {
+  lg_tensor v[8];
+  for (size_t i = 0; i < COUNT(v); i++)
+    v[i] = toy_vector(buffer, 8 * i, 8);
+  const lg_node nodes[] = {{{(lg_op_kind)SUM, .src = {&v[4], &v[4]}, .dst = &v[0]}, 1},
+                           {{(lg_op_kind)STIR, .src = {&v[0]}, .dst = &v[1]}, 1},
+                           {{(lg_op_kind)SUM, .src = {&v[1], &v[2]}, .dst = &v[0]}, 0},
+                           {{(lg_op_kind)STIR, .src = {&v[3]}, .dst = &v[1]}, 1},
+                           {{(lg_op_kind)STORE, .src = {&v[1]}, .dst = &v[5]}, 0},
+                           {{(lg_op_kind)BUMP, .src = {&v[6]}, .dst = &v[7]}, 0}};
+  lg_graph *graph;
+  lg_recording *recording;
+  size_t launches;
+  PERSIST(lg_graph_create(context, nodes, COUNT(nodes), &graph));
+  lg_graph_launches(graph, &launches);
+  if (launches != 3)
+    fail_msg("there are %zu launches when %s fails", launches, mock.failed ? mock.failed : "nothing");
+  for (int run = 0; run < 3; run++)
+    PERSIST(lg_graph_run(graph));
+  PERSIST(lg_graph_profile(graph));
+  PERSIST(lg_recording_create(device, &recording));
+  for (size_t i = 0; i < COUNT(nodes); i++)
+    PERSIST(lg_recording_add(recording, context, &nodes[i].op, buffer, 0));
+  PERSIST(lg_recording_replay(recording));
+  mock.launch_count = 0;
+  PERSIST(lg_recording_replay(recording));
+  assert_true(mock.failed || mock.launch_count == COUNT(nodes));
+  lg_recording_destroy(recording);
+  lg_graph_destroy(graph);
+}
+
+TEST(any_call_of_a_whole_backend_may_fail) {
+  add_toy_ops("gfx1151");
+  add_toy_ops("sm_90");
+  for (lg_device_kind kind = LG_DEVICE_HRX; kind <= LG_DEVICE_CUDA; kind++) { // HIP shares the code of CUDA
+    long turn = 0;
+    do {
+      lg_device *device;
+      lg_context *context;
+      lg_buffer buffer;
+      mock_reset();
+      mock.fail_in = ++turn;
+      PERSIST(lg_device_open(kind, 0, &device));
+      PERSIST(lg_context_create(device, &library, &context));
+      PERSIST(lg_buffer_allocate(device, 4096, &buffer));
+      use_transfers_and_events(device, buffer);
+      use_graph_and_recording(device, context, buffer);
+      lg_buffer_free(device, buffer);
+      lg_context_destroy(context);
+      lg_device_close(device);
+      if (allocations || mock.held || mock_pushed)
+        fail_msg("%s: something leaks when %s fails", lg_device_kind_name(kind), mock.failed);
+    } while (mock.failed);
+    assert_true(turn > 80);
+  }
+}
+
 TEST(a_failure_that_cannot_be_printed_keeps_its_code) {
   lg_device *device;
   lg_buffer buffer;
@@ -125,6 +213,7 @@ TEST(a_failure_that_cannot_be_printed_keeps_its_code) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {ENTRY(any_call_may_fail), ENTRY(a_failure_that_cannot_be_printed_keeps_its_code)};
+  const struct CMUnitTest tests[] = {ENTRY(any_call_may_fail), ENTRY(any_call_of_a_whole_backend_may_fail),
+                                     ENTRY(a_failure_that_cannot_be_printed_keeps_its_code)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
