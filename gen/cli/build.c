@@ -1,3 +1,4 @@
+#include "cli/advice.h"
 #include "cli/commands.h"
 #include "cli/settings.h"
 #include "driver/needs.h"
@@ -175,7 +176,10 @@ static double seconds_now(void) {
 }
 
 static void report(const build *b, double seconds) {
-  size_t objects = 0, bytes = 0;
+  size_t objects = 0, bytes = 0, format_count = 0;
+  const lg_format_info **formats = lg_job_list_formats((lg_job_list){b->built.jobs, b->built.count}, &format_count);
+  for (size_t i = 0; i < format_count; i++)
+    lg_advice_notice(formats[i]);
   for (size_t i = 0; i < b->built.count; i++)
     for (size_t j = 0; j < b->built.outputs[i].file_count; j++) {
       const lg_job_file *file = &b->built.outputs[i].files[j];

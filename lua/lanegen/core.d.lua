@@ -50,5 +50,7 @@ core.deferred = nil
 ---See gen/compiler/lower/lower.h.
 ---@type fun(request: table): table
 core.lower = nil
+---@type fun(request: table): lg.Path[]
+core.paths = nil
 
 return core

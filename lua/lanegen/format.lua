@@ -38,6 +38,7 @@ local Group = {}
 ---@field header lg.Field[]
 ---@field codebooks lg.CodebookData[]
 ---@field lane function
+---@field places string[] where the template makes each of a lane's groups
 ---@field encode? fun(weights: lg.List): table<string, any>
 ---@field where string
 local Format = {}
@@ -134,7 +135,8 @@ local function check_lanes(self)
   local owners, share, lanes = {}, self.block_weights // self.lanes, trace_lanes(self)
   for lane = 0, self.lanes - 1 do
     local count = 0
-    for _, group in ipairs(lanes[lane]) do
+    for i, group in ipairs(lanes[lane]) do
+      self.places[i] = group.where
       local first = value.constant(group.at)
       check.that(first, "%s: 'at' may depend on the lane's index alone, not on data", group.where)
       local last = first + #group.codes - 1
@@ -173,6 +175,7 @@ function format.new(spec)
     lane = spec.lane,
     encode = spec.encode,
     codebooks = {},
+    places = {},
     where = host.where(),
   }, Format)
   self.layout, self.block_bytes = layout.parse(spec.layout, "the layout")

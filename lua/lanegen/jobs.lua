@@ -1,4 +1,5 @@
 -- What the generator asks of Lua: describe a format or ops, list targets, read a tuning file, plan an op.
+local advice = require "lanegen.advice"
 local check = require "lanegen.check"
 local core = require "lanegen.core"
 local format = require "lanegen.format"
@@ -54,6 +55,7 @@ function jobs.format(path)
   local loaded = load_format(path)
   local described = pick(loaded,
     "name ggml_type hrx_format block_weights block_bytes header_bytes kv_cache block_type layout codebooks")
+  described.advice = advice(loaded)
   described.encode = loaded.encode ~= nil
   return described
 end

@@ -29,8 +29,10 @@ local function alike(text, ...)
   return both(text, nil, ...)
 end
 
-local weights = pick(1, 4, 8, 16, 32, 32, 32, 64, 64, 128, 256, 256, 256, 256, 256, 512)
-local share = math.min(weights, pick(2, 4, 8, 16, 16, 32, 32, 32, 32))
+-- These formats are as regular as real ones, so that their cost says something.
+local is_regular = only_kind == "lookups"
+local weights = is_regular and 256 or pick(1, 4, 8, 16, 32, 32, 32, 64, 64, 128, 256, 256, 256, 256, 256, 512)
+local share = is_regular and 32 or math.min(weights, pick(2, 4, 8, 16, 16, 32, 32, 32, 32))
 local lanes = weights // share
 local regions = { block = { fields = {}, bytes = 0 }, row = { fields = {}, bytes = 0 } }
 local books = { lua = {}, c = {} }
@@ -43,7 +45,7 @@ local function add_field(region, kind, bytes, count)
   return field
 end
 
-local has_header, is_aligned = chance(30), chance(50)
+local has_header, is_aligned = chance(30), is_regular or chance(50)
 
 -- An index tells apart `count` things: weights, entries or groups. `i` is the lane, and `j` the code of its group.
 local function index(text, count)
@@ -241,6 +243,60 @@ function kinds.grid(count)
   return signed and with_signs(codes, count) or codes
 end
 
+-- Some bits of each of `count` things, laid out as formats do: one after another, or in planes across 16 or 32 bytes.
+local function plane(bits, at, count)
+  if chance(40) or at.count * bits < 256 then
+    return item(bits, at)
+  end
+  local across = math.min(count, pick(16, 32))
+  local byte = alike("$1 // $2 * $3 + $1 % $3", at, across * (8 // bits), across)
+  byte.count = at.count * bits // 8
+  return bits_of(item(8, byte), alike("$1 // $2 % $3 * $4", at, across, 8 // bits, bits), bits)
+end
+
+local function index_from_planes(bits, at, count)
+  local low = bits >= 4 and 4 or bits >= 2 and 2 or 1
+  if bits == low then
+    return plane(low, at, count)
+  end
+  return alike(pick("$1 + $2 * (1 << $3)", "$1 | $2 << $3"), plane(low, at, count), plane(bits - low, at, count), low)
+end
+
+-- Lookups in the many spellings that should all be fast. A format has one, whatever its groups.
+local lookup
+function kinds.lookups(count, start)
+  if not lookup then
+    local way, width = pick("plain", "offset", "variant", "chosen", "scaled", "signed", "floats", "floats"), 1
+    local bits = way == "signed" and random(2, 4) or random(2, 6)
+    width = way ~= "signed" and bits <= 5 and chance(25) and 2 or 1
+    local size, halves, made = width << bits, {}, 0
+    local function float()
+      made = made + 1
+      halves[made] = made <= size // 2 and (made - math.random()) / size or -halves[made - size // 2]
+      return (string.unpack("f", string.pack("f", halves[made])))
+    end
+    local value = way == "floats" and float or way == "scaled" and between(-40, 40) or between(way == "signed" and 0 or -120, 120)
+    lookup = { way = way, bits = bits, width = width, book = add_book(way == "variant" and 2 << bits or 1 << bits, width, value) }
+    lookup.other = way == "chosen" and add_book(1 << bits, width, value)
+  end
+  local way, width, book = lookup.way, lookup.width, lookup.book
+  local at = index(("%d * i + (%d + j) // %d"):format(share // width, start, width), weights // width)
+  lookup.index = lookup.index or index_from_planes(lookup.bits, index("AT", at.count), count // width)
+  lookup.sign = lookup.sign or way == "signed" and plane(1, index("AT", at.count), count)
+  local function placed(expression)
+    return { lua = expression.lua:gsub("AT", at.lua), c = expression.c:gsub("AT", at.c) }
+  end
+  local entry, element, flag = placed(lookup.index), "j % " .. width, item(1, index("i", lanes))
+  if way == "variant" then
+    return book(alike("$1 + $2 * $3", entry, flag, 1 << lookup.bits), element)
+  elseif way == "chosen" then
+    return both("lg.select($1:ne(0), $2, $3)", "$1 ? $2 : $3", flag, book(entry, element), lookup.other(entry, element))
+  elseif way == "signed" then
+    return both(pick("lg.select($1:eq(1), -$2, $2)", "$2 * (1 - 2 * $1)"), "$1 ? -$2 : $2", placed(lookup.sign), book(entry, 0))
+  end
+  return alike(({ offset = "$1 + 4 * $2", scaled = "3 * $1 - 1" })[way] or "$1", book(entry, element), flag)
+end
+
 function kinds.wide(count)
   local bits = random(9, 14)
   return offset(unsigned(bits, each_of(count, "j"), 2), bits)
@@ -272,20 +328,20 @@ end
 local has_floats, d = chance(15), scale_field(has_header and chance(70) and "row" or "block")
 
 local function factor()
-  local small = alike(pick("$1 + 1", "2 * $1 + 1", "$1 - 5"), unsigned(random(2, 4), each_lane(), 1))
+  local small = alike(pick("$1 + 1", "2 * $1 + 1", "$1 - 5"), unsigned(random(2, 4), each_lane(), is_regular and 0 or 1))
   local text = pick("$1", "$1 * $2", "-$1 * $2", "$1 * $2 / $3", "$1 * ($2 + 0.5)")
   return both(text, text:gsub("0%.5", "0.5f"), d, small, pick(8, 4, 3))
 end
 
 local groups, start, scale = { lua = {}, c = {} }, 0, factor()
-local even_size = chance(70) and math.max(share // pick(1, 1, 2, 4), 1)
-local first = even_size and chance(40) and "$1 * i + $2 * " .. lanes
+local even_size = is_regular and pick(16, 32) or chance(70) and math.max(share // pick(1, 1, 2, 4), 1)
+local first = not is_regular and even_size and chance(40) and "$1 * i + $2 * " .. lanes
   or ("%d * (%s) + $2"):format(share, pick("i", lanes - 1 .. " - i", "i * 3 % " .. lanes))
 while start < share do
   local count = even_size or math.min(share - start, pick(1, 3, 5, 6, 8, 8, 12, 13, 16, 24))
   local kind = only_kind or has_floats and pick("floats", "floats", "wide", "fields")
     or pick("fields", "fields", "bytes", "levels", "grid", "grid")
-  local at, codes, bias = alike(first, count, start), kinds[kind](count), chance(30) and factor()
+  local at, codes, bias = alike(first, count, start), kinds[kind](count, start), not is_regular and chance(30) and factor()
   scale = chance(50) and factor() or scale
   table.insert(groups.lua, ([[
       lg.group {

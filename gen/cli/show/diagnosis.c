@@ -1,4 +1,5 @@
 #include "cli/show/diagnosis.h"
+#include "cli/advice.h"
 #include "cli/show/loop.h"
 #include "driver/compile.h"
 #include "driver/probe.h"
@@ -160,7 +161,10 @@ static void print_bound(const subject *s, const lg_loop *loop) {
   double spent = clocks_a_lane / products, budget = bytes * simd_clocks_a_byte, lanes = limit(s, "lanes_per_clock");
   printf("  cost              %.3g issue slots a multiply-add; memory delivers a weight in %.3g\n", spent * lanes,
          budget * lanes);
-  if (is_routed(job->op->signature)) // how many tokens share a weight depends on the routing
+  if (lg_advice_has_lookups(job->format) || (job->second && lg_advice_has_lookups(job->second)))
+    printf("  bound             loads, not memory's rate: the loop has %d, since each weight is looked up on its own\n",
+           loop->instructions[LG_UNIT_GLOBAL]);
+  else if (is_routed(job->op->signature)) // how many tokens share a weight depends on the routing
     printf("  bound             memory up to %.3g tokens an expert, then arithmetic\n", budget / spent);
   else
     print_verdict(lg_string(" at %d token%s", s->most_tokens, s->most_tokens == 1 ? "" : "s"),
@@ -205,6 +209,11 @@ bool lg_diagnosis_print(const lg_job *job, const lg_job_output *output) {
   lg_probe probe;
   if (!lg_probe_open(&probe, job, output))
     return false;
+  if (job->format && job->op->signature->family == LG_FAMILY_PRODUCT) {
+    lg_advice_print(job->format);
+    if (job->second && job->second != job->format)
+      lg_advice_print(job->second);
+  }
   for (size_t i = 0; i < output->file_count; i++)
     if (lg_ends_with(output->files[i].name, ".s") || lg_ends_with(output->files[i].name, ".ptx"))
       print_object(&probe, output, &output->files[i]);

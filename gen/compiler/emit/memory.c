@@ -71,6 +71,8 @@ LLVMValueRef lg_emit_memory(lg_emitter *e, const lg_node *node) {
   LLVMValueRef pointer = lg_emit_value(e, node->args[0]);
   LLVMTypeRef type = lg_emit_type(e, node->type, node->width),
               narrow = node->b ? LLVMIntTypeInContext(e->context, 8 * (unsigned)node->b) : NULL;
+  if (node->args[0]->type == LG_INT)
+    pointer = LLVMBuildIntToPtr(b, pointer, lg_emit_type(e, LG_SHARED, 1), "");
   if (node->op == LG_OFFSET)
     return offset(e, pointer, node->args[1]);
   if (node->op == LG_LOAD || node->op == LG_TABLE_LOAD)

@@ -114,6 +114,27 @@ static LLVMValueRef scalar_operation(lg_emitter *e, const lg_node *node) {
   }
 }
 
+static bool is_half_of_table(const lg_node *node) {
+  return node->op == LG_TABLE_LOAD && node->b == 2;
+}
+
+// Two 16-bit loads side by side. As a vector, each may go straight to its half of a register.
+static bool joins_halves(const lg_node *node) {
+  const lg_node *upper = node->op == LG_OR ? node->args[1] : NULL;
+  return upper && is_half_of_table(node->args[0]) && upper->op == LG_MUL && is_half_of_table(upper->args[0]) &&
+         upper->args[1]->op == LG_CONSTANT && upper->args[1]->a == 1 << 16;
+}
+
+static LLVMValueRef joined_halves(lg_emitter *e, const lg_node *node) {
+  LLVMTypeRef half = LLVMInt16TypeInContext(e->context);
+  LLVMValueRef pair = LLVMGetPoison(LLVMVectorType(half, 2));
+  for (int i = 0; i < 2; i++) {
+    LLVMValueRef loaded = lg_emit_value(e, i ? node->args[1]->args[0] : node->args[0]);
+    pair = LLVMBuildInsertElement(e->builder, pair, LLVMBuildTrunc(e->builder, loaded, half, ""), word(e, i), "");
+  }
+  return LLVMBuildBitCast(e->builder, pair, lg_emit_type(e, LG_INT, 1), "");
+}
+
 static LLVMValueRef pure_value(lg_emitter *e, const lg_node *node) {
   LLVMTypeRef type = lg_emit_type(e, node->type, node->width);
   switch (node->op) {
@@ -134,7 +155,7 @@ static LLVMValueRef pure_value(lg_emitter *e, const lg_node *node) {
   case LG_TABLE_LOAD:
     return lg_emit_memory(e, node);
   default:
-    return scalar_operation(e, node);
+    return joins_halves(node) ? joined_halves(e, node) : scalar_operation(e, node);
   }
 }
 

@@ -94,6 +94,7 @@ static facts of_node(const lg_node *node) {
   case LG_READ:
     return of_bits(lg_low_mask(node->b));
   case LG_LOAD:
+  case LG_TABLE_LOAD:
     return node->b ? of_bits(lg_low_mask(8 * node->b)) : unknown;
   case LG_EXTEND:
     return between(-((int64_t)1 << (node->b - 1)), ((int64_t)1 << (node->b - 1)) - 1);

@@ -53,7 +53,7 @@ typedef enum {
   LG_READ,       // b bits of a block, at the bit that the argument gives; a tells the layout's fields apart
   LG_LOOKUP,     // element a of an entry of the codebook in data
   LG_DATA,       // the address of the a bytes in data
-  LG_TABLE_LOAD, // a load from memory that no longer changes
+  LG_TABLE_LOAD, // a load from memory that no longer changes; an int is an address in workgroup memory
   LG_CALL,       // data: an lg_callee without effects
   // Never shared, from here on.
   LG_INPUT,     // stands for a value between a and b, until it is substituted
@@ -150,6 +150,12 @@ lg_node *lg_element(lg_graph *g, lg_node *vector, int index);
 
 // simplify.c: the simplest node that means the draft. Nothing is checked.
 lg_node *lg_make(lg_graph *g, const lg_node *draft);
+// LG_ADD to LG_BELOW, on ints or on longs. A divisor of 0 counts as 1.
+int64_t lg_fold_integers(lg_opcode op, bool wide, int64_t x, int64_t y);
+
+// compute.c: a node's value from those of its arguments. An index outside a codebook gives its first entry.
+bool lg_can_compute(const lg_node *node);
+uint32_t lg_compute(const lg_node *node, uint32_t x, uint32_t y, uint32_t z);
 
 // facts.c
 void lg_infer_facts(lg_node *node);

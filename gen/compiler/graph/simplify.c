@@ -11,11 +11,8 @@ static bool is_power_of_two(int64_t value) {
   return value > 0 && !(value & (value - 1));
 }
 
-static lg_node *fold_integers(lg_graph *g, const lg_node *draft, int64_t x, int64_t y) {
-  bool wide = draft->args[0]->type == LG_LONG;
+int64_t lg_fold_integers(lg_opcode op, bool wide, int64_t x, int64_t y) {
   uint64_t ux = wide ? (uint64_t)x : (uint32_t)x, uy = wide ? (uint64_t)y : (uint32_t)y, shift = uy % (wide ? 64 : 32);
-  if ((draft->op == LG_DIV || draft->op == LG_MOD) && uy == 0)
-    lg_graph_fail(g, "division by zero");
   uint64_t divisor = uy ? uy : 1;
   const uint64_t results[] = {
       [LG_ADD] = ux + uy,      [LG_SUB] = ux - uy,         [LG_MUL] = ux * uy,
@@ -25,7 +22,13 @@ static lg_node *fold_integers(lg_graph *g, const lg_node *draft, int64_t x, int6
       [LG_EQ] = x == y,        [LG_NE] = x != y,           [LG_LT] = x < y,
       [LG_LE] = x <= y,        [LG_BELOW] = ux < uy,
   };
-  return lg_constant(g, draft->type, (int64_t)results[draft->op]);
+  return (int64_t)results[op];
+}
+
+static lg_node *fold_integers(lg_graph *g, const lg_node *draft, int64_t x, int64_t y) {
+  if ((draft->op == LG_DIV || draft->op == LG_MOD) && y == 0)
+    lg_graph_fail(g, "division by zero");
+  return lg_constant(g, draft->type, lg_fold_integers(draft->op, draft->args[0]->type == LG_LONG, x, y));
 }
 
 static lg_node *by_constant(lg_graph *g, lg_opcode op, lg_node *x, int64_t y) {

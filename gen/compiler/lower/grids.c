@@ -45,6 +45,18 @@ static bool match(grid *m, const lg_group *group) {
   return group->count > 0 && group->count % 8 == 0 && (m->book->width == 4 || m->book->width == 8);
 }
 
+bool lg_is_grid(const lg_group *group) {
+  grid m = {0};
+  if (!match(&m, group) || m.book->entries > MOST_ENTRIES)
+    return false;
+  for (int corner = 0; corner < 4; corner++) {
+    int64_t value = m.factor * (corner % 2 ? m.book->high : m.book->low) + m.constant + corner / 2 * m.step;
+    if (value < (m.is_signed ? 1 : -128) || value > 127)
+      return false;
+  }
+  return true;
+}
+
 // The table's values, and the distinct ones among them while those are few.
 typedef struct {
   int64_t *values, low, high, levels[PERMUTE_LEVELS + 1];
@@ -86,7 +98,7 @@ static lg_node *sign_mask(lg_lowering *l, lg_node *const *signs, int element_bit
       if (has_parity && element == 7 ? __builtin_parity((unsigned)entry) : entry >> element & 1)
         bytes[bit / 8] |= (uint8_t)(mark << bit % 8);
     }
-  return lg_table_entry(l, lg_add_table(l, bytes, entries, element_bits), has_parity ? index : lg_bits_node(g, &eight));
+  return lg_table_entry(l, lg_add_table(l, bytes, entries, element_bits, true), has_parity ? index : lg_bits_node(g, &eight));
 }
 
 static lg_node *entry_of(lg_lowering *l, const grid *m, const lg_lookup_table *table, int i) {
@@ -107,7 +119,7 @@ static void pack_selectors(lg_lowering *l, lg_group *group, const grid *m, const
     if (m->is_signed)
       levels |= (uint64_t)(uint8_t)(lift - x->levels[i]) << 8 * (4 + i);
   }
-  const lg_lookup_table *table = lg_add_table(l, bytes, x->entries, 4);
+  const lg_lookup_table *table = lg_add_table(l, bytes, x->entries, 4, true);
   lg_node *lower = lg_int(g, (uint32_t)levels), *upper = lg_int(g, (uint32_t)(levels >> 32));
   for (int i = 0; i < group->count; i += 8) {
     lg_node *entry = entry_of(l, m, table, i);
@@ -126,7 +138,7 @@ static void pack_bytes(lg_lowering *l, lg_group *group, const grid *m, const exp
   uint8_t *bytes = lg_graph_alloc(g, (size_t)x->entries, (size_t)width);
   for (int i = 0; i < width * x->entries; i++)
     bytes[i] = (uint8_t)(x->values[i] + lift);
-  const lg_lookup_table *table = lg_add_table(l, bytes, x->entries, width);
+  const lg_lookup_table *table = lg_add_table(l, bytes, x->entries, width, true);
   for (int i = 0; i < group->count; i += 8) {
     lg_node *masks = m->is_signed ? sign_mask(l, m->sign + i, 8, 0x7f) : NULL;
     for (int half = 0; half < 2; half++) {
@@ -137,11 +149,11 @@ static void pack_bytes(lg_lowering *l, lg_group *group, const grid *m, const exp
   }
 }
 
-bool lg_pack_grid(lg_lowering *l, lg_group *group) {
+void lg_pack_grid(lg_lowering *l, lg_group *group) {
   lg_graph *g = l->graph;
   grid m = {0};
-  if (!match(&m, group) || m.book->entries > MOST_ENTRIES)
-    return false;
+  if (!match(&m, group))
+    return;
   bool nibbles = l->use_selectors && l->selector_bits == 4 && m.book->width == 8;
 
   // A shift that the whole group shares can be its offset instead, which halves the table.
@@ -152,9 +164,6 @@ bool lg_pack_grid(lg_lowering *l, lg_group *group) {
     m.step = 0;
   }
   expansion x = expand(g, &m);
-  if (x.low < (m.is_signed ? 1 : -128) || x.high > 127)
-    return false;
-
   nibbles &= x.level_count <= (m.is_signed ? PERMUTE_LEVELS / 2 : PERMUTE_LEVELS);
   int low = (int)(m.is_signed ? -x.high : x.low), high = (int)x.high;
   int lift = m.is_signed && !nibbles ? -1 : l->prefer_unsigned && high - low < 128 ? -low : 0;
@@ -162,5 +171,4 @@ bool lg_pack_grid(lg_lowering *l, lg_group *group) {
   group->offset = LG_APPLY(g, LG_SUB, offset, lg_int(g, lift));
   group->low = low + lift;
   group->high = high + lift;
-  return true;
 }

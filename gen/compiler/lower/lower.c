@@ -1,68 +1,70 @@
-// The stages of lowering, and the choice of a packing for each group.
+// The stages of lowering, and the packing that each group's path calls for.
 #include "compiler/lower/lower.h"
 
-// Moves what all codes of a group have in common into its offset, and leaves the remainders in `rest`.
-static void split_offset(lg_graph *g, lg_group *group, lg_node **rest) {
-  lg_affine sums[LG_MAX_GROUP], common = {0};
-  for (int i = 0; i < group->count; i++) {
-    sums[i] = lg_affine_of(group->codes[i]);
-    common.constant = i == 0 || sums[i].constant < common.constant ? sums[i].constant : common.constant;
-  }
-  for (int t = 0; group->count > 1 && t < sums[0].count; t++) {
-    struct lg_term term = sums[0].terms[t];
-    int sharing = 0;
-    for (int i = 0; i < group->count; i++)
-      sharing += lg_affine_factor(&sums[i], term.value) == term.factor;
-    // A wide offset could overflow the integer sum that it is added to.
-    if (sharing == group->count && term.value->low >= -128 && term.value->high <= 255)
-      common.terms[common.count++] = term;
-  }
-  group->offset = lg_affine_node(g, &common);
-  if (group->offset->low < -256 || group->offset->high > 256)
-    group->offset = lg_int(g, 0);
-  for (int i = 0; i < group->count; i++) {
-    lg_affine remainder = lg_affine_of(LG_APPLY(g, LG_SUB, group->codes[i], group->offset));
-    rest[i] = lg_affine_node(g, &remainder);
-  }
+bool lg_has_lookups(lg_graph *g, lg_node *const *values, int count) {
+  const lg_nodes roots = {(lg_node **)values, (size_t)count, (size_t)count};
+  return 2 * lg_collect(g, &roots, LG_LOOKUP).count > (size_t)count;
 }
 
 static void pack(lg_lowering *l, lg_group *group) {
-  bool all_ints = true;
-  for (int i = 0; i < group->count; i++) {
-    group->order[i] = i;
-    all_ints &= group->codes[i]->type == LG_INT;
-  }
-  if (!all_ints || lg_pack_grid(l, group))
-    return;
-  lg_node *rest[LG_MAX_GROUP];
-  split_offset(l->graph, group, rest);
-  if (!lg_pack_levels(l, group, rest))
-    lg_pack_fields(l, group, rest);
+  if (group->path == LG_GRID_PATH)
+    lg_pack_grid(l, group);
+  else if (group->path == LG_REGISTER_PATH)
+    lg_pack_levels(l, group);
+  else if (group->path == LG_TABLE_PATH)
+    lg_pack_entries(l, group);
+  else
+    lg_pack_fields(l, group);
 }
 
-// Packs every group, or none: a kernel prepares its activations either for integers or for floats.
-static void pack_all(lg_lowering *l) {
-  bool packed = true;
-  for (int i = 0; i < l->group_count && packed; i++) {
-    l->groups[i].word_count = 0;
-    pack(l, &l->groups[i]);
-    packed = l->groups[i].word_count > 0;
-  }
-  for (int i = 0; i < l->group_count && !packed; i++) {
+static void leave_as_floats(lg_lowering *l, const lg_group *restated) {
+  for (int i = 0; i < l->group_count; i++) {
     lg_group *group = &l->groups[i];
-    group->word_count = group->shift = l->table_count = 0;
-    for (int j = 0; j < group->count; j++) {
-      group->order[j] = j;
+    group->path = LG_FLOAT_PATH;
+    group->obstacle = l->takes_floats                     ? LG_SHORT_BLOCKS
+                      : restated[i].path == LG_FLOAT_PATH ? restated[i].obstacle
+                                                          : LG_FLOAT_NEIGHBOUR;
+    for (int j = 0; j < group->count; j++)
       group->codes[j] = LG_APPLY(l->graph, LG_TO_FLOAT, group->codes[j]);
+  }
+}
+
+// Every group is packed, or none: a kernel prepares its activations either for integers or for floats.
+void lg_choose_paths(lg_lowering *l) {
+  lg_group *restated = lg_graph_alloc(l->graph, (size_t)l->group_count, sizeof *restated);
+  lg_lower_reads(l);
+  bool packs = !l->takes_floats;
+  for (int i = 0; i < l->group_count; i++) {
+    for (int j = 0; j < l->groups[i].count; j++)
+      l->groups[i].order[j] = j;
+    restated[i] = l->groups[i];
+    if (!l->takes_floats)
+      lg_restate(l, &restated[i]);
+    packs &= restated[i].path != LG_FLOAT_PATH;
+  }
+  if (packs)
+    l->groups = restated;
+  else
+    leave_as_floats(l, restated);
+}
+
+// The first packing finds the tables, and the second uses them where they then lie.
+static void pack_all(lg_lowering *l) {
+  const lg_group *restated = l->groups;
+  l->groups = lg_graph_alloc(l->graph, (size_t)l->group_count, sizeof *l->groups);
+  l->tables = lg_graph_alloc(l->graph, LG_TABLES_A_GROUP * (size_t)l->group_count, sizeof *l->tables);
+  for (int pass = 0; pass == 0 || (pass == 1 && l->table_count); pass++) {
+    for (int i = 0; i < l->group_count; i++) {
+      l->groups[i] = restated[i];
+      pack(l, &l->groups[i]);
     }
+    lg_lay_out_tables(l);
   }
 }
 
 void lg_lower(lg_lowering *l) {
-  l->tables = lg_graph_alloc(l->graph, LG_TABLES_A_GROUP * (size_t)l->group_count, sizeof *l->tables);
-  lg_lower_reads(l);
-  pack_all(l); // finds the tables
-  lg_lay_out_tables(l);
-  pack_all(l); // uses them where they now lie
+  lg_choose_paths(l);
+  if (l->groups->path != LG_FLOAT_PATH)
+    pack_all(l);
   lg_factor_scales(l);
 }

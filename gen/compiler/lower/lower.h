@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
   uint8_t *bytes;
   int entries, entry_bytes, copies, offset;
+  bool takes_copies;
 } lg_lookup_table;
 
 // A float as constant * common * own, where the first two are the same for all groups of the run.
@@ -28,12 +29,66 @@ typedef struct {
   lg_node *common;
 } lg_shared_factors;
 
+// How a group's codes become words.
+typedef enum {
+  LG_FIELD_PATH,    // fields.c
+  LG_REGISTER_PATH, // levels.c
+  LG_TABLE_PATH,    // entries.c
+  LG_GRID_PATH,     // grids.c
+  LG_FLOAT_PATH,    // they do not
+} lg_path;
+
+// Why they cannot come from a table.
+typedef enum {
+  LG_NO_OBSTACLE,
+  LG_TOO_MANY_BITS,
+  LG_TOO_MANY_VARIANTS,
+  LG_UNLIKE_CODES,
+  LG_ODD_COUNT,
+  LG_NOT_BYTES,
+  LG_LONE_SIGNS,
+  LG_FLOAT_NEIGHBOUR,
+  LG_SHORT_BLOCKS,
+} lg_obstacle;
+
+// Code i is numbers[((variant << index_bits) + indices[i]) * width + elements[i]].
+typedef struct {
+  int index_bits, variant_bits, width, count;
+  double *numbers;
+  lg_node *variant; // the bits that all the codes depend on
+  lg_node *indices[LG_MAX_GROUP];
+  int elements[LG_MAX_GROUP];
+  bool saves_work; // a code is more than its bits, side by side
+} lg_tabulation;
+
+// Those numbers as (byte + offset) * unit.
+typedef struct {
+  const lg_book *book;
+  int offset;
+  float unit;
+  double error; // the NMSE that rounding them adds
+} lg_whole_table;
+
+// Values in the order in which they lie in words, `stride` bits apart.
+typedef struct {
+  int count, stride;
+  lg_node *values[LG_MAX_GROUP];
+  int order[LG_MAX_GROUP]; // where each was at first
+  bool permutes;           // bytes are permuted and words rotated, besides being shifted
+} lg_arrangement;
+
 typedef struct {
   int count;
   lg_node *codes[LG_MAX_GROUP];
   lg_node *scale, *bias; // bias may be NULL
-  // What lowering adds. Without words, the codes are floats. With them, byte i holds
-  // (codes[order[i]] - offset) << shift, which lies between low and high; bytes past the count are zero.
+  // What restating adds. It takes the offset out of the codes, or gives them a table of bytes.
+  lg_path path;
+  lg_obstacle obstacle;
+  const lg_tabulation *tabulation;
+  const lg_book *book;
+  double rounding; // the error of that book
+  // What packing adds. Without words, the codes are floats. With them, byte i holds
+  // (code order[i] - offset) << shift, which lies between low and high; bytes past the count are zero.
   int word_count;
   lg_node *words[LG_MAX_GROUP / 4], *offset;
   int order[LG_MAX_GROUP], shift, low, high;
@@ -54,6 +109,8 @@ typedef struct lg_lowering {
   int max_byte;         // 255 if the words' consumer takes unsigned bytes, else 127
   bool prefer_unsigned; // where a table can add an offset for nothing, make its bytes non-negative
   bool keep_shifts;     // fields may stay where they are in their bytes
+  bool is_exact;        // every weight must be rounded just as the template says
+  bool takes_floats;    // and no words
   int table_budget;     // bytes that copies and variants may grow the tables to
   int bank_bytes;       // bytes in one row of the banks; 0 for no copies
   lg_node *(*primitive)(struct lg_lowering *, const char *name, int count, lg_node **args);
@@ -73,20 +130,48 @@ typedef struct lg_lowering {
 enum { LG_HEADER_FIELD = -1 };
 
 void lg_lower(lg_lowering *l);
+void lg_choose_paths(lg_lowering *l); // its first stages, which are the same for every target
+
+// Whether most of these values take a load each.
+bool lg_has_lookups(lg_graph *g, lg_node *const *values, int count);
 
 // reads.c: chooses the pieces, and makes every read a field of one.
 void lg_lower_reads(lg_lowering *l);
-// fields.c: packs codes that are bit fields, or any ints that fit a byte. False if they do not.
-bool lg_pack_fields(lg_lowering *l, lg_group *group, lg_node **codes);
-// Orders values by where their bits lie, so that those `stride` bits apart in one word come together.
-void lg_order_by_source(lg_node *const *values, int count, int stride, int *order);
-// levels.c: packs codes that are levels of a codebook small enough for registers.
-bool lg_pack_levels(lg_lowering *l, lg_group *group, lg_node **codes);
-// grids.c: packs codes that are whole entries of a codebook, with or without signs.
-bool lg_pack_grid(lg_lowering *l, lg_group *group);
+
+// restate.c chooses a group's path, with the help of tabulate.c and whole.c.
+void lg_restate(lg_lowering *l, lg_group *group);
+lg_obstacle lg_tabulate(lg_graph *g, lg_node *const *codes, int count, lg_tabulation *t);
+// With `has_signs`, the numbers are negated at random afterwards.
+lg_obstacle lg_make_whole(lg_lowering *l, const lg_tabulation *t, bool has_signs, lg_whole_table *whole);
+
+// words.c. The plain order by source stays, unless another saves this share of the instructions.
+lg_arrangement lg_arrange(lg_lowering *l, lg_node *const *values, int count, int stride, double least_saving);
+// The low `bits` bits of each value of a word, `shift` bits up in its place.
+lg_bits lg_arranged_bits(const lg_arrangement *arrangement, int word, int bits, int shift);
+lg_node *lg_gather(lg_lowering *l, const lg_arrangement *arrangement, const lg_bits *bits);
+
+// fields.c: codes that are bit fields, or any ints that fit a byte.
+bool lg_fit_bytes(lg_node *const *codes, int count);
+bool lg_are_computed(lg_node *const *codes, int count); // most of them, each by arithmetic of its own
+void lg_pack_fields(lg_lowering *l, lg_group *group);
+// levels.c: a table that is small enough for registers.
+bool lg_fits_registers(const lg_tabulation *t);
+void lg_pack_levels(lg_lowering *l, lg_group *group);
+// What to add to codes whose range is under 128, to make them bytes from 0 to 127. It is a power of two if one will do,
+// because a rounded scale times that needs no rounding of its own.
+int lg_lift(int low, int high);
+// entries.c: any other table.
+bool lg_loads_pairs(const lg_group *group);
+lg_node *lg_whole_index(lg_graph *g, const lg_tabulation *t, lg_node *index); // with the variant
+void lg_pack_entries(lg_lowering *l, lg_group *group);
+// grids.c: whole entries of a codebook, with or without signs.
+bool lg_is_grid(const lg_group *group);
+void lg_pack_grid(lg_lowering *l, lg_group *group);
+
 // tables.c
-lg_lookup_table *lg_add_table(lg_lowering *l, uint8_t *bytes, int entries, int entry_bytes);
+lg_lookup_table *lg_add_table(lg_lowering *l, uint8_t *bytes, int entries, int entry_bytes, bool takes_copies);
 lg_node *lg_table_entry(lg_lowering *l, const lg_lookup_table *table, lg_node *index);
+lg_node *lg_table_load(lg_graph *g, const lg_lookup_table *table, lg_node *address);
 void lg_lay_out_tables(lg_lowering *l);
 // scales.c
 void lg_factor_scales(lg_lowering *l);

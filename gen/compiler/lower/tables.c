@@ -5,12 +5,12 @@
 
 enum { CHUNK_BYTES = 16 }; // tables are staged this many bytes at a time
 
-lg_lookup_table *lg_add_table(lg_lowering *l, uint8_t *bytes, int entries, int entry_bytes) {
+lg_lookup_table *lg_add_table(lg_lowering *l, uint8_t *bytes, int entries, int entry_bytes, bool takes_copies) {
   for (lg_lookup_table *table = l->tables; table < l->tables + l->table_count; table++)
-    if (table->entries == entries && table->entry_bytes == entry_bytes &&
+    if (table->entries == entries && table->entry_bytes == entry_bytes && table->takes_copies == takes_copies &&
         memcmp(table->bytes, bytes, (size_t)entries * (size_t)entry_bytes) == 0)
       return table;
-  l->tables[l->table_count] = (lg_lookup_table){bytes, entries, entry_bytes, 1, 0};
+  l->tables[l->table_count] = (lg_lookup_table){bytes, entries, entry_bytes, 1, 0, takes_copies};
   return &l->tables[l->table_count++];
 }
 
@@ -21,7 +21,7 @@ static int staged_bytes(const lg_lookup_table *table) {
 // With a copy for each bank, lanes never meet in one. The largest table gives copies up until all fit the budget.
 void lg_lay_out_tables(lg_lowering *l) {
   for (int i = 0; l->bank_bytes && i < l->table_count; i++)
-    l->tables[i].copies = l->bank_bytes / l->tables[i].entry_bytes;
+    l->tables[i].copies = l->tables[i].takes_copies ? l->bank_bytes / l->tables[i].entry_bytes : 1;
   for (;;) {
     lg_lookup_table *largest = NULL;
     l->table_bytes = 0;
@@ -69,6 +69,16 @@ static lg_node *add_pick(lg_lowering *l, lg_node *source, pick p, lg_node *sum) 
   return LG_PRIMITIVE(l, "dot2_unsigned", lg_int(g, factor << p.item % 2 * 16), masked, lg_int(g, p.item / 2), sum);
 }
 
+lg_node *lg_table_load(lg_graph *g, const lg_lookup_table *table, lg_node *address) {
+  return lg_make(g, &(lg_node){.op = LG_TABLE_LOAD,
+                               .type = LG_INT,
+                               .width = (table->entry_bytes + 3) / 4,
+                               .count = 1,
+                               .args = &address,
+                               .a = table->entry_bytes,
+                               .b = table->entry_bytes % 4});
+}
+
 lg_node *lg_table_entry(lg_lowering *l, const lg_lookup_table *table, lg_node *index) {
   lg_graph *g = l->graph;
   lg_node *copy = LG_APPLY(g, LG_MOD, l->lane, lg_int(g, table->copies));
@@ -87,10 +97,5 @@ lg_node *lg_table_entry(lg_lowering *l, const lg_lookup_table *table, lg_node *i
       offset = add_pick(l, moves[i].source, p, offset);
   lg_node *address =
       LG_APPLY(g, LG_ADD, LG_APPLY(g, LG_ADD, l->table_base, offset), lg_int(g, constant + table->offset));
-  return lg_make(g, &(lg_node){.op = LG_TABLE_LOAD,
-                               .type = LG_INT,
-                               .width = table->entry_bytes / 4,
-                               .count = 1,
-                               .args = &address,
-                               .a = table->entry_bytes});
+  return lg_table_load(g, table, address);
 }

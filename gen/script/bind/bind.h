@@ -25,5 +25,6 @@ int lg_bind_book(lua_State *L);
 int lg_bind_trace(lua_State *L);
 int lg_bind_deferred(lua_State *L);
 int lg_bind_lower(lua_State *L);
+int lg_bind_paths(lua_State *L);
 
 #endif

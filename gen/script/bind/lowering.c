@@ -1,4 +1,4 @@
-// core.lower: a run's groups and the kernel's wishes in, the lowered run out.
+// core.lower: a run's groups and the kernel's wishes in, the lowered run out. core.paths: only how each would be packed.
 #include "compiler/lower/lower.h"
 #include "script/bind/bind.h"
 
@@ -108,27 +108,69 @@ static void set_list(lua_State *L, const lg_lowering *l, const char *name, int c
   lua_setfield(L, -2, name);
 }
 
-int lg_bind_lower(lua_State *L) {
+static lg_lowering read_run(lua_State *L) {
   luaL_checktype(L, REQUEST, LUA_TTABLE);
   lg_lowering l = {.graph = lg_bind_graph(L),
                    .block_bytes = lg_int_field(L, REQUEST, "block_bytes"),
                    .header_bytes = lg_int_field(L, REQUEST, "header_bytes"),
                    .block_alignment = lg_int_field(L, REQUEST, "block_alignment"),
                    .part = node_field(L, REQUEST, "part"),
-                   .selector_bits = lg_int_field(L, REQUEST, "selector_bits"),
-                   .has_dot2 = lg_int_field(L, REQUEST, "has_dot2"),
-                   .use_selectors = lg_int_field(L, REQUEST, "use_selectors"),
-                   .max_byte = lg_int_field(L, REQUEST, "max_byte"),
-                   .prefer_unsigned = lg_int_field(L, REQUEST, "prefer_unsigned"),
-                   .keep_shifts = lg_int_field(L, REQUEST, "keep_shifts"),
-                   .table_budget = lg_int_field(L, REQUEST, "table_budget"),
-                   .bank_bytes = lg_int_field(L, REQUEST, "bank_bytes"),
-                   .primitive = call_primitive,
-                   .host = L,
-                   .table_base = node_field(L, REQUEST, "table_base"),
-                   .lane = node_field(L, REQUEST, "lane")};
-  luaL_argcheck(L, l.part && l.table_base && l.lane && l.selector_bits > 0, REQUEST, "incomplete request");
+                   .is_exact = lg_int_field(L, REQUEST, "is_exact"),
+                   .takes_floats = lg_int_field(L, REQUEST, "takes_floats")};
+  luaL_argcheck(L, l.part, REQUEST, "incomplete request");
   read_groups(L, &l);
+  return l;
+}
+
+static void set_flag(lua_State *L, const char *name, bool value) {
+  lua_pushboolean(L, value);
+  lua_setfield(L, -2, name);
+}
+
+static void push_path(lua_State *L, const lg_lowering *l, int index) {
+  static const char *const paths[] = {"fields", "registers", "table", "grid", "floats"};
+  static const char *const obstacles[] = {NULL, "many_bits", "many_variants", "unlike", "odd_count", "not_bytes",
+                                          "lone_signs", "neighbour", "short_blocks"};
+  const lg_group *group = &l->groups[index];
+  bool has_table = group->path != LG_FIELD_PATH && group->path != LG_FLOAT_PATH;
+  lua_pushstring(L, paths[group->path]);
+  lua_setfield(L, -2, "name");
+  lua_pushstring(L, obstacles[group->obstacle]);
+  lua_setfield(L, -2, "obstacle");
+  set_flag(L, "has_lookups", !has_table && lg_has_lookups(l->graph, group->codes, group->count));
+  set_flag(L, "is_computed", group->path == LG_FIELD_PATH && lg_are_computed(group->codes, group->count));
+  lua_pushnumber(L, group->rounding);
+  lua_setfield(L, -2, "rounding");
+  if (group->tabulation) {
+    set_integer(L, "entries", group->book->entries);
+    set_integer(L, "weights_a_load", group->tabulation->width << lg_loads_pairs(group));
+  }
+}
+
+int lg_bind_paths(lua_State *L) {
+  lg_lowering l = read_run(L);
+  lg_choose_paths(&l);
+  lua_newtable(L);
+  set_list(L, &l, "paths", l.group_count, push_path);
+  lua_getfield(L, -1, "paths");
+  return 1;
+}
+
+int lg_bind_lower(lua_State *L) {
+  lg_lowering l = read_run(L);
+  l.selector_bits = lg_int_field(L, REQUEST, "selector_bits");
+  l.has_dot2 = lg_int_field(L, REQUEST, "has_dot2");
+  l.use_selectors = lg_int_field(L, REQUEST, "use_selectors");
+  l.max_byte = lg_int_field(L, REQUEST, "max_byte");
+  l.prefer_unsigned = lg_int_field(L, REQUEST, "prefer_unsigned");
+  l.keep_shifts = lg_int_field(L, REQUEST, "keep_shifts");
+  l.table_budget = lg_int_field(L, REQUEST, "table_budget");
+  l.bank_bytes = lg_int_field(L, REQUEST, "bank_bytes");
+  l.primitive = call_primitive;
+  l.host = L;
+  l.table_base = node_field(L, REQUEST, "table_base");
+  l.lane = node_field(L, REQUEST, "lane");
+  luaL_argcheck(L, l.table_base && l.lane && l.selector_bits > 0, REQUEST, "incomplete request");
   lg_lower(&l);
 
   lua_newtable(L);

@@ -1,10 +1,9 @@
--- A format's lane function, lowered for one kernel. A lane decodes a run of weights at a time. A unit is a block, or
--- where blocks are shorter than a run, as many of them as fill one; it holds `parts` runs. A run's slots are its
--- weights in the order in which decoding yields them, and activations are prepared in that order.
+-- A format's lane function, lowered for one kernel. A lane decodes a run of weights at a time (run.lua). A run's slots
+-- are its weights in the order in which decoding yields them, and activations are prepared in that order.
 local core = require "lanegen.core"
 local fetch = require "lanegen.kernel.fetch"
-local formats = require "lanegen.format"
 local k = require "lanegen.kernel"
+local new_run = require "lanegen.kernel.run"
 
 ---A lowered group. `values` are floats, or words whose byte `i` is `(code - offset) << shift`, from `low` to `high`.
 ---Also, scale = scale_constant * common_scale * own_scale, and the same holds for the bias.
@@ -52,32 +51,12 @@ local k = require "lanegen.kernel"
 local Decoder = { fetch = fetch }
 Decoder.__index = Decoder
 
----@param groups lg.Group[]
----@param group lg.Group
----@param part lg.Value
-local function merge_or_add(groups, group, part)
-  local variable, constant = core.split_constant(group.at)
-  for _, earlier in ipairs(groups) do
-    local earlier_variable, start = core.split_constant(earlier.at)
-    local joins = k.same(variable, earlier_variable) and constant == start + #earlier.codes
-      and k.same(group.scale, earlier.scale) and k.same(group.bias, earlier.bias)
-    for index = 0, joins and select(2, k.range(part)) or -1 do
-      local first = k.constant(core.substitute({ earlier.at }, { part }, { index })[1])
-      joins = joins and first % formats.window + #earlier.codes + #group.codes <= formats.window
-    end
-    if joins then
-      earlier.codes = earlier.codes .. group.codes
-      return
-    end
-  end
-  groups[#groups + 1] = group
-end
-
 ---@class lg.DecoderOptions
 ---@field weights integer wanted in a run; a format whose blocks are shorter, but not under 32, gives a block
 ---@field float_weights? integer wanted instead where blocks are under 32 weights, as plain floats' are
 ---@field use "dot"|"pairs"|"floats" what will consume the words: dot4, matrix tiles or one float at a time
 ---@field table_budget? integer bytes of workgroup memory that tables may grow to; nil leaves them in global memory
+---@field exact? boolean no level may be rounded to a byte; "floats" implies it
 ---@field selectors? boolean false keeps table entries as bytes
 
 ---@param format lg.Format
@@ -85,25 +64,8 @@ end
 ---@param options lg.DecoderOptions
 ---@return lg.Decoder
 local function new(format, target, options)
-  local lane_weights, ragged = format.block_weights // format.lanes, format.block_weights < formats.window
-  local weights = math.max(ragged and format.block_weights or lane_weights,
-    ragged and (options.float_weights or options.weights) or math.min(options.weights, format.block_weights))
-  local blocks = k.ceildiv(weights, format.block_weights)
-  local parts, calls = blocks * format.block_weights // weights, weights // lane_weights // blocks
-  local part = core.make("input", "int", 1, {}, 0, parts - 1)
-
-  local groups = {}
-  for block = 0, blocks - 1 do
-    for call = 0, calls - 1 do
-      for _, group in ipairs(format:groups(calls * part + call, block)) do
-        local at = group.at + block * format.block_weights
-        -- Int8 activations come in whole windows, which a ragged row lacks.
-        local codes = ragged and options.use == "dot" and group.codes:float() or group.codes
-        merge_or_add(groups, { at = at, codes = codes, scale = group.scale, bias = group.bias }, part)
-      end
-    end
-  end
-
+  local run = new_run(format, options)
+  local groups, part, blocks, ragged = run.groups, run.part, run.blocks, run.ragged
   local staged = options.table_budget ~= nil
   local table_base = core.make("input", staged and "shared" or "global", 1, {})
   local lane = core.make("input", "int", 1, {}, 0, 1023)
@@ -114,6 +76,8 @@ local function new(format, target, options)
     has_dot2 = target.dot2_unsigned ~= nil,
     max_byte = options.use == "dot" and target.max_byte or options.use == "pairs" and target.max_pair_byte or 255,
     prefer_unsigned = options.use ~= "dot", keep_shifts = options.use ~= "floats",
+    is_exact = options.exact or options.use == "floats",
+    takes_floats = ragged and options.use == "dot", -- int8 activations come in whole windows, which a ragged row lacks
     table_budget = options.table_budget, bank_bytes = staged and target.bank_bytes or 0,
   }
   for i, group in ipairs(self.groups) do
@@ -123,8 +87,8 @@ local function new(format, target, options)
   for _, piece in ipairs(self.pieces) do
     table.insert(self.inputs, piece.word)
   end
-  self.weights, self.parts, self.ragged, self.is_float = weights, parts, ragged, not self.groups[1].offset
-  self.unit_weights, self.unit_bytes = parts * weights, blocks * format.block_bytes
+  self.weights, self.parts, self.ragged, self.is_float = run.weights, run.parts, ragged, not self.groups[1].offset
+  self.unit_weights, self.unit_bytes = run.parts * run.weights, blocks * format.block_bytes
   return setmetatable(self, Decoder)
 end
 

@@ -1,0 +1,59 @@
+-- A run: the groups that one lane decodes at a time, before lowering. A unit is a block, or where blocks are shorter
+-- than a run, as many of them as fill one; it holds `parts` runs.
+local core = require "lanegen.core"
+local formats = require "lanegen.format"
+local k = require "lanegen.kernel"
+
+---@class lg.RawRun
+---@field groups lg.Group[]
+---@field part lg.Value stands for which of the unit's runs it is
+---@field weights integer
+---@field parts integer
+---@field blocks integer in a unit
+---@field ragged boolean a row may end inside a run
+
+---@param groups lg.Group[]
+---@param group lg.Group
+---@param part lg.Value
+local function merge_or_add(groups, group, part)
+  local variable, constant = core.split_constant(group.at)
+  for _, earlier in ipairs(groups) do
+    local earlier_variable, start = core.split_constant(earlier.at)
+    local joins = k.same(variable, earlier_variable) and constant == start + #earlier.codes
+      and k.same(group.scale, earlier.scale) and k.same(group.bias, earlier.bias)
+    for index = 0, joins and select(2, k.range(part)) or -1 do
+      local first = k.constant(core.substitute({ earlier.at }, { part }, { index })[1])
+      joins = joins and first % formats.window + #earlier.codes + #group.codes <= formats.window
+    end
+    if joins then
+      earlier.codes = earlier.codes .. group.codes
+      return
+    end
+  end
+  groups[#groups + 1] = group
+end
+
+---@param format lg.Format
+---@param options { weights: integer, float_weights?: integer }
+---@return lg.RawRun
+return function(format, options)
+  local lane_weights, ragged = format.block_weights // format.lanes, format.block_weights < formats.window
+  local weights = math.max(ragged and format.block_weights or lane_weights,
+    ragged and (options.float_weights or options.weights) or math.min(options.weights, format.block_weights))
+  local blocks = k.ceildiv(weights, format.block_weights)
+  local parts, calls = blocks * format.block_weights // weights, weights // lane_weights // blocks
+  local part = core.make("input", "int", 1, {}, 0, parts - 1)
+
+  local groups = {}
+  for block = 0, blocks - 1 do
+    for call = 0, calls - 1 do
+      for i, group in ipairs(format:groups(calls * part + call, block)) do
+        merge_or_add(groups, {
+          at = group.at + block * format.block_weights, codes = group.codes, scale = group.scale, bias = group.bias,
+          where = format.places[i],
+        }, part)
+      end
+    end
+  end
+  return { groups = groups, part = part, weights = weights, parts = parts, blocks = blocks, ragged = ragged }
+end
