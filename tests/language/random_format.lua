@@ -65,7 +65,8 @@ end
 
 -- Items of `bits` bits, from a new field or from one that other reads use too.
 local function item(bits, at)
-  local skipped, region = chance(20) and random(3) or 0, has_header and at.count < 4 and chance(50) and "row" or "block"
+  local skipped = not is_regular and chance(20) and random(3) or 0
+  local region = has_header and at.count < 4 and chance(50) and "row" or "block"
   local bytes, field = ((at.count + skipped) * bits + 7) // 8, nil
   for _, old in ipairs(regions[region].fields) do
     field = old.count and old.bytes >= bytes and chance(25) and old or field
@@ -267,7 +268,7 @@ local lookup
 function kinds.lookups(count, start)
   if not lookup then
     local way, width = pick("plain", "offset", "variant", "chosen", "scaled", "signed", "floats", "floats"), 1
-    local bits = way == "signed" and random(2, 4) or random(2, 6)
+    local bits = way == "signed" and pick(2, 4) or random(2, 6)
     width = way ~= "signed" and bits <= 5 and chance(25) and 2 or 1
     local size, halves, made = width << bits, {}, 0
     local function float()
@@ -275,8 +276,9 @@ function kinds.lookups(count, start)
       halves[made] = made <= size // 2 and (made - math.random()) / size or -halves[made - size // 2]
       return (string.unpack("f", string.pack("f", halves[made])))
     end
-    local value = way == "floats" and float or way == "scaled" and between(-40, 40) or between(way == "signed" and 0 or -120, 120)
-    lookup = { way = way, bits = bits, width = width, book = add_book(way == "variant" and 2 << bits or 1 << bits, width, value) }
+    local value = ({ floats = float, scaled = between(-40, 40), signed = between(0, 120) })[way] or between(-120, 120)
+    lookup = { way = way, bits = bits, width = width }
+    lookup.book = add_book(way == "variant" and 2 << bits or 1 << bits, width, value)
     lookup.other = way == "chosen" and add_book(1 << bits, width, value)
   end
   local way, width, book = lookup.way, lookup.width, lookup.book
@@ -292,7 +294,8 @@ function kinds.lookups(count, start)
   elseif way == "chosen" then
     return both("lg.select($1:ne(0), $2, $3)", "$1 ? $2 : $3", flag, book(entry, element), lookup.other(entry, element))
   elseif way == "signed" then
-    return both(pick("lg.select($1:eq(1), -$2, $2)", "$2 * (1 - 2 * $1)"), "$1 ? -$2 : $2", placed(lookup.sign), book(entry, 0))
+    local spelling = pick("lg.select($1:eq(1), -$2, $2)", "$2 * (1 - 2 * $1)")
+    return both(spelling, "$1 ? -$2 : $2", placed(lookup.sign), book(entry, 0))
   end
   return alike(({ offset = "$1 + 4 * $2", scaled = "3 * $1 - 1" })[way] or "$1", book(entry, element), flag)
 end
