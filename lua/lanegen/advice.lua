@@ -58,7 +58,7 @@ end
 ---@param format lg.Format
 ---@return lg.Advice[] advice one for each line of the template that makes groups
 return function(format)
-  local run, advice, seen = new_run(format, { weights = formats.window }), {}, {}
+  local run, advice, seen = new_run(format, { weights = formats.window, unrotated = true }), {}, {}
   local paths = core.paths {
     groups = run.groups, part = run.part, takes_floats = run.ragged,
     block_bytes = run.blocks * format.block_bytes, header_bytes = format.header_bytes,

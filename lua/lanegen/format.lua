@@ -6,6 +6,7 @@ local guards = require "lanegen.format.guards"
 local host = require "lanegen.host"
 local layout = require "lanegen.format.layout"
 local list = require "lanegen.format.list"
+local new_rotation = require "lanegen.format.rotation"
 local surface = require "lanegen.format.surface"
 local value = require "lanegen.format.value"
 
@@ -38,6 +39,7 @@ local Group = {}
 ---@field header lg.Field[]
 ---@field codebooks lg.CodebookData[]
 ---@field lane function
+---@field rotation? lg.Rotation
 ---@field places string[] where the template makes each of a lane's groups
 ---@field encode? fun(weights: lg.List): table<string, any>
 ---@field where string
@@ -191,6 +193,7 @@ function format.new(spec)
   codebook.in_use = self.codebooks
   check_lanes(self)
   codebook.in_use = {}
+  self.rotation = spec.rotate ~= nil and new_rotation(spec.rotate, self.block_weights) or nil
   if spec.encode ~= nil then
     check.that(type(spec.encode) == "function", "'encode' must be a function")
     check.that(self.header_bytes == 0, "'encode' writes single blocks, so a format with a header cannot have one")

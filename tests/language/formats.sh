@@ -2,6 +2,8 @@
 # Formats that lanegen does not ship: the examples, the manual's, and some that stretch the language.
 # shellcheck source=../support.sh
 source "$LG_SOURCE_DIR/tests/support.sh"
+# shellcheck source=cost.sh
+source "$LG_SOURCE_DIR/tests/language/cost.sh"
 
 examples=$LG_SOURCE_DIR/examples/formats
 
@@ -11,13 +13,65 @@ runs_on() {
   exits 0 "$LANEGEN-run" check --kernels kernels --device sim
 }
 
-# The cases hold what ik_llama.cpp's own dequantizers give (cases/README.md).
+# The cases hold what the forks' own dequantizers give (cases/README.md).
 test_examples() {
-  exits 0 lanegen check --device sim --format "$examples/iq4_ks.lua,$examples/iq2_kt.lua" \
-    --cases "$LG_SOURCE_DIR/tests/language/cases"
-  says "2 passed"
-  runs_on lean_amd "$examples/iq2_kt.lua"
-  runs_on lean_nvidia "$examples/iq4_ks.lua"
+  local all=("$examples"/*.lua) name
+  exits 0 lanegen check --device sim --format "$(IFS=, && echo "${all[*]}")" --cases "$LG_SOURCE_DIR/tests/language/cases"
+  says "${#all[@]} passed"
+  for name in iq2_kt iq5_k tq4_1s; do
+    runs_on lean_amd "$examples/$name.lua"
+  done
+  for name in iq4_ks iq2_kl turbo3_0; do
+    runs_on lean_nvidia "$examples/$name.lua"
+  done
+}
+
+# IQ4_NL's levels, but with a scale for each half of a byte.
+write_halves() {
+  cat >halves.lua <<'LUA'
+local levels = lg.codebook "iq4_nl"
+return lg.format {
+  name = "halves", ggml_type = 300, weights = 32, bytes = 18, lanes = 1, layout = { { "d", f16 }, { "qs", u8, 16 } },
+  lane = function(block)
+    return lg.map(2, function(n)
+      return lg.group { at = 16 * n, codes = levels[block.qs:slice(0, 16):bits(4 * n, 4)], scale = block.d * (n + 1) }
+    end)
+  end,
+}
+LUA
+}
+
+test_examples_cost_little_more_than_their_nearest_relatives() {
+  local target pair file
+  write_halves
+  for target in gfx1151 sm_90; do
+    for pair in halves:iq4_nl iq3_ks:q3_k turbo3_0:q3_k iq5_k:q5_k iq2_kl:iq2_s; do
+      file=$examples/${pair%:*}.lua
+      [[ -f $file ]] || file=${pair%:*}.lua
+      costs_at_most 1.4 $target "$file" "${pair#*:}"
+    done
+  done
+}
+
+test_a_slow_path_is_explained() {
+  write_halves
+  exits 0 lanegen show --format halves.lua --op mul_mat --variant decode1
+  says "halves.lua:6: a group of 16 codes" "16 levels in registers" "bound             memory"
+  does_not_say because
+  exits 0 lanegen build --format halves.lua --op get_rows -o kernels
+  does_not_say notice
+
+  edit halves.lua 's/lg.codebook "iq4_nl"/lg.codebook { values = lg.map(16, function(i) return 1.7 ^ i end) }/'
+  exits 0 lanegen show --format halves.lua --op mul_mat --variant decode1
+  says "floats, with a load for each weight (slow)" "no one step makes its values bytes" "bound             loads"
+  exits 0 lanegen build --format halves.lua --op get_rows -o kernels
+  says "halves.lua:6: notice: halves takes a slow path"
+}
+
+test_a_rotation_must_be_linear() {
+  sed 's/low + high or/low * high or/' "$examples/tq4_1s.lua" >product.lua
+  exits 1 lanegen build --format product.lua --op get_rows -o kernels
+  says product.lua "'rotate' may only add and subtract" "'*'"
 }
 
 # tests/harness/commands.sh takes this format through the other ops.

@@ -4,6 +4,8 @@
 # The emulated NVIDIA GPU has two waves, which is too few for some blocks of 512 weights: their build fails.
 # shellcheck source=../support.sh
 source "$LG_SOURCE_DIR/tests/support.sh"
+# shellcheck source=cost.sh
+source "$LG_SOURCE_DIR/tests/language/cost.sh"
 
 # [kind=KIND] agree TARGET OPS SEED...
 agree() {
@@ -31,22 +33,13 @@ test_nvidia_books_of_two_halves() {
   kind=two_halves agree lean_nvidia get_rows,mul_mat 843 846 885
 }
 
-# issue_slots TARGET FORMAT: of one token's product, for each weight.
-issue_slots() {
-  lanegen show --target "$1" --format "$2" --op mul_mat --variant decode1 | awk '$1 == "cost" { cost = $2 } END { print cost }'
-}
-
-# Lookups of up to 64 levels, however they are stored and spelt, cost at most 1.6 times Q5_K.
+# Lookups of up to 64 levels, however they are stored and spelt.
 test_lookups_are_right_and_cheap() {
-  local seed target limit cost
-  for target in gfx1151 sm_90; do
-    limit=$(issue_slots $target q5_k)
-    for seed in ${LOOKUP_SEEDS-1 2 3 4}; do
-      kind=lookups agree "$([[ $target == gfx* ]] && echo lean_amd || echo lean_nvidia)" get_rows,mul_mat "$seed"
-      cost=$(issue_slots $target "random$seed.lua")
-      echo "seed $seed on $target: $cost issue slots a weight, against $limit"
-      awk "BEGIN { exit !($cost <= 1.6 * $limit) }" || fail "too slow: $(<"random$seed.lua")"
-    done
+  local seed
+  for seed in ${LOOKUP_SEEDS-1 2 3 4}; do
+    kind=lookups agree "$( ((seed % 2)) && echo lean_amd || echo lean_nvidia)" get_rows,mul_mat "$seed"
+    costs_at_most 1.6 gfx1151 "random$seed.lua" q5_k
+    costs_at_most 1.6 sm_90 "random$seed.lua" q5_k
   done
 }
 

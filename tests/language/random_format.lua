@@ -267,9 +267,9 @@ end
 local lookup
 function kinds.lookups(count, start)
   if not lookup then
-    local way, width = pick("plain", "offset", "variant", "chosen", "scaled", "signed", "floats", "floats"), 1
+    local way = pick("plain", "offset", "variant", "chosen", "scaled", "signed", "floats", "floats")
     local bits = way == "signed" and pick(2, 4) or random(2, 6)
-    width = way ~= "signed" and bits <= 5 and chance(25) and 2 or 1
+    local width = way ~= "signed" and bits <= 5 and chance(25) and 2 or 1
     local size, halves, made = width << bits, {}, 0
     local function float()
       made = made + 1
@@ -331,7 +331,8 @@ end
 local has_floats, d = chance(15), scale_field(has_header and chance(70) and "row" or "block")
 
 local function factor()
-  local small = alike(pick("$1 + 1", "2 * $1 + 1", "$1 - 5"), unsigned(random(2, 4), each_lane(), is_regular and 0 or 1))
+  local small = alike(pick("$1 + 1", "2 * $1 + 1", "$1 - 5"),
+    unsigned(random(2, 4), each_lane(), is_regular and 0 or 1))
   local text = pick("$1", "$1 * $2", "-$1 * $2", "$1 * $2 / $3", "$1 * ($2 + 0.5)")
   return both(text, text:gsub("0%.5", "0.5f"), d, small, pick(8, 4, 3))
 end
@@ -344,7 +345,8 @@ while start < share do
   local count = even_size or math.min(share - start, pick(1, 3, 5, 6, 8, 8, 12, 13, 16, 24))
   local kind = only_kind or has_floats and pick("floats", "floats", "wide", "fields")
     or pick("fields", "fields", "bytes", "levels", "grid", "grid")
-  local at, codes, bias = alike(first, count, start), kinds[kind](count, start), not is_regular and chance(30) and factor()
+  local at, codes = alike(first, count, start), kinds[kind](count, start)
+  local bias = not is_regular and chance(30) and factor()
   scale = chance(50) and factor() or scale
   table.insert(groups.lua, ([[
       lg.group {

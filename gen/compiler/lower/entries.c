@@ -30,7 +30,8 @@ static void load_singly(lg_lowering *l, lg_group *group, const lg_arrangement *e
     bytes[i] = (uint8_t)(group->book->values[i] + lift);
   const lg_lookup_table *table = lg_add_table(l, bytes, group->book->entries, t->width, t->width >= 4);
   for (int i = 0, filled = 0; i < entries->count; i++)
-    append(l->graph, group, lg_table_entry(l, table, lg_whole_index(l->graph, t, entries->values[i])), t->width, &filled);
+    append(l->graph, group, lg_table_entry(l, table, lg_whole_index(l->graph, t, entries->values[i])), t->width,
+           &filled);
 }
 
 // The indices are gathered as bytes, and one dot product makes an address of two of them.
@@ -58,7 +59,8 @@ static void load_in_pairs(lg_lowering *l, lg_group *group, const lg_arrangement 
     lg_bits bits = lg_arranged_bits(entries, i / 4, t->index_bits, shift);
     lg_node *sum =
         LG_PRIMITIVE(l, "dot4_unsigned", lg_gather(l, entries, &bits), lg_int(g, factors << i % 4 * 8), start);
-    append(g, group, lg_table_load(g, table, sums_to_address ? sum : LG_APPLY(g, LG_ADD, l->table_base, sum)), size, &filled);
+    append(g, group, lg_table_load(g, table, sums_to_address ? sum : LG_APPLY(g, LG_ADD, l->table_base, sum)), size,
+           &filled);
   }
 }
 

@@ -98,7 +98,8 @@ static lg_node *sign_mask(lg_lowering *l, lg_node *const *signs, int element_bit
       if (has_parity && element == 7 ? __builtin_parity((unsigned)entry) : entry >> element & 1)
         bytes[bit / 8] |= (uint8_t)(mark << bit % 8);
     }
-  return lg_table_entry(l, lg_add_table(l, bytes, entries, element_bits, true), has_parity ? index : lg_bits_node(g, &eight));
+  return lg_table_entry(l, lg_add_table(l, bytes, entries, element_bits, true),
+                        has_parity ? index : lg_bits_node(g, &eight));
 }
 
 static lg_node *entry_of(lg_lowering *l, const grid *m, const lg_lookup_table *table, int i) {

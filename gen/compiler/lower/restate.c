@@ -98,9 +98,10 @@ static bool is_negation_of(const lg_node *negated, const lg_node *value) {
 
 // The bit that is 1 where a condition holds, or else where it fails.
 static lg_node *as_bit(lg_graph *g, lg_node *condition, bool holds) {
-  bool tests_bit = (condition->op == LG_EQ || condition->op == LG_NE) && condition->args[1]->op == LG_CONSTANT &&
-                   condition->args[0]->type == LG_INT && __builtin_popcount(condition->args[0]->possible_bits) == 1 &&
-                   (condition->args[1]->a == 0 || condition->args[1]->possible_bits == condition->args[0]->possible_bits);
+  bool tests_bit =
+      (condition->op == LG_EQ || condition->op == LG_NE) && condition->args[1]->op == LG_CONSTANT &&
+      condition->args[0]->type == LG_INT && __builtin_popcount(condition->args[0]->possible_bits) == 1 &&
+      (condition->args[1]->a == 0 || condition->args[1]->possible_bits == condition->args[0]->possible_bits);
   if (!tests_bit)
     return LG_APPLY(g, LG_XOR, LG_APPLY(g, LG_TO_INT, condition), lg_int(g, !holds));
   lg_node *word = condition->args[0];
@@ -194,7 +195,8 @@ static void restate_ints(lg_lowering *l, lg_group *group) {
   lg_group fields = *group;
   split_offset(l->graph, &fields);
   lg_group split = fields, joined = *group;
-  bool packs_as_it_is = lg_fit_bytes(fields.codes, fields.count) && !lg_has_lookups(l->graph, fields.codes, fields.count);
+  bool packs_as_it_is =
+      lg_fit_bytes(fields.codes, fields.count) && !lg_has_lookups(l->graph, fields.codes, fields.count);
   fields.obstacle = restate_as_table(l, &split);
   if (split.path == LG_REGISTER_PATH) {
     *group = split;
@@ -223,7 +225,8 @@ void lg_restate(lg_lowering *l, lg_group *group) {
     group->obstacle = restate_as_table(l, group);
   if (group->path != LG_FIELD_PATH)
     return;
-  lg_obstacle obstacle = lg_has_lookups(g, plain.codes, plain.count) ? restate_as_signed_grid(l, &plain) : LG_NO_OBSTACLE;
+  lg_obstacle obstacle =
+      lg_has_lookups(g, plain.codes, plain.count) ? restate_as_signed_grid(l, &plain) : LG_NO_OBSTACLE;
   if (plain.path == LG_GRID_PATH)
     *group = plain;
   else if (obstacle)

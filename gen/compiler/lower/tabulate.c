@@ -43,7 +43,8 @@ static bool add_arguments(support *s, lg_node *node, int depth, int *visits) {
   return true;
 }
 
-// Looks behind a source if that takes no more bits, or saves a lookup. Otherwise its own bits are where the search ends.
+// Looks behind a source if that takes no more bits, or saves a lookup. Otherwise its own bits are where the search
+// ends.
 static bool add_source(support *s, const lg_bits *bits, lg_node *source, int depth, int *visits) {
   support behind = *s, own = *s;
   bool own_fit = true;

@@ -86,7 +86,8 @@ static lg_node *take_alike(lg_lowering *l, lg_bits *left, int first) {
   int count = lg_bits_moves(&taken, moves, &constant);
   for (int i = 0; i < count; i++)
     mask |= moves[i].mask;
-  return count == 1 ? moved(l->graph, moves[0]) : lg_bit_move_node(l->graph, (lg_bit_move){permuted(l, from), shift, mask});
+  return count == 1 ? moved(l->graph, moves[0])
+                    : lg_bit_move_node(l->graph, (lg_bit_move){permuted(l, from), shift, mask});
 }
 
 // Takes out the fields that one move serves as well as any permute would: those that fill a place in every byte.

@@ -138,7 +138,8 @@ int lg_open_core(lua_State *L) {
                                        {"strict", set_strict},
                                        {"trace", lg_bind_trace},
                                        {"deferred", lg_bind_deferred},
-                                       {"lower", lg_bind_lower}, {"paths", lg_bind_paths},
+                                       {"lower", lg_bind_lower},
+                                       {"paths", lg_bind_paths},
                                        {NULL, NULL}};
   luaL_newlibtable(L, functions);
   lua_createtable(L, 0, LG_OP_COUNT);

@@ -1,4 +1,5 @@
-// core.lower: a run's groups and the kernel's wishes in, the lowered run out. core.paths: only how each would be packed.
+// core.lower: a run's groups and the kernel's wishes in, the lowered run out. core.paths: only how each would be
+// packed.
 #include "compiler/lower/lower.h"
 #include "script/bind/bind.h"
 
@@ -129,8 +130,8 @@ static void set_flag(lua_State *L, const char *name, bool value) {
 
 static void push_path(lua_State *L, const lg_lowering *l, int index) {
   static const char *const paths[] = {"fields", "registers", "table", "grid", "floats"};
-  static const char *const obstacles[] = {NULL, "many_bits", "many_variants", "unlike", "odd_count", "not_bytes",
-                                          "lone_signs", "neighbour", "short_blocks"};
+  static const char *const obstacles[] = {NULL,        "many_bits",  "many_variants", "unlike",      "odd_count",
+                                          "not_bytes", "lone_signs", "neighbour",     "short_blocks"};
   const lg_group *group = &l->groups[index];
   bool has_table = group->path != LG_FIELD_PATH && group->path != LG_FLOAT_PATH;
   lua_pushstring(L, paths[group->path]);

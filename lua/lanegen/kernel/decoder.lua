@@ -56,6 +56,7 @@ Decoder.__index = Decoder
 ---@field float_weights? integer wanted instead where blocks are under 32 weights, as plain floats' are
 ---@field use "dot"|"pairs"|"floats" what will consume the words: dot4, matrix tiles or one float at a time
 ---@field table_budget? integer bytes of workgroup memory that tables may grow to; nil leaves them in global memory
+---@field unrotated? boolean leave out the format's rotation, since the activations have taken it
 ---@field exact? boolean no level may be rounded to a byte; "floats" implies it
 ---@field selectors? boolean false keeps table entries as bytes
 

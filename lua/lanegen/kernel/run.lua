@@ -33,12 +33,30 @@ local function merge_or_add(groups, group, part)
   groups[#groups + 1] = group
 end
 
+---@param rotation lg.Rotation
+---@param groups lg.Group[] of a whole block
+---@return lg.Group[] groups of its weights, as floats
+local function rotated(rotation, groups)
+  local values = {}
+  for _, group in ipairs(groups) do
+    local scaled = group.codes * group.scale
+    table.move(group.bias and scaled + group.bias or scaled, 1, #group.codes, k.constant(group.at) + 1, values)
+  end
+  local weights = rotation:apply(values)
+  return k.map(#weights // formats.window, function(i)
+    local first = i * formats.window
+    local codes = k.list(table.move(weights, first + 1, first + formats.window, 1, {}))
+    return { at = k.value(first), codes = codes, scale = k.value(1):float() }
+  end)
+end
+
 ---@param format lg.Format
----@param options { weights: integer, float_weights?: integer }
+---@param options { weights: integer, float_weights?: integer, unrotated?: boolean }
 ---@return lg.RawRun
 return function(format, options)
   local lane_weights, ragged = format.block_weights // format.lanes, format.block_weights < formats.window
-  local weights = math.max(ragged and format.block_weights or lane_weights,
+  local rotation = not options.unrotated and format.rotation
+  local weights = math.max((ragged or rotation) and format.block_weights or lane_weights,
     ragged and (options.float_weights or options.weights) or math.min(options.weights, format.block_weights))
   local blocks = k.ceildiv(weights, format.block_weights)
   local parts, calls = blocks * format.block_weights // weights, weights // lane_weights // blocks
@@ -55,5 +73,6 @@ return function(format, options)
       end
     end
   end
+  groups = rotation and rotated(rotation, groups) or groups
   return { groups = groups, part = part, weights = weights, parts = parts, blocks = blocks, ragged = ragged }
 end
