@@ -1,6 +1,11 @@
 find_library(LANEGEN_CMOCKA_LIBRARY cmocka REQUIRED)
 add_custom_target(threaded_tests) # all that ThreadSanitizer's run has to build
 
+# These get the label `quick`. Together they touch every folder, and take under two minutes on two cores.
+string(JOIN "|" quick_tests cache_store "gen_(codebook|loop|usage|stubs)" "harness_(gguf|cost|results|declared|graphs)"
+       "header_.*" "house_.*" language_mistakes ops released "runtime_.*" "sim_(compiled|faults|hazards|instructions|interface)"
+       demo ggml_backend)
+
 # lanegen_add_test(<name> SOURCES <file>... [LIBRARIES <library>...] [ARGS <argument>...] [LABELS <label>...])
 # lanegen_add_test(<name> COMMAND <program> <argument>... [LABELS <label>...])
 #
@@ -24,6 +29,9 @@ function(lanegen_add_test name)
     if("threaded" IN_LIST test_LABELS)
       add_dependencies(threaded_tests test_${name})
     endif()
+  endif()
+  if(name MATCHES "^(${quick_tests})$")
+    list(APPEND test_LABELS quick)
   endif()
   if(NOT test_TIMEOUT)
     set(test_TIMEOUT 600)

@@ -1,4 +1,4 @@
-lanegen_add_kernels(demo_kernels TARGETS gfx1151 MODEL gpt2-slices.gguf)
+lanegen_add_kernels(demo_kernels TARGETS gfx1151 MODEL gpt2-slices.gguf OPS mul_mat)
 
 # It needs only the simulator's header, since the runtime loads the library.
 add_executable(lanegen-demo demo.c slices.c)
