@@ -4,10 +4,13 @@
 
 #include "script/script.h"
 
+// What of a file's code passes a guard. All does in a template: a format, an op, or a file that one requires.
+typedef enum { LG_UNGUARDED, LG_TESTS_GUARDED, LG_ALL_GUARDED } lg_guarding;
+
 typedef struct lg_source {
   const char *path, *shown_path, *text;
   bool in_language; // it lies in lua/, so it is never to blame for an error
-  bool is_template; // a format, or a file that one requires
+  lg_guarding guarding;
   int environment;  // a reference in the registry
 } lg_source;
 
@@ -22,7 +25,7 @@ int lg_raise(lua_State *L, const char *message);
 // Compiles a file, with the value on top of the stack as its _ENV, and puts the function in that value's place.
 void lg_source_load(lua_State *L, lg_inputs *inputs, const char *path);
 
-void lg_source_rewrite(lg_text *code, const char *text, const char *end, bool is_template); // of valid Lua
+void lg_source_rewrite(lg_text *code, const char *text, const char *end, lg_guarding guarding); // of valid Lua
 
 // The innermost Lua frame, or the innermost outside lua/. They allocate nothing.
 lg_place lg_place_of_caller(lua_State *L);

@@ -83,7 +83,7 @@ static int require(lua_State *L) {
   lua_settop(L, NAME);
   const struct home *home = home_of(name);
   lg_place caller = lg_place_of_caller(L);
-  if (home && !home->is_public && caller.source && caller.source->is_template)
+  if (home && !home->is_public && caller.source && caller.source->guarding == LG_ALL_GUARDED)
     return luaL_error(L, "'%s' is internal: a template may require helpers and files beside it", name);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
   if (lua_getfield(L, -1, name) != LUA_TNIL)

@@ -48,22 +48,22 @@ const char *lg_script_skip_comments(const char *text, const char *end) {
 
 static const struct {
   const char *token, *becomes;
-  bool only_in_templates;
+  lg_guarding from;
 } rewrites[] = {
     // A tail call, as in `return lg.group {...}`, would drop the very frame that an error must name.
     // Lua makes none in the scope of a to-be-closed variable, so each `return` gets one.
-    {"return", "local no_tail_call <close> return", false},
+    {"return", "local no_tail_call <close> return", LG_UNGUARDED},
     // What Lua is about to test passes a guard of lua/lanegen/format/guards.lua. No operator but a comparison, `and` or
     // `or` binds more loosely than `|`, and only `^` binds more tightly than `not`.
-    {"==", "|_ENV['=='] == _ENV['==']|", true},
-    {"~=", "|_ENV['=='] ~= _ENV['==']|", true},
-    {"then", "|_ENV['if'] then", true},
-    {"and", "|_ENV['if'] and", true},
-    {"or", "|_ENV['or'] or", true},
-    {"not", "not _ENV['if']^", true},
+    {"==", "|_ENV['=='] == _ENV['==']|", LG_ALL_GUARDED},
+    {"~=", "|_ENV['=='] ~= _ENV['==']|", LG_ALL_GUARDED},
+    {"then", "|_ENV['if'] then", LG_TESTS_GUARDED},
+    {"and", "|_ENV['if'] and", LG_TESTS_GUARDED},
+    {"or", "|_ENV['or'] or", LG_TESTS_GUARDED},
+    {"not", "not _ENV['if']^", LG_TESTS_GUARDED},
     // So does each key.
-    {"[", "[_ENV['[]'](", true},
-    {"]", ")]", true},
+    {"[", "[_ENV['[]'](", LG_ALL_GUARDED},
+    {"]", ")]", LG_ALL_GUARDED},
 };
 
 static bool is_token(const char *at, const char *end, const char *token) {
@@ -71,13 +71,13 @@ static bool is_token(const char *at, const char *end, const char *token) {
          memcmp(at, token, strlen(token)) == 0;
 }
 
-void lg_source_rewrite(lg_text *code, const char *at, const char *end, bool is_template) {
+void lg_source_rewrite(lg_text *code, const char *at, const char *end, lg_guarding guarding) {
   while (at < end) {
     const char *after = lg_script_skip_token(at, end), *becomes = NULL;
     size_t size = (size_t)(after - at);
     for (size_t i = 0; i < LG_COUNT_OF(rewrites); i++)
       if (strlen(rewrites[i].token) == size && memcmp(at, rewrites[i].token, size) == 0 &&
-          (is_template || !rewrites[i].only_in_templates))
+          guarding >= rewrites[i].from)
         becomes = rewrites[i].becomes;
     if (becomes && at[1] == '=' && is_token(after + strspn(after, " \t\r\n"), end, "nil"))
       becomes = NULL; // whether there is a value at all is known

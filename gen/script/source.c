@@ -19,7 +19,7 @@ static int compile(lua_State *L, const lg_source *source, const char *text, size
   if (status != LUA_OK || source->in_language)
     return status;
   lg_text code = {0};
-  lg_source_rewrite(&code, text, text + size, source->is_template);
+  lg_source_rewrite(&code, text, text + size, source->guarding);
   lua_pop(L, 1);
   status = luaL_loadbufferx(L, code.data, code.size, name, "t");
   lg_text_free(&code);
@@ -29,6 +29,14 @@ static int compile(lua_State *L, const lg_source *source, const char *text, size
 int lg_raise(lua_State *L, const char *message) {
   lua_pushstring(L, message);
   return lua_error(L);
+}
+
+// Asks the environment on top of the stack.
+static bool has_guard(lua_State *L, const char *name) {
+  lua_pushstring(L, name);
+  bool found = lua_rawget(L, -2) != LUA_TNIL;
+  lua_pop(L, 1);
+  return found;
 }
 
 void lg_source_load(lua_State *L, lg_inputs *inputs, const char *path) {
@@ -46,15 +54,13 @@ void lg_source_load(lua_State *L, lg_inputs *inputs, const char *path) {
   if (strlen(text) != size || text[0] == LUA_SIGNATURE[0])
     lg_raise(L, lg_string("%s:1: this is not Lua source in UTF-8", lg_path_shown(path)));
 
-  lua_pushliteral(L, "if");
-  bool has_guards = lua_rawget(L, -2) != LUA_TNIL;
-  lua_pop(L, 1);
+  lg_guarding guarding = has_guard(L, "==") ? LG_ALL_GUARDED : has_guard(L, "if") ? LG_TESTS_GUARDED : LG_UNGUARDED;
   lg_source *source = &sources[source_count++];
   *source = (lg_source){.path = path,
                         .shown_path = lg_path_shown(path),
                         .text = text,
                         .in_language = lg_path_below(path, lg_built_in_folder("lua")) != NULL,
-                        .is_template = has_guards,
+                        .guarding = guarding,
                         .environment = luaL_ref(L, LUA_REGISTRYINDEX)};
   int status = compile(L, source, text, size);
   if (status != LUA_OK && strstr(lua_tostring(L, -1), "C stack overflow")) // Lua names neither the file nor the limit

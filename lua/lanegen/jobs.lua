@@ -3,6 +3,7 @@ local advice = require "lanegen.advice"
 local check = require "lanegen.check"
 local core = require "lanegen.core"
 local format = require "lanegen.format"
+local guards = require "lanegen.format.guards"
 local host = require "lanegen.host"
 local language = require "lanegen.format.language"
 local op = require "lanegen.op"
@@ -12,6 +13,8 @@ local signature = require "lanegen.op.signature"
 local tuning = require "lanegen.plan.tuning"
 
 local jobs = {}
+
+guards.protect(_G)
 
 jobs.tuning = tuning.read
 
@@ -81,6 +84,24 @@ function jobs.ops(...)
   return { head = signature.head(), ops = described }
 end
 
+---A kernel awaits its inputs before anything else, unless it says where itself.
+---@param kernel table
+---@param target lg.Target
+---@return userdata
+local function trace(kernel, target)
+  local await, placed = target.await_inputs, false
+  function target.await_inputs()
+    placed = true
+    await()
+  end
+  local traced = core.trace(kernel, kernel.body)
+  target.await_inputs = await
+  return (placed or not target.overlaps) and traced or core.trace(kernel, function()
+    await()
+    kernel.body()
+  end)
+end
+
 ---@class lg.Job
 ---@field target_file string
 ---@field target string
@@ -120,7 +141,7 @@ function jobs.plan(job)
     objects[i].trace = function()
       local kernels = {}
       for j, kernel in ipairs(object.kernels) do
-        kernels[j] = core.trace(kernel, kernel.body)
+        kernels[j] = trace(kernel, target)
       end
       return kernels
     end

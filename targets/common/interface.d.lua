@@ -18,7 +18,7 @@
 ---@field max_shared integer bytes of workgroup memory
 ---@field least_shared? integer bytes that a workgroup takes even if it asks for none
 ---@field shared_at_launch? boolean
----@field overlaps? boolean a kernel may start before the one before it ends; every kernel calls `await_inputs`
+---@field overlaps? boolean a kernel may start before the one before it ends
 ---@field matmul { plain: lg.Strategy[], experts: lg.Strategy[] } in order of preference
 --- Lowering.
 ---@field selector_bits integer of each of `permute`'s four selectors: 8, or 4 with a top bit that asks for the
@@ -32,7 +32,8 @@
 ---@field barrier fun() also orders the workgroup's memory accesses, of every kind
 ---@field shared_barrier fun() orders workgroup memory alone, so global loads stay in flight
 ---@field workgroup_scope string LLVM's name for it
----@field await_inputs fun() returns when earlier kernels' results are visible
+---@field await_inputs fun() returns when earlier kernels' results are visible; a kernel that never calls it starts
+---with it
 ---@field release_next fun() lets the next kernel start; it still awaits this one's results
 ---@field uniform fun(x: lg.Value): lg.Value an int that is the same in every lane; all lanes must call it
 ---@field prefetch? fun(pointer: lg.Value) into a cache that all see alike, so it may come before `await_inputs`

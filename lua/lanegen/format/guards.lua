@@ -72,4 +72,12 @@ guards.globals = {
   ["[]"] = note_key,
 }
 
+---Kernel templates and targets often ask whether an optional value is there, so only their bools are guarded.
+---@param globals table theirs
+function guards.protect(globals)
+  globals["if"] = setmetatable({ advice = "use k.when or k.select; or test x ~= nil", only = "a traced bool",
+    tests = true }, Guard)
+  globals["or"] = guards.globals["or"]
+end
+
 return guards

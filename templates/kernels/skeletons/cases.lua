@@ -250,7 +250,7 @@ end
 ---@return lg.Choice
 function cases.choice(plan, case, name, threads)
   local choice = plan:choice(case.name .. name)
-  if case.when then
+  if case.when ~= nil then
     choice:when(case.when, "its operands fit none of the op's cases")
   end
   choice:when(expression.of(threads):lt(1 << 31) & expression.of(case.over[1]):lt(1 << 31), "it has too many values")

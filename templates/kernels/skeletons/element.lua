@@ -56,7 +56,7 @@ local function offer(plan, case, kernel, condition)
   local wide, high = shares:ceildiv(width), expression.of(over[2] or 1):ceildiv(height)
   local threads = wide * high * (over[3] or 1) * (over[4] or 1) * (width * height)
   local choice = cases.choice(plan, case, kernel.name, threads)
-  if condition then
+  if condition ~= nil then
     choice:when(condition, "it is not laid out for " .. kernel.name)
   end
   cases.dispatch(choice, case, kernel, {
@@ -78,7 +78,7 @@ end
 ---@param plan lg.Plan
 local function plan_plain(plan)
   for _, case in ipairs(cases.of(plan, "dst")) do
-    if case.across then
+    if case.across ~= nil then
       local across = case.across & expression.of(case.over[2]):ge(TILE_ROWS // 2)
       offer(plan, case, { name = "wide_tiles", wide = true, reads_singly = true, usual_types = true, tile = 4 }, across)
       offer(plan, case, { name = "tiles", tile = 8 }, across)
