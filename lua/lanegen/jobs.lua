@@ -112,6 +112,29 @@ end
 ---@field tuning? string
 
 ---@param job lg.Job
+---@param name string
+---@return string path
+local function beside_op(job, name)
+  return job.op_file:match "^.*/" .. name
+end
+
+---An op that has both uses its kernel template for formats, and its formula for its plain types.
+---@param job lg.Job
+---@param declared lg.Op
+---@return fun(plan: lg.Plan): string?
+local function kernel_template(job, declared)
+  local name = declared.kernels
+  if not name or declared.skeleton and not job.format then
+    return require("kernels.skeletons." .. declared.skeleton)
+  elseif name:match "%.lua$" then
+    local template, shown_path = host.run(beside_op(job, name), _ENV)
+    check.that(type(template) == "function", "%s:1: a kernel template must return a function of the plan", shown_path)
+    return template
+  end
+  return require("kernels." .. name)
+end
+
+---@param job lg.Job
 ---@return table? planned
 ---@return string? reason why this op cannot exist for this format
 function jobs.plan(job)
@@ -125,10 +148,9 @@ function jobs.plan(job)
   local settings, tuned = tuning.settings(job, first and first.name or "", declared.name)
   local planned = plan.new(declared, target, first, second, settings)
   function planned.other_op(name)
-    return op.load(job.op_file:gsub("[^/]*$", name .. ".lua", 1), op_language.environment(target))
+    return op.load(beside_op(job, name .. ".lua"), op_language.environment(target))
   end
-  local module = first and declared.kernels or declared.skeleton and "skeletons." .. declared.skeleton
-  local refusal = require("kernels." .. (module or declared.kernels))(planned)
+  local refusal = kernel_template(job, declared)(planned)
   -- Raised out here, where no kernel template's line takes the blame.
   check.that(not planned.bad_setting, "%s", planned.bad_setting)
   if refusal then

@@ -40,6 +40,17 @@ local function formula(decays_alike)
   end
 end
 
+---A gate of -26 forgets all at once, where a product of many gates would underflow and its inverse overflow.
+---@return string
+local function forgetting()
+  local values, outputs = {}, {}
+  for token = 1, 64 do
+    values[token], outputs[token] = ("0,%d,14*0"):format(token), ("0,%g,14*0"):format(token / 8)
+  end
+  return ("q=16x1x64:[1,15*0] k=16x1x64:[1,15*0] v=16x1x64:[%s] g=1x1x64:[-26] beta=1x1x64:[0.5] state=16x16:[0] "
+    .. "snapshots=1 dst=:[%s,256*_]"):format(table.concat(values, ","), table.concat(outputs, ","))
+end
+
 local inputs = {}
 for name in ("q k v g beta state"):gmatch "%S+" do
   inputs[#inputs + 1] = { name, "f32", indexed = true }
@@ -88,7 +99,7 @@ return lg.op {
     "q=8x2x3 k=8x2x3:-0.3..0.3 v=8x2x3:view g=8x2x3:-2..0 beta=1x2x3:0..1 state=8x8x2 snapshots=4",
     "q=68x1x2 k=68x1x2:-0.2..0.2 v=68x1x2 g=1x1x2:-2..0 beta=1x1x2:0..1 state=68x68 snapshots=1",
     "q=5x1x4 k=5x1x4:-0.3..0.3 v=5x2x4 g=1x2x4:-2..0 beta=1x2x4:0..1 state=5x5x2 snapshots=2",
-    "q=16x1x64:[1,15*0] k=16x1x64:[1,15*0] v=16x1x64 g=1x1x64:[-26] beta=1x1x64:[0.5] state=16x16:[0] snapshots=1",
+    forgetting(),
   },
   bench = "q=128x16xtokens k=128x16xtokens:-0.1..0.1 v=128x32xtokens g=1x32xtokens:-1..0 beta=1x32xtokens:0..1 "
     .. "state=128x128x32 snapshots=1",

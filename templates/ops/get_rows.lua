@@ -19,5 +19,8 @@ return lg.op {
     local id = t.ids:get { at[2], at[3], at[4] }
     return t.table:get({ at[1], id, at[3], at[4] }, t.table:has(2, id))
   end,
-  tests = { "table=8x5x2:i32 ids=3x2:0..4 dst=:i32", "table=1x9x3:i32:view ids=4x3:view:0..8 dst=:i32" },
+  tests = {
+    "table=8x5x2:i32 ids=3x2:0..4 dst=:i32", "table=1x9x3:i32:view ids=4x3:view:0..8 dst=:i32",
+    "table=1x2x70000:f32 ids=1x70000:0..1", -- more tables than a grid's axis holds
+  },
 }

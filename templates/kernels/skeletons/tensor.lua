@@ -24,7 +24,10 @@ Tensor.__index = Tensor
 ---@param i integer
 ---@return any item `i` of a list, which is repeated as often as it takes; anything else as it is
 local function item(x, i)
-  return list.is(x) and x[(i - 1) % #x + 1] or x
+  if list.is(x) then
+    return x[(i - 1) % #x + 1]
+  end
+  return x
 end
 
 ---@param index any[]
@@ -41,7 +44,10 @@ end
 
 ---@return lg.Value bool
 function Tensor:present()
-  return self.declared.optional and self.frame.a[self.name .. "_type"]:ge(0) or k.value(true)
+  if self.declared.optional then
+    return self.frame.a[self.name .. "_type"]:ge(0)
+  end
+  return k.value(true)
 end
 
 ---@param dimension integer from 1, as in `ne`
@@ -180,7 +186,7 @@ function Tensor:put(index, values, condition)
   if frame.is_muted then
     return
   end
-  local owned = count and frame.owned or frame.leads
+  local owned = frame[count and "owned" or "leads"]
   if list.is(condition) then
     owned, condition = owned & condition, nil
   end
