@@ -11,7 +11,7 @@ typedef struct lg_source {
   const char *path, *shown_path, *text;
   bool in_language; // it lies in lua/, so it is never to blame for an error
   lg_guarding guarding;
-  int environment;  // a reference in the registry
+  int environment; // a reference in the registry
 } lg_source;
 
 typedef struct lg_place {

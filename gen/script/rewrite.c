@@ -76,8 +76,7 @@ void lg_source_rewrite(lg_text *code, const char *at, const char *end, lg_guardi
     const char *after = lg_script_skip_token(at, end), *becomes = NULL;
     size_t size = (size_t)(after - at);
     for (size_t i = 0; i < LG_COUNT_OF(rewrites); i++)
-      if (strlen(rewrites[i].token) == size && memcmp(at, rewrites[i].token, size) == 0 &&
-          guarding >= rewrites[i].from)
+      if (strlen(rewrites[i].token) == size && memcmp(at, rewrites[i].token, size) == 0 && guarding >= rewrites[i].from)
         becomes = rewrites[i].becomes;
     if (becomes && at[1] == '=' && is_token(after + strspn(after, " \t\r\n"), end, "nil"))
       becomes = NULL; // whether there is a value at all is known

@@ -84,22 +84,32 @@ static const lg_source *take_chunk_name(const char **text) {
   return &sources[index];
 }
 
-static lg_place innermost_place(lua_State *L, bool even_in_language) {
+static lg_place innermost_place(lua_State *L, bool (*suits)(const lg_source *)) {
   lua_Debug frame;
   for (int level = 0; lua_getstack(L, level, &frame) && lua_getinfo(L, "Sl", &frame); level++) {
     const char *name = frame.source + 1;
     const lg_source *source = take_chunk_name(&name);
-    if (source && (even_in_language || !source->in_language))
+    if (source && (!suits || suits(source)))
       return (lg_place){source, frame.currentline};
   }
   return (lg_place){0};
 }
 
-lg_place lg_place_of_caller(lua_State *L) {
-  return innermost_place(L, true);
+static bool is_template(const lg_source *source) {
+  return source->guarding == LG_ALL_GUARDED;
 }
+static bool is_outside_language(const lg_source *source) {
+  return !source->in_language;
+}
+
+lg_place lg_place_of_caller(lua_State *L) {
+  return innermost_place(L, NULL);
+}
+
+// A formula is to blame for what it asks of a skeleton.
 lg_place lg_place_to_blame(lua_State *L) {
-  return innermost_place(L, false);
+  lg_place template = innermost_place(L, is_template);
+  return template.source ? template : innermost_place(L, is_outside_language);
 }
 
 static lg_place leading_place(const char *message) {

@@ -32,9 +32,9 @@ test_a_kernel_awaits_its_inputs_unless_it_says_where() {
   write_cumsum
   lanegen show --op cumsum.lua --target sm_90 --asm >default.ptx
   equal "$(grep -o -m 2 'griddepcontrol.wait\|ld.global' default.ptx | xargs)" "griddepcontrol.wait ld.global"
-  edit cumsum_kernel.lua 's/^ *carried:set(carried:get() + total)/& target.await_inputs()/'
+  edit cumsum_kernel.lua 's/^ *body = function(a)/& target.release_next() target.await_inputs()/'
   lanegen show --op cumsum.lua --target sm_90 --asm >placed.ptx
-  equal "$(grep -o 'griddepcontrol.wait\|ld.global' placed.ptx | xargs)" "ld.global griddepcontrol.wait"
+  equal "$(grep -o 'griddepcontrol[a-z._]*' placed.ptx | xargs)" "griddepcontrol.launch_dependents griddepcontrol.wait"
 }
 
 test_a_kernel_cannot_test_what_lua_cannot_know() {
