@@ -8,8 +8,8 @@
 // A view, and the result of an op that works in place, share the memory of their owner. It outlives the graph if any
 // of them does.
 typedef struct {
-  int32_t reads; // by this graph's nodes
-  bool computed_here, outlives;
+  int32_t reads;                                 // by this graph's nodes
+  bool computed_here, read_by_another, outlives; // a cast lists itself as a source
 } record;
 
 typedef struct {
@@ -27,8 +27,9 @@ static record *owner_of(const census *all, const gg_tensor *tensor) {
 
 static bool is_read_elsewhere(const census *all, const gg_tensor *node) {
   ptrdiff_t slot = lg_ggml_slot(all->graph, node);
-  int32_t reads = record_of(all, node)->reads;
-  return slot < 0 || node->flags & GG_FLAG_OUTPUT || !reads || reads != all->graph->use_counts[slot];
+  const record *own = record_of(all, node);
+  return slot < 0 || node->flags & GG_FLAG_OUTPUT || !own->read_by_another ||
+         own->reads != all->graph->use_counts[slot];
 }
 
 bool *lg_ggml_find_temporaries(const gg_cgraph *graph) {
@@ -41,9 +42,13 @@ bool *lg_ggml_find_temporaries(const gg_cgraph *graph) {
   gg_tensor *const *end = graph->nodes + graph->n_nodes;
   for (gg_tensor *const *node = graph->nodes; node < end; node++) {
     record_of(&all, *node)->computed_here = true;
-    for (int i = 0; i < GG_MAX_SRC; i++)
-      if ((*node)->src[i])
-        record_of(&all, (*node)->src[i])->reads++;
+    for (int i = 0; i < GG_MAX_SRC; i++) {
+      if (!(*node)->src[i])
+        continue;
+      record *source = record_of(&all, (*node)->src[i]);
+      source->reads++;
+      source->read_by_another |= (*node)->src[i] != *node;
+    }
   }
   for (gg_tensor *const *node = graph->nodes; node < end; node++)
     owner_of(&all, *node)->outlives |= is_read_elsewhere(&all, *node);

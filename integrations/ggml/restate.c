@@ -62,8 +62,8 @@ const char *lg_ggml_restate(lg_gpu *gpu, const gg_tensor *node, lg_placement pla
   for (int i = 0; i < GG_MAX_SRC; i++) {
     const gg_tensor *source = node->src[i];
     bool declared = i < LG_MAX_SOURCES && signature->operands[i].name;
-    // A source may only say where the result goes, as CPY's second does.
-    if (!source || (!declared && node->view_src == lg_ggml_owner(source)))
+    // A source may only say where the result goes, as CPY's second does. That of a cast is the node itself.
+    if (!source || (!declared && lg_ggml_owner(source) == lg_ggml_owner(node)))
       continue;
     if (!declared)
       return because("it has a source that lanegen does not know, src[%d]", i);

@@ -331,6 +331,8 @@ static void only_what_nothing_reads_later_is_temporary(void **state) {
   assert_string_equal(temporaries(third, 3, 0), "T--");                           // a callback reads the last source
   assert_string_equal(temporaries(ggml_add(context, third, first), 3, 1), "-T-"); // a later split reads the first
 
+  assert_string_equal(temporaries(ggml_cast(context, first, GGML_TYPE_F16), 2, 1), "T-");
+
   struct ggml_tensor *view = ggml_view_1d(context, first, 8, 0);
   assert_string_equal(temporaries(ggml_sqr(context, view), 3, 1), "TT-");
   ggml_set_output(view);
