@@ -14,6 +14,7 @@ int main(int argc, char **argv) {
       {"tune", "search a kernel's knobs", lg_cli_tune},
       {"import", "list a ggml header's blocks and tables, or check the templates against it", lg_cli_import},
       {"new", "start a format's template from a ggml header", lg_cli_new},
+      {"portable", "write formats as plain C, for ggml's CPU backend", lg_cli_portable},
       {"cache", "inspect, prune, export or import the cache", lg_cli_cache},
       {0}};
   static const lg_program program = {"lanegen", LG_VERSION " (LLVM " LLVM_VERSION_STRING ")",

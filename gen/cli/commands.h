@@ -18,6 +18,7 @@ int lg_cli_show(int argc, char **argv);
 int lg_cli_tune(int argc, char **argv);
 int lg_cli_import(int argc, char **argv);
 int lg_cli_new(int argc, char **argv);
+int lg_cli_portable(int argc, char **argv);
 int lg_cli_cache(int argc, char **argv);
 
 #endif

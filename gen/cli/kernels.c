@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/settings.h"
 #include "driver/needs.h"
+#include "driver/reference.h"
 #include "harness/commands.h"
 #include "output/output.h"
 
@@ -41,6 +42,15 @@ static bool suits(void *context, const lg_signature *op, const lg_format_facts *
   return format && lg_op_suits(&catalog->ops[op - catalog->signatures->items], format, false);
 }
 
+static bool decode(void *context, const lg_format_facts *facts, const uint8_t *rows, int64_t row_count, int64_t length,
+                   float *weights, lg_problem *problem) {
+  const lg_format_info *format = lg_session_format(context, facts->name);
+  const lg_reference_decoder *decoder = format ? lg_session_decoder(context, format) : NULL;
+  for (int64_t i = 0; decoder && i < row_count; i++)
+    lg_reference_decode(decoder, rows + i * lg_format_row_bytes(facts, (uint64_t)length), weights + i * length, length);
+  return decoder || pass_on(problem);
+}
+
 static const char *build_folder(lg_session *session, const char *target, lg_need_list needs) {
   const lg_target_info **targets = NULL;
   size_t target_count = 0, format_count = 0;
@@ -71,7 +81,8 @@ static const char *give_kernels(void *context, const char *target, lg_need_list 
 
 static int run_in_harness(int (*command)(int, char **, const lg_provider *), int argc, char **argv) {
   static lg_session session;
-  const lg_provider provider = {&session, lg_settings_options(&session), give_formats, give_ops, suits, give_kernels};
+  const lg_provider provider = {&session,    lg_settings_options(&session), give_formats, give_ops, suits, decode,
+                                give_kernels};
   int status = command(argc, argv, &provider);
   lg_failure("%s", ""); // the harness has printed it
   return status == LG_EXIT_FAILURE ? lg_failure_status(&session) : status;

@@ -1,5 +1,6 @@
 #include "cache/inputs.h"
 #include "driver/catalog.h"
+#include "driver/reference.h"
 
 #include <string.h>
 #include <strings.h>
@@ -26,7 +27,8 @@ static const lg_format_info *new_format(const char *path, json_t *description) {
                              .path = path,
                              .hrx_format = has_hrx_format ? (int)lg_json_integer(description, "hrx_format") : -1,
                              .built_in = strcmp(lg_path_folder(path), formats_folder()) == 0,
-                             .description = description};
+                             .description = description,
+                             .decoder = lg_keep(1, sizeof(void *))};
   const char *name = lg_json_text(description, "name");
   snprintf(format->facts.name, sizeof format->facts.name, "%s", name);
   return lg_catalog_check_name(path, name, "_") ? format : NULL;
@@ -146,4 +148,13 @@ bool lg_session_known_formats(lg_session *session, const lg_format_info ***forma
       (*formats)[(*count)++] = format;
   }
   return lg_formats_check_clashes(*formats, *count);
+}
+
+const lg_reference_decoder *lg_session_decoder(lg_session *session, const lg_format_info *format) {
+  json_t **programs = *format->decoder
+                          ? NULL
+                          : lg_catalog_describe(session, "programs", &(lg_names){(const char *[]){format->path}, 1});
+  if (programs)
+    *format->decoder = lg_reference_decoder_make(*programs);
+  return *format->decoder;
 }

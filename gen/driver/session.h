@@ -30,6 +30,7 @@ bool lg_session_formats(lg_session *session, const lg_names *names, const lg_for
 const lg_format_info *lg_session_format(lg_session *session, const char *name);
 // The templates so far, and each built-in format whose name and type they leave free.
 bool lg_session_known_formats(lg_session *session, const lg_format_info ***formats, size_t *count);
+const struct lg_reference_decoder *lg_session_decoder(lg_session *session, const lg_format_info *format);
 bool lg_formats_check_clashes(const lg_format_info *const *formats, size_t count);
 
 // Built-in names, "all" or paths of target files. No names means the default target.

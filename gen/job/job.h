@@ -10,7 +10,8 @@ typedef struct lg_format_info {
   const char *path;
   int hrx_format; // -1 if it has none
   bool built_in;
-  json_t *description; // all that jobs.format returns: block_type, layout, codebooks
+  json_t *description;                         // all that jobs.format returns: block_type, layout, codebooks
+  const struct lg_reference_decoder **decoder; // a place for it, once it is needed
 } lg_format_info;
 
 json_t *lg_format_facts_json(const lg_format_info *format); // as `list` and the manifest give them

@@ -58,8 +58,9 @@ bool lg_check_format_needs(lg_check *check, lg_problem *problem) {
   const lg_rig *rig = &check->rig;
   for (const lg_format_facts *format = rig->chosen.items; format < rig->chosen.items + rig->chosen.count; format++) {
     bool is_float = format->block_weights == 1; // ggml has no dequantizer for those
-    if (rig->ggml && check->only_chosen && !is_float && !lg_dequantizer_of(rig->ggml, format))
-      return lg_problem_set(problem, "%s does not export dequantize_row_%s", rig->request.ggml, format->name);
+    if (rig->ggml && check->only_chosen && !is_float && !lg_rig_dequantizer(rig, format))
+      return lg_problem_set(problem, "%s does not export dequantize_row_%s; name its function with --ggml LIB:NAME",
+                            rig->request.ggml, format->name);
     for (size_t i = 0; i < LG_COUNT_OF(edges); i++) {
       const lg_signature *op = op_of_edge(rig, i);
       if (wants(check, op, format))
@@ -73,14 +74,15 @@ static int64_t whole_blocks(int64_t weights, int64_t block) {
   return (weights + block - 1) / block * block;
 }
 
-static bool name_mismatch(const lg_input *rows, int64_t index, float got, lg_problem *problem) {
+static bool name_mismatch(const lg_input *rows, int64_t index, float got, bool by_ggml, lg_problem *problem) {
   const lg_format_facts *format = rows->layout;
   int64_t row = index / rows->tensor.ne[0], block = index % rows->tensor.ne[0] / format->block_weights;
   float expected = rows->values[index];
-  lg_problem_set(problem, "block %" PRId64 ", element %" PRId64 ": the template gives %.9g, ggml %.9g%s\n      bytes:",
-                 index / format->block_weights, index % format->block_weights, got, expected,
-                 fabsf(got - expected) < 1e-6F * fabsf(expected) ? " (only rounding: see the order of the factors)"
-                                                                 : "");
+  bool is_near = fabsf(got - expected) < 1e-6F * fabsf(expected);
+  lg_problem_set(problem, "block %" PRId64 ", element %" PRId64 ": the %s gives %.9g, %s %.9g%s\n      bytes:",
+                 index / format->block_weights, index % format->block_weights, by_ggml ? "template" : "kernel", got,
+                 by_ggml ? "ggml" : "the template", expected,
+                 by_ggml && is_near ? " (only rounding: see the order of the factors)" : "");
   const uint8_t *bytes = rows->bytes + row * lg_input_row_bytes(rows);
   for (uint32_t i = 0; i < format->header_bytes + format->block_bytes; i++)
     lg_problem_set(problem, "%s %s%02x", problem->text, i && i == format->header_bytes ? "| " : "",
@@ -88,8 +90,8 @@ static bool name_mismatch(const lg_input *rows, int64_t index, float got, lg_pro
   return false;
 }
 
-// Blocks of any bits at all, but for those that ggml decodes to an infinity or a NaN.
-static bool get_rows_equals_ggml(lg_rig *rig, const lg_format_facts *format, lg_problem *problem) {
+// Blocks of any bits at all, but for those that decode to an infinity or a NaN.
+static bool get_rows_is_exact(lg_rig *rig, const lg_format_facts *format, lg_problem *problem) {
   lg_input rows;
   lg_input_shape(&rows, format, (int64_t[]){whole_blocks(RAW_ROW_WEIGHTS, format->block_weights), RAW_ROWS, 1, 1});
   lg_input_hold(&rows, 0);
@@ -101,21 +103,24 @@ static bool get_rows_equals_ggml(lg_rig *rig, const lg_format_facts *format, lg_
     for (int64_t i = start; i < start + format->block_weights; i++)
       finite &= isfinite(rows.values[i]) != 0;
     for (int64_t i = start; ok && finite && i < start + format->block_weights; i++)
-      ok = got[i] == rows.values[i] || name_mismatch(&rows, i, got[i], problem);
+      ok = got[i] == rows.values[i] || name_mismatch(&rows, i, got[i], lg_rig_dequantizer(rig, format), problem);
     any |= finite;
   }
   free(got);
   lg_input_free(rig, &rows);
-  return ok && (any || lg_problem_set(problem, "ggml decodes no random block to finite values"));
+  return ok && (any || lg_problem_set(problem, "no random block decodes to finite values"));
 }
 
 static void check_format(lg_check *check, const lg_format_facts *format) {
   lg_problem problem, what;
   const lg_signature *rows = lg_family_op(check->rig.ops, LG_FAMILY_ROWS, true, false);
-  if (lg_dequantizer_of(check->rig.ggml, format) && wants(check, rows, format) &&
+  bool by_ggml = lg_rig_dequantizer(&check->rig, format);
+  if ((by_ggml || check->rig.request.provider) && wants(check, rows, format) &&
       lg_rig_kit_with(&check->rig, rows->kind, format, NULL)) {
-    bool ok = get_rows_equals_ggml(&check->rig, format, &problem);
-    lg_check_record(check, lg_string("%s get_rows against ggml on random blocks", format->name), ok, 0, &problem);
+    bool ok = get_rows_is_exact(&check->rig, format, &problem);
+    lg_check_record(
+        check, lg_string("%s get_rows against %s on random blocks", format->name, by_ggml ? "ggml" : "its template"),
+        ok, 0, &problem);
     if (!ok)
       return; // every other kernel would repeat the mistake
   }
@@ -142,13 +147,15 @@ void lg_check_formats(lg_check *check) {
   lg_names unproved = {0};
   for (const lg_format_facts *format = rig->chosen.items; format < rig->chosen.items + rig->chosen.count; format++) {
     check_format(check, format);
-    if (!lg_dequantizer_of(rig->ggml, format))
+    if (!lg_rig_dequantizer(rig, format))
       lg_names_add(&unproved, format->name);
   }
+  const char *reference = rig->request.provider ? "template" : "GET_ROWS";
   if (!rig->ggml)
-    printf("Products and attention were checked only against each format's own GET_ROWS, and that against nothing.\n"
-           "To prove that a template decodes as ggml does, add --ggml LIB.\n");
+    printf("Each format's kernels were checked only against its own %s.\n"
+           "To prove that a template decodes as ggml does, add --ggml LIB.\n",
+           reference);
   else if (unproved.count)
-    printf("ggml has no dequantizer for these, which were checked only against their own GET_ROWS: %s\n",
+    printf("ggml has no dequantizer for these, which were checked only against their own %s: %s\n", reference,
            lg_names_join(&unproved, " "));
 }

@@ -168,6 +168,7 @@ void lg_check_model(lg_check *check, const lg_gguf *model) {
     check_group(check, model, weights + first, end - first);
   }
   if (!check->rig.ggml)
-    printf("The weights' values came from each format's own GET_ROWS; --ggml LIB takes them from ggml.\n");
+    printf("The weights' values came from each format's own %s; --ggml LIB takes them from ggml.\n",
+           check->rig.request.provider ? "template" : "GET_ROWS");
   free(weights);
 }

@@ -38,6 +38,12 @@ lg_dequantizer *lg_dequantizer_of(void *ggml, const lg_format_facts *format) {
   return (lg_dequantizer *)function;
 }
 
+lg_dequantizer *lg_rig_dequantizer(const lg_rig *rig, const lg_format_facts *format) {
+  if (rig->named_dequantizer && format->type == rig->chosen.items->type)
+    return (lg_dequantizer *)rig->named_dequantizer;
+  return lg_dequantizer_of(rig->ggml, format);
+}
+
 float *lg_weights_get_rows(lg_rig *rig, const lg_input *weights, lg_problem *problem) {
   lg_trial trial = {.op = lg_family_op(rig->ops, LG_FAMILY_ROWS, true, false)};
   const lg_kit *kit = trial.op ? lg_rig_kit_with(rig, trial.op->kind, weights->layout, NULL) : NULL;
@@ -70,7 +76,11 @@ float *lg_weights_get_rows(lg_rig *rig, const lg_input *weights, lg_problem *pro
 }
 
 bool lg_weights_decode(lg_rig *rig, lg_input *weights, lg_problem *problem) {
-  lg_dequantizer *dequantize = lg_dequantizer_of(rig->ggml, weights->layout);
+  lg_dequantizer *dequantize = lg_rig_dequantizer(rig, weights->layout);
+  const lg_provider *provider = rig->request.provider;
+  if (!dequantize && provider)
+    return provider->decode(provider->context, weights->layout, weights->bytes, weights->period, weights->tensor.ne[0],
+                            weights->values, problem);
   if (!dequantize) {
     free(weights->values);
     weights->values = lg_weights_get_rows(rig, weights, problem);

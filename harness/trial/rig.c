@@ -8,6 +8,7 @@
 #include "trial/palette.h"
 
 #include <ctype.h>
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -148,17 +149,8 @@ bool lg_rig_open_ggml(lg_rig *rig, const lg_ggml **ggml, lg_problem *problem) {
   return true;
 }
 
-bool lg_rig_open(lg_rig *rig, lg_rig_request request, lg_problem *problem) {
-  // A folder's best target for the device is taken anyway.
-  if (request.target && !request.provider && strcasecmp(request.target, LG_NATIVE_TARGET) == 0)
-    request.target = NULL;
-  *rig = (lg_rig){.request = request, .kits = request.kits, .kit_count = request.kit_count};
-  for (size_t i = 0; request.target && request.target[i] && i + 1 < sizeof rig->target; i++)
-    rig->target[i] = (char)tolower((unsigned char)request.target[i]);
-  if (request.ggml &&
-      !(rig->ggml = lg_dequantizers_open(
-            is_folder(request.ggml) ? lg_string("%s/libggml.so", request.ggml) : request.ggml, problem)))
-    return false;
+static bool learn(lg_rig *rig, lg_problem *problem) {
+  const lg_rig_request request = rig->request;
   const lg_provider *provider = request.provider;
   if (provider)
     return provider->formats(provider->context, &request.formats, &rig->known, &rig->chosen, problem) &&
@@ -174,6 +166,30 @@ bool lg_rig_open(lg_rig *rig, lg_rig_request request, lg_problem *problem) {
         (request.target && !has_target(&rig->kits[i], request.target, problem)))
       return false;
   return choose_ops(rig, problem) && choose_formats(rig, problem);
+}
+
+// --ggml is a library or a folder, and then perhaps a colon and a function's name.
+static bool open_dequantizers(lg_rig *rig, lg_problem *problem) {
+  const char *path = rig->request.ggml, *colon = access(path, F_OK) == 0 ? NULL : strrchr(path, ':');
+  if (colon)
+    rig->request.ggml = path = lg_string("%.*s", (int)(colon - path), path);
+  rig->ggml = lg_dequantizers_open(is_folder(path) ? lg_string("%s/libggml.so", path) : path, problem);
+  if (!rig->ggml || !colon)
+    return rig->ggml;
+  if (rig->chosen.count != 1)
+    return lg_problem_set(problem, "%s decodes one format: name it with --format", colon + 1);
+  rig->named_dequantizer = dlsym(rig->ggml, colon + 1);
+  return rig->named_dequantizer || lg_problem_set(problem, "%s does not export %s", path, colon + 1);
+}
+
+bool lg_rig_open(lg_rig *rig, lg_rig_request request, lg_problem *problem) {
+  // A folder's best target for the device is taken anyway.
+  if (request.target && !request.provider && strcasecmp(request.target, LG_NATIVE_TARGET) == 0)
+    request.target = NULL;
+  *rig = (lg_rig){.request = request, .kits = request.kits, .kit_count = request.kit_count};
+  for (size_t i = 0; request.target && request.target[i] && i + 1 < sizeof rig->target; i++)
+    rig->target[i] = (char)tolower((unsigned char)request.target[i]);
+  return learn(rig, problem) && (!request.ggml || open_dequantizers(rig, problem));
 }
 
 static bool get_kernels(lg_rig *rig, lg_need_list needs, lg_problem *problem) {

@@ -41,6 +41,7 @@ typedef struct {
   void (*recover)(void);             // likewise
 
   void *ggml;                       // the library whose dequantizers are the reference, or NULL
+  void *named_dequantizer;          // the function that --ggml LIB:NAME gives the one chosen format
   const struct lg_ggml *ggml_build; // once it is open
   struct lg_palette *palettes;
 } lg_rig;

@@ -25,6 +25,9 @@ core.range = nil
 ---The operation, its arguments, and a number that only equal values share.
 ---@type fun(value: lg.Operand): string, lg.Value[], integer
 core.inspect = nil
+---Its `a` and `b`, and a lookup's book.
+---@type fun(value: lg.Operand): integer, integer, lightuserdata?
+core.details = nil
 ---@type fun(values: lg.Operand[], inputs: lg.Value[], replacements: lg.Operand[]): lg.Value[]
 core.substitute = nil
 ---An int as a variable part and a constant.
@@ -39,6 +42,8 @@ core.keep = nil
 core.callee = nil
 ---@type fun(values: number[], width: integer): lightuserdata, lg.Type
 core.book = nil
+---@type fun(book: lightuserdata): lg.BookWords
+core.book_words = nil
 ---While on, a shift or a division that some operands leave undefined is an error.
 ---@type fun(on: boolean)
 core.strict = nil

@@ -64,6 +64,23 @@ function jobs.format(path)
 end
 
 ---@param path string
+---@return table
+function jobs.programs(path)
+  local loaded = load_format(path)
+  local programs = require("lanegen.format.program").of(loaded)
+  local described = pick(loaded, "lanes block_weights block_bytes header_bytes")
+  described.books, described.lane, described.rotate = programs.books, programs.lane, programs.rotate
+  return described
+end
+
+---@param path string
+---@return table
+function jobs.portable(path)
+  local portable = require "lanegen.format.portable" -- only now, so that kernels do not depend on it
+  return { prelude = portable.prelude, functions = portable.functions(load_format(path)) }
+end
+
+---@param path string
 ---@return table[]
 function jobs.targets(path)
   local described = {}

@@ -144,10 +144,10 @@ test_check_counts_wrong_broken_and_declined_cases() {
 
 test_check_of_a_format_says_what_it_compared_with() {
   exits 0 lanegen check --device sim --format Q2_K --op get_rows,mul_mat
-  says "only against each format's own GET_ROWS" ", 0 failed"
+  says "q2_k get_rows against its template" "only against its own template" ", 0 failed"
   exits 0 lanegen check --device sim --format q2_k --ggml "$ggml"
   says "q2_k get_rows against ggml" "q2_k mul_mat_swiglu" ", 0 failed"
-  does_not_say "own GET_ROWS"
+  does_not_say "own template"
   exits 1 lanegen check --device sim --format q8_0 --op get_rows --ggml "$ggml"
   says "block 3, element 17: the template gives" ", ggml "
   exits 1 lanegen check --format q4_0 --ggml "$ggml"

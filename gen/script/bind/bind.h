@@ -22,6 +22,7 @@ int lg_int_field(lua_State *L, int table, const char *name); // true is 1; false
 
 // Functions of the module that have files of their own.
 int lg_bind_book(lua_State *L);
+int lg_bind_book_words(lua_State *L);
 int lg_bind_trace(lua_State *L);
 int lg_bind_deferred(lua_State *L);
 int lg_bind_lower(lua_State *L);

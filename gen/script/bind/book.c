@@ -47,3 +47,20 @@ int lg_bind_book(lua_State *L) {
   lua_pushstring(L, lg_type_names[book->is_float ? LG_FLOAT : LG_INT]);
   return 2;
 }
+
+int lg_bind_book_words(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TLIGHTUSERDATA);
+  const lg_book *book = lua_touserdata(L, 1);
+  lua_createtable(L, 0, 3);
+  lua_pushinteger(L, book->width);
+  lua_setfield(L, -2, "width");
+  lua_pushboolean(L, book->is_float);
+  lua_setfield(L, -2, "is_float");
+  lua_createtable(L, book->entries * book->width, 0);
+  for (int i = 0; i < book->entries * book->width; i++) {
+    lua_pushinteger(L, book->values[i]);
+    lua_rawseti(L, -2, i + 1);
+  }
+  lua_setfield(L, -2, "words");
+  return 1;
+}

@@ -73,6 +73,16 @@ static int inspect(lua_State *L) {
   return 3;
 }
 
+static int details(lua_State *L) {
+  const lg_node *node = lg_check_node(L, 1, LG_INT);
+  lua_pushinteger(L, node->a);
+  lua_pushinteger(L, node->b);
+  if (node->op != LG_LOOKUP)
+    return 2;
+  lua_pushlightuserdata(L, (void *)node->data);
+  return 3;
+}
+
 static int split_constant(lua_State *L) {
   lg_affine sum = lg_affine_of(lg_check_node(L, 1, LG_INT));
   int64_t constant = sum.constant;
@@ -129,12 +139,14 @@ int lg_open_core(lua_State *L) {
                                        {"type", type_of},
                                        {"range", range},
                                        {"inspect", inspect},
+                                       {"details", details},
                                        {"substitute", substitute},
                                        {"split_constant", split_constant},
                                        {"join", join},
                                        {"keep", keep},
                                        {"callee", callee},
                                        {"book", lg_bind_book},
+                                       {"book_words", lg_bind_book_words},
                                        {"strict", set_strict},
                                        {"trace", lg_bind_trace},
                                        {"deferred", lg_bind_deferred},

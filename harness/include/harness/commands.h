@@ -24,6 +24,10 @@ typedef struct {
   // Whether a build that does not name the op would make it for this format.
   bool (*suits)(void *context, const lg_signature *op, const lg_format_facts *format);
 
+  // Decodes packed rows of `length` weights as the format's template says, with no kernel.
+  bool (*decode)(void *context, const lg_format_facts *format, const uint8_t *rows, int64_t row_count, int64_t length,
+                 float *weights, lg_problem *problem);
+
   // Gives a kernel folder with these plans, leaving out any op that cannot exist for its format. A need's format is
   // one of `known` or `chosen`: match it by name. `target` is --target as given, else the GPU's architecture,
   // else gfx1151. Progress goes to stderr.
