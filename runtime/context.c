@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { COUNTERS = 4096 }; // more than any GPU runs workgroups at once
+
 typedef struct lg_rt_object {
   struct lg_rt_object *next;
   const char *stem;
@@ -21,7 +23,7 @@ lg_status lg_context_create_for(lg_device *device, const lg_library *library, co
   lg_planner *planner = NULL;
   LG_RT_TRY(lg_planner_create(library, target, &planner));
   lg_rt_planner_set_machine(planner, (lg_rt_machine){device->info.compute_units, device->shared_limit,
-                                                     device->driver->handles_are_addresses});
+                                                     device->driver->handles_are_addresses, COUNTERS});
   lg_context *context = malloc(sizeof *context);
   if (!context) {
     lg_planner_destroy(planner);
@@ -29,8 +31,14 @@ lg_status lg_context_create_for(lg_device *device, const lg_library *library, co
   }
   *context =
       (lg_context){.device = device, .library = library, .planner = planner, .graph_lock = PTHREAD_MUTEX_INITIALIZER};
-  *created = context;
-  return LG_OK;
+  lg_status status = lg_buffer_allocate(device, COUNTERS * sizeof(uint32_t), &context->counters);
+  if (status == LG_OK)
+    status = lg_buffer_fill(device, context->counters, 0, 0, context->counters.size);
+  if (status == LG_OK)
+    *created = context;
+  else
+    lg_context_destroy(context);
+  return status;
 }
 
 lg_status lg_context_create(lg_device *device, const lg_library *library, lg_context **context) {
@@ -47,6 +55,7 @@ void lg_context_destroy(lg_context *context) {
   if (!context)
     return;
   lg_buffer_free(context->device, context->scratch);
+  lg_buffer_free(context->device, context->counters);
   if (context->objects) {
     lg_rt_device_enter_idle(context->device);
     for (object *loaded = context->objects, *next; loaded; loaded = next) {
@@ -119,9 +128,12 @@ static lg_status bind(lg_context *context, const lg_rt_call *call, const lg_disp
   memcpy(launch->constants, dispatch->constants, kernel->kernel.constant_count * sizeof *launch->constants);
   for (uint32_t i = 0; i < kernel->kernel.binding_count; i++) {
     const lg_binding *binding = &dispatch->bindings[i];
-    const lg_tensor *tensor = binding->operand == LG_WORKSPACE ? NULL : call->operands[binding->operand].tensor;
-    launch->bindings[i] = tensor ? (lg_range){tensor->buffer.handle, tensor->offset + binding->offset, binding->length}
-                                 : (lg_range){workspace.handle, workspace.offset + binding->offset, binding->length};
+    lg_range start = binding->operand == LG_COUNTERS ? (lg_range){context->counters.handle, 0, 0} : workspace;
+    if (binding->operand <= LG_DST) {
+      const lg_tensor *tensor = call->operands[binding->operand].tensor;
+      start = (lg_range){tensor->buffer.handle, tensor->offset, 0};
+    }
+    launch->bindings[i] = (lg_range){start.handle, start.offset + binding->offset, binding->length};
   }
   return LG_OK;
 }

@@ -8,6 +8,7 @@ struct lg_context {
   lg_device *device;
   const lg_library *library;
   lg_planner *planner;
+  lg_buffer counters;           // LG_COUNTERS
   struct lg_rt_object *objects; // those loaded. The device's lock guards them, and each kernel's `function`
 
   pthread_mutex_t graph_lock; // guards the rest, and the context's graphs. It is taken before the device's

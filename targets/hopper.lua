@@ -21,6 +21,7 @@ local target = nvptx {
   },
 }
 wgmma(target)
+target.tile_matrix = require "targets.common.wgmma_tiles"
 target.features = "+ptx80"
 target.max_shared = 227 * 1024
 target.least_shared = 1024

@@ -25,6 +25,15 @@ target.matrix = {
   sum_place = function(lane, index)
     return lane // 16 + 2 * index, lane % 16
   end,
+  sums_as_b = function(pairs, lane)
+    local others = k.map(#pairs, function(i)
+      return target.exchange(pairs[i + 1], 16)
+    end)
+    return k.select(lane:lt(16), pairs .. others, others .. pairs)
+  end,
+  line_at = function(slot)
+    return slot % 8 * 2 + slot // 8
+  end,
   multiply = function(kind, a, b, sums)
     return wmma[kind](k.vector(a[1]), k.vector(b), sums)
   end,

@@ -13,6 +13,9 @@ typedef struct lg_job_list {
 // Adds the job unless the list has it. An op of two formats gets the first again if `second` is NULL.
 void lg_job_list_add(lg_job_list *list, lg_job job);
 
+// Adds the job that builds the code objects which this one's plan borrows, if its op has a base format.
+bool lg_job_list_add_base(lg_session *session, lg_job_list *list, lg_job job);
+
 const lg_format_info **lg_job_list_formats(lg_job_list jobs, size_t *count); // each once
 
 // Gives an output a job; they last until the program ends. With `failures`, a job that fails leaves its message there,

@@ -141,7 +141,18 @@ const lg_format_info **lg_job_list_formats(lg_job_list jobs, size_t *format_coun
   return formats;
 }
 
+bool lg_job_list_add_base(lg_session *session, lg_job_list *list, lg_job job) {
+  const char *name = job.op->signature->base_format;
+  const lg_format_info *base = name ? lg_session_format(session, name) : NULL;
+  if (base)
+    lg_job_list_add(list, (lg_job){.target = job.target, .format = base, .op = job.op});
+  return !name || base;
+}
+
 bool lg_jobs_build(lg_session *session, lg_job_list jobs, lg_built_jobs *built) {
+  for (size_t i = 0, asked = jobs.count; i < asked; i++)
+    if (!lg_job_list_add_base(session, &jobs, jobs.items[i]))
+      return false;
   size_t format_count = 0;
   const lg_format_info **formats = lg_job_list_formats(jobs, &format_count);
   if (!lg_formats_check_clashes(formats, format_count) || !lg_session_check_tuning(session, jobs.items, jobs.count))

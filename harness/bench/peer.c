@@ -27,6 +27,8 @@ struct lg_peer {
   void *(*mul_mat_id)(void *context, void *weights, void *activations, void *ids);
   void *(*swiglu)(void *context, void *gate, void *up);
   void *(*attention)(void *context, void *q, void *k, void *v, void *mask, float scale, float max_bias, float softcap);
+  void *(*view)(void *context, void *tensor, int64_t ne0, int64_t ne1, int64_t ne2, int64_t ne3, size_t nb1, size_t nb2,
+                size_t nb3, size_t offset);
   void (*set_precision)(void *attention, int precision);
 };
 
@@ -38,6 +40,7 @@ lg_peer *lg_peer_open(const char *folder, lg_problem *problem) {
                                {"ggml_swiglu_split", (void *)&p->swiglu},
                                {"ggml_flash_attn_ext", (void *)&p->attention},
                                {"ggml_flash_attn_ext_set_prec", (void *)&p->set_precision},
+                               {"ggml_view_4d", (void *)&p->view},
                                {0}};
   p->ggml = lg_ggml_open(folder, problem);
   if (p->ggml && lg_symbols_find(p->ggml->library, folder, symbols, problem)) {
@@ -111,7 +114,12 @@ static void *family_op(const lg_peer *peer, void *context, lg_trial *trial, cons
   if (trial->op->family == LG_FAMILY_ROWS) {
     op = peer->get_rows(context, src[0], ids);
   } else if (trial->op->family == LG_FAMILY_ATTENTION) {
-    op = peer->attention(context, src[0], src[1], src[2], src[3], trial->scale, trial->max_bias, trial->softcap);
+    const int64_t *ne = trial->src[2].tensor.ne;
+    const uint64_t *nb = trial->src[1].tensor.nb;
+    void *values = trial->values_in_keys
+                       ? peer->view(context, src[1], ne[0], ne[1], ne[2], ne[3], nb[1], nb[2], nb[3], 0)
+                       : src[2];
+    op = peer->attention(context, src[0], src[1], values, src[3], trial->scale, trial->max_bias, trial->softcap);
     peer->set_precision(op, LG_PREC_F32); // as llama.cpp asks
   } else {
     op = product(peer, context, src[0], src[1], ids);
@@ -153,7 +161,7 @@ static bool is_weights(lg_trial *trial, const lg_input *input) {
   for (int i = 0; lg_trial_weights(trial, i); i++)
     if (lg_trial_weights(trial, i) == input)
       return true;
-  return false;
+  return trial->values_in_keys && input == &trial->src[LG_SRC2];
 }
 
 static bool time_graph(const lg_peer *peer, const lg_signatures *ops, tensor_set *set, lg_trial *trial, lg_cycle cycle,

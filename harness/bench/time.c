@@ -38,6 +38,7 @@ static void point_at(const timing *t, int64_t index) {
     weights->buffer = t->bench->copies;
     weights->offset = (uint64_t)(index % t->cycle.copies) * t->copy_stride + t->offsets[i];
   }
+  lg_trial_follow_keys(t->trial);
   t->trial->dst.tensor.buffer = t->bench->results;
   t->trial->dst.tensor.offset = result_offset(t, index);
 }

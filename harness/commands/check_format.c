@@ -42,6 +42,7 @@ static const struct {
       .mask_holes = true,
       .sinks = true}},
     {LG_FAMILY_ATTENTION, true, {.rows = 700, .k = 128, .tokens = 1, .repeat = {4}, .mask = true}},
+    {LG_FAMILY_ATTENTION, true, {.rows = 150, .k = 64, .tokens = 40, .repeat = {2}, .mask = true}},
 };
 
 static const lg_signature *op_of_edge(const lg_rig *rig, size_t i) {

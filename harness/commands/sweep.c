@@ -66,6 +66,12 @@ static bool set_heads(const lg_sweep *sweep, lg_call *call, lg_recipe *recipe) {
   return heads % recipe->batch[0] == 0 || LG_CALL_MISUSED(call, "--heads must be a multiple of --kv-heads");
 }
 
+// Real models whose heads are this large, and whose V is smaller, keep it in K.
+static bool is_mla(const lg_recipe *r) {
+  enum { LARGEST_PLAIN_HEAD = 256 };
+  return r->k > LARGEST_PLAIN_HEAD && r->value_size && r->value_size < r->k && r->second == r->format;
+}
+
 static bool set_experts(const lg_sweep *sweep, lg_call *call, lg_recipe *recipe) {
   recipe->experts = given_or(sweep->experts, recipe->experts);
   recipe->used = given_or(sweep->used, recipe->experts < USED ? recipe->experts : USED);
@@ -105,6 +111,7 @@ static bool add_shapes(const lg_sweep *sweep, lg_call *call, lg_cell cell, lg_ce
       recipe.rows = rows.items[shape % rows.count];
       recipe.k = k.items[shape % k.count];
       recipe.tokens = tokens.items[i];
+      recipe.values_in_keys = is_attention && is_mla(&recipe);
       if (!cell.words && !fits(&recipe))
         return LG_CALL_MISUSED(call, "an operand would have more elements than the limit of 2^36");
       cells->items[cells->count++] = (lg_cell){cell.op, cell.words, recipe};

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 void lg_recipe_add_needs(const lg_signatures *ops, lg_need_list *needs, lg_need need) {
   const lg_signature *rows = lg_family_op(ops, LG_FAMILY_ROWS, true, false);
@@ -40,6 +41,7 @@ static bool shape_sources(const lg_recipe *r, lg_trial *trial, lg_problem *probl
     shape_plain(&src[0], LG_TYPE_F32, r->k, tokens, heads, c);
     if (r->mask)
       shape_plain(&src[3], LG_TYPE_F16, weights[1], tokens, 1, c);
+    trial->values_in_keys = r->values_in_keys;
     if (r->sinks)
       shape_plain(&src[4], LG_TYPE_F32, heads, 1, 1, 1);
     return shape_weights(&src[1], r->format, weights, problem) && shape_weights(&src[2], second, values, problem);
@@ -139,6 +141,15 @@ static double root_mean_square(const lg_input *input) {
   return sum > 0 ? sqrt(sum / (double)taken) : 1;
 }
 
+static void copy_row_starts(const lg_input *from, lg_input *to) {
+  lg_input_hold(to, from->period);
+  for (int64_t row = 0; row < to->period; row++) {
+    memcpy(lg_input_values(to, row), lg_input_values(from, row), (size_t)to->tensor.ne[0] * sizeof(float));
+    memcpy(to->bytes + (uint64_t)row * lg_input_row_bytes(to), from->bytes + (uint64_t)row * lg_input_row_bytes(from),
+           lg_input_row_bytes(to));
+  }
+}
+
 bool lg_recipe_fill(lg_rig *rig, const lg_recipe *recipe, lg_trial *trial, lg_problem *problem) {
   lg_random random = {recipe->seed};
   lg_input *src = trial->src;
@@ -161,6 +172,8 @@ bool lg_recipe_fill(lg_rig *rig, const lg_recipe *recipe, lg_trial *trial, lg_pr
   if (trial->op->family == LG_FAMILY_ATTENTION) {
     trial->scale = (float)fmin(2 / (gain * magnitude), 1e6);
     draw_normal(&src[0], 0, (float)magnitude, &random);
+    if (trial->values_in_keys)
+      copy_row_starts(&src[1], &src[2]);
     if (recipe->mask)
       draw_mask(&src[3], recipe, &random);
     if (recipe->sinks)
@@ -214,6 +227,7 @@ const char *lg_recipe_describe(const lg_signatures *ops, const lg_recipe *r, lg_
   add_count(text, "used", r->used);
   add_word(text, "row-per-expert", r->row_per_expert);
   add_word(text, "bad-ids", r->bad_ids);
+  add_word(text, "values-in-keys", r->values_in_keys);
   add_word(text, "mask", r->mask);
   add_word(text, "sinks", r->sinks);
   add_word(text, "alibi", r->max_bias > 0);

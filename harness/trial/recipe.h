@@ -21,6 +21,7 @@ typedef struct {
   bool bad_ids;
 
   int64_t value_size;           // 0: the head size
+  bool values_in_keys;          // V is a view of K
   bool mask, mask_holes, sinks; // a mask is causal
   float max_bias, softcap;
 

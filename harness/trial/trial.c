@@ -90,10 +90,22 @@ static bool place(lg_rig *rig, lg_input *input, lg_problem *problem) {
   return !input->layout || input->tensor.buffer.handle || lg_input_place(rig, input, problem);
 }
 
+static bool lies_in_keys(const lg_trial *trial, int source) {
+  return trial->values_in_keys && source == LG_SRC2;
+}
+
+void lg_trial_follow_keys(lg_trial *trial) {
+  lg_tensor view = trial->src[LG_SRC1].tensor, *values = &trial->src[LG_SRC2].tensor;
+  view.ne[0] = values->ne[0];
+  if (trial->values_in_keys)
+    *values = view;
+}
+
 bool lg_trial_place(lg_rig *rig, lg_trial *trial, lg_problem *problem) {
   for (lg_operand i = 0; i < LG_DST; i++)
-    if (i != shared_operand(trial) && !place(rig, lg_trial_operand(trial, i), problem))
+    if (i != shared_operand(trial) && !lies_in_keys(trial, (int)i) && !place(rig, lg_trial_operand(trial, i), problem))
       return false;
+  lg_trial_follow_keys(trial);
   return true;
 }
 
@@ -157,7 +169,8 @@ void lg_trial_free(lg_rig *rig, lg_trial *trial) {
 
 lg_input *lg_trial_weights(lg_trial *trial, int which) {
   for (int i = 0; i < LG_MAX_SOURCES; i++)
-    if ((trial->declared ? trial->src[i].layout != NULL : trial->op->operands[i].format != LG_NO_FORMAT) && !which--)
+    if ((trial->declared ? trial->src[i].layout != NULL : trial->op->operands[i].format != LG_NO_FORMAT) &&
+        !lies_in_keys(trial, i) && !which--)
       return &trial->src[i];
   return NULL;
 }

@@ -9,7 +9,8 @@
 typedef struct {
   const lg_signature *op;
   lg_input src[LG_MAX_SOURCES], addend, dst;
-  bool in_place; // dst starts out holding the first operand that may be dst, and serves as it
+  bool in_place;       // dst starts out holding the first operand that may be dst, and serves as it
+  bool values_in_keys; // V is the start of each row of K, as in MLA, and has no memory of its own
   float scale, max_bias, softcap;
   lg_param params[LG_MAX_PARAMS];
 
@@ -32,6 +33,9 @@ bool lg_trial_shape_result(lg_trial *trial, const lg_format_facts *layout, const
 
 lg_op lg_trial_op(const lg_trial *trial);
 lg_need lg_trial_need(const lg_signatures *ops, lg_trial *trial); // its plan
+
+// Points V at K's memory, if it lies there.
+void lg_trial_follow_keys(lg_trial *trial);
 
 // Places the inputs that have no buffer yet.
 bool lg_trial_place(lg_rig *rig, lg_trial *trial, lg_problem *problem);

@@ -174,6 +174,12 @@ function jobs.plan(job)
     return nil, refusal
   end
 
+  for i = #tuned, 1, -1 do
+    if planned.retired[tuned[i]] then
+      table.remove(tuned, i)
+    end
+  end
+
   local objects = {}
   for i, object in ipairs(planned.objects) do
     objects[i] = { name = object.name, choices = object.choices, mend_assembly = target.mend_assembly }

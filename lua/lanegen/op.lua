@@ -12,7 +12,7 @@ local keys = {
   op = {
     name = true, kind = true, inputs = true, result = true, max_nmse = true,
     ggml = false, ignores = false, params = false, rules = false, tests = false, bench = false,
-    family = false, formats = false, kernels = false,
+    family = false, formats = false, base = false, kernels = false,
     element = false, row = false, scan = false, sort = false,
     skeleton = false, over = false, cases = false, moves = false, early = false,
     commutes = false, stands_for = false,
@@ -62,6 +62,7 @@ local keys = {
 ---@field bench? string
 ---@field family? string
 ---@field formats? string
+---@field base? string the format that is built with any other, since it has the kernels that they all share
 ---@field kernels? string the module of templates/kernels that plans it for a format
 ---@field skeleton? string the module of templates/kernels/skeletons that plans it from `formula`
 ---@field formula any

@@ -26,9 +26,11 @@ local variables = require "lanegen.plan.variables"
 ---@field epilogue lg.Expression
 ---@field constant_weights lg.Expression
 ---@field compute_units lg.Expression the device's, or the target's figure where there is no driver to ask
+---@field counters lg.Expression how many the runtime offers (kernels/common/arrival.lua); perhaps none
 ---@field settings table<string, lg.Setting>
 ---@field bad_setting? string what is wrong with one of them
 ---@field knobs table[] the knobs that were read
+---@field retired table<string, boolean>
 ---@field objects { name: string, kernels: table[], choices: table<string, boolean> }[]
 ---@field script lg.Script
 local Plan = { select = expression.select }
@@ -61,6 +63,19 @@ end
 ---@param reason string why the op is unsupported when the condition fails
 function Plan:require(condition, reason)
   self.script:write("require", { condition }, reason)
+end
+
+---Accepts a knob that a released tuning file may set, and whose kernel is gone. It has no effect.
+---@param name string
+function Plan:retire(name)
+  self.retired[name] = true
+end
+
+---An argument that is not compiled in, for a kernel that other dispatches give other numbers.
+---@param number integer
+---@return lg.Expression
+function Plan.at_run_time(number)
+  return expression.select(1, number, 0)
 end
 
 ---@param name string
@@ -108,6 +123,7 @@ end
 ---@class lg.Dispatch
 ---@field name? string tells the kernels of one choice apart; dispatches of one name are one kernel
 ---@field object? string the variant whose code object holds it, if not the choice's own
+---@field in_base? boolean that object is the same for every format, and is built with the op's `base` alone
 ---@field threads integer
 ---@field shared? integer bytes of workgroup memory
 ---@field workgroups? number how many should fit a compute unit at once; a fraction is room for another kernel
@@ -159,7 +175,8 @@ end
 ---@param spec lg.Dispatch
 function Choice:dispatch(spec)
   local plan, target, script = self.plan, self.plan.target, self.plan.script
-  local object = find_or_add(plan.objects, plan.stem .. "." .. (spec.object or self.name),
+  local stem = spec.in_base and plan.op.base .. "." .. plan.op.name or plan.stem
+  local object = find_or_add(stem == plan.stem and plan.objects or {}, stem .. "." .. (spec.object or self.name),
     { kernels = {}, choices = {} })
   object.choices[self.name] = true
   local name = object.name:gsub("%W", "_") .. (spec.name and "_" .. spec.name or "")
@@ -210,13 +227,13 @@ function plan.new(op, target, format, second, settings)
   local formats = format and format.name .. (second and second.name ~= format.name and "+" .. second.name or "") .. "."
   local self = setmetatable({
     op = op, target = target, format = format, second = second, settings = settings,
-    stem = (formats or "") .. op.name, knobs = {}, objects = {}, script = expression.script(),
+    stem = (formats or "") .. op.name, knobs = {}, retired = {}, objects = {}, script = expression.script(),
   }, Plan)
   self.operands, self.params = variables.of(op)
   for buffer in ("src0 src1 src2 src3 src4 src5 src6 src7 src8 src9 src10 src11 addend dst"):gmatch "%S+" do
     rawset(self, buffer, variables.operand(buffer))
   end
-  for name in ("scale max_bias softcap epilogue constant_weights"):gmatch "%S+" do
+  for name in ("scale max_bias softcap epilogue constant_weights counters"):gmatch "%S+" do
     self[name] = expression.variable(name)
   end
   local reported = expression.variable "compute_units"

@@ -166,7 +166,7 @@ typedef enum lg_op_kind {
   LG_OP_MUL_MAT_ID = 2,
   // src: gate, activations, up, and optional ids.  dst = silu(gate product) * up product, shaped as either above.
   LG_OP_MUL_MAT_SWIGLU = 3,
-  // src: f32 Q [D, n, H, S], K [D, L, Hkv, S], V [Dv, L, Hkv, S], optional f16 mask [L, n or more, H or 1, S or 1],
+  // src: f32 Q [D, n, H, S], K [D, L, Hkv, S], V [Dv, L, Hkv, S], optional f16 mask [L, n or more, H/r, S/s],
   // optional f32 sinks [H].  dst [Dv, H, n, S].
   LG_OP_FLASH_ATTN_EXT = 4,
 

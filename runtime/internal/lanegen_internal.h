@@ -66,7 +66,7 @@ typedef struct {
 } lg_kernel;
 
 typedef struct {
-  lg_operand operand; // one that the op has, and LG_WORKSPACE only if that is not empty
+  lg_operand operand; // one that the op has, and LG_WORKSPACE or LG_COUNTERS only if that is not empty
   uint64_t offset;    // from the operand's start
   uint64_t length;    // from there to its end
   bool unused;        // the plan named something absent or empty, and dst stands in

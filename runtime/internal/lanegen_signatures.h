@@ -24,6 +24,7 @@ typedef enum {
   LG_ADDEND = LG_MAX_SOURCES,
   LG_DST,
   LG_WORKSPACE,
+  LG_COUNTERS, // a context's own: ints that every kernel finds zero, and leaves so
 } lg_operand;
 
 enum { LG_MAX_PLAIN_TYPES = 32, LG_MAX_TRIALS = 32, LG_MAX_PATTERN_NODES = 24 };
@@ -73,6 +74,7 @@ typedef struct {
   uint32_t ggml_words;      // a bit for each word of op_params that the op reads, or may ignore
   const char *max_nmse;     // as text, since strtod follows the locale
   const char *format_trait; // a build that does not name the op takes only formats that have this key; NULL: all
+  const char *base_format;  // whose code objects the plans of other formats launch too; or NULL
   bool commutes;            // src0 and src1 may change places
   lg_operand_rule operands[LG_DST + 1]; // sources in ggml's order
   lg_param_rule params[LG_MAX_PARAMS];

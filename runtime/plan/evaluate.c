@@ -24,8 +24,8 @@ static lg_status set_grid(const lg_rt_plan *plan, lg_dispatch *dispatch, int64_t
 static lg_status finish_bindings(const lg_rt_call *call, uint64_t workspace, lg_dispatch *dispatch) {
   for (uint32_t i = 0; i < dispatch->kernel->binding_count; i++) {
     lg_binding *binding = &dispatch->bindings[i];
-    uint64_t size = workspace;
-    if (binding->operand != LG_WORKSPACE) {
+    uint64_t size = binding->operand == LG_COUNTERS ? call->machine->counters * sizeof(uint32_t) : workspace;
+    if (binding->operand <= LG_DST) {
       size = call->operands[binding->operand].span.size;
       binding->operand = call->operands[binding->operand].origin;
     }

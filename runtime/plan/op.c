@@ -6,8 +6,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-const char *const lg_rt_operand_names[] = {"src0", "src1", "src2",  "src3",  "src4",   "src5", "src6",     "src7",
-                                           "src8", "src9", "src10", "src11", "addend", "dst",  "workspace"};
+const char *const lg_rt_operand_names[] = {"src0", "src1", "src2",  "src3",  "src4",   "src5", "src6",      "src7",
+                                           "src8", "src9", "src10", "src11", "addend", "dst",  "workspace", "counters"};
 
 bool lg_rt_tensor_empty(const lg_tensor *tensor) {
   return !tensor->ne[0] || !tensor->ne[1] || !tensor->ne[2] || !tensor->ne[3];

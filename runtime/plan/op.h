@@ -6,13 +6,14 @@
 
 enum { LG_RT_OPERAND_COUNT = LG_DST + 1 };
 
-extern const char *const lg_rt_operand_names[LG_WORKSPACE + 1];
+extern const char *const lg_rt_operand_names[LG_COUNTERS + 1];
 
 // What a plan needs to know of the device, and its target cannot say.
 typedef struct {
   uint32_t compute_units;     // 0 if unknown: a plan then takes its target's figure
   uint32_t shared_bytes;      // the most dynamic shared memory a workgroup
   bool handles_are_addresses; // as with CUDA and HIP. HRX's handles only name their buffers
+  uint32_t counters;          // in LG_COUNTERS; 0 for a planner that has no context
 } lg_rt_machine;
 
 // The bytes from a tensor's first to its last. Spans with different bases never overlap.

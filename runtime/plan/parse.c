@@ -92,7 +92,7 @@ static void parse_argument(parser *p, lg_rt_statement *statement) {
   if (statement->opcode == LG_RT_BUFFER) {
     expect(p, p->kernel->constant_count == 0, "buffers come before constants");
     expect(p, ++p->kernel->binding_count <= LG_MAX_BINDINGS, "too many buffers");
-    statement->index = (uint32_t)lg_rt_one_of(&p->reader.words, "operand", lg_rt_operand_names, LG_WORKSPACE + 1);
+    statement->index = (uint32_t)lg_rt_one_of(&p->reader.words, "operand", lg_rt_operand_names, LG_COUNTERS + 1);
     if (!p->reader.words.failed)
       p->kernel->operands[p->kernel->binding_count - 1] = (lg_operand)statement->index;
   } else {

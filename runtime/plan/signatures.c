@@ -59,6 +59,10 @@ static void parse_ggml(parser *p) {
   p->op->ggml_variant = p->reader.words.word ? name(p) : NULL;
 }
 
+static void parse_base(parser *p) {
+  p->op->base_format = name(p);
+}
+
 static void parse_formats(parser *p) {
   p->op->format_trait = name(p);
 }
@@ -141,7 +145,7 @@ static void parse_shape(parser *p) {
 static void parse_part(parser *p) {
   lg_rt_statement *part = p->next++;
   const lg_signature *other = lg_signature_named(p->all, name(p));
-  lg_rt_reader_expect(&p->reader, other && other != p->op, "a part must be an op of a lower kind");
+  lg_rt_reader_expect(&p->reader, other, "a part must be this op, or one of a lower kind");
   *part = (lg_rt_statement){.opcode = LG_RT_PART, .index = other ? other->kind : 0};
   lg_rt_read_terms(&p->reader, part, 2);
   memset(part->origins, -1, sizeof part->origins);
@@ -171,8 +175,9 @@ static void parse_statement(parser *p) {
                     {"expect", parse_expect},     {"require", parse_require},
                     {"part", parse_part},         {"operand", parse_operand},
                     {"param", parse_param},       {"ggml", parse_ggml},
-                    {"formats", parse_formats},   {"trial", parse_trial},
-                    {"bench", parse_bench},       {"commutes", parse_commutes}};
+                    {"formats", parse_formats},   {"base", parse_base},
+                    {"trial", parse_trial},       {"bench", parse_bench},
+                    {"commutes", parse_commutes}};
   const char *keyword = lg_rt_word(&p->reader.words);
   for (size_t i = 0; i < LG_RT_COUNT(statements); i++)
     if (strcmp(keyword, statements[i].keyword) == 0) {

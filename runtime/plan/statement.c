@@ -7,8 +7,8 @@ static const char *const operators[LG_RT_REQUIRE] = {"add", "sub", "mul", "div",
                                                      "eq",  "ne",  "lt",  "le",  "select"};
 static const char *const fields[LG_RT_FIELD_COUNT] = {"ne0", "ne1", "ne2", "ne3",  "nb0",
                                                       "nb1", "nb2", "nb3", "type", "align"};
-static const char *const variables[] = {"scale",    "max_bias",         "softcap",
-                                        "epilogue", "constant_weights", "compute_units"};
+static const char *const variables[] = {"scale",         "max_bias", "softcap", "epilogue", "constant_weights",
+                                        "compute_units", "counters"};
 
 static bool let_name(const char *word, uint32_t *name) {
   int64_t number;
@@ -99,6 +99,7 @@ void lg_rt_fill_variables(const lg_rt_call *call, int64_t *slots) {
   slots[LG_RT_SLOT_EPILOGUE] = call->epilogue;
   slots[LG_RT_SLOT_CONSTANT_WEIGHTS] = (call->op->flags & LG_CONSTANT_WEIGHTS) != 0;
   slots[LG_RT_SLOT_COMPUTE_UNITS] = call->machine->compute_units;
+  slots[LG_RT_SLOT_COUNTERS] = call->machine->counters;
   for (int i = 0; i < LG_MAX_PARAMS; i++)
     slots[LG_RT_SLOT_PARAMS + i] = call->op->params[i].i;
 }

@@ -3,6 +3,10 @@ local indices = require "targets.common.indices"
 local k = require "lanegen.kernel"
 
 local bare_barrier = k.effect("llvm.amdgcn.s.barrier", "void()")
+local wave_barrier = k.effect("llvm.amdgcn.wave.barrier", "void()")
+local ballots = {
+  [32] = k.effect("llvm.amdgcn.ballot.i32", "i32(i1)"), [64] = k.effect("llvm.amdgcn.ballot.i64", "i64(i1)"),
+}
 local schedule_barrier = k.effect("llvm.amdgcn.sched.barrier", "void(i32)")
 local permute = k.pure("llvm.amdgcn.perm", "i32(i32,i32,i32)")
 local dot4_unsigned = k.pure("llvm.amdgcn.udot4", "i32(i32,i32,i32,i1)")
@@ -36,6 +40,13 @@ function amdgpu.matrix(wave, depth, instructions)
     sum_place = function(lane, index)
       return lane // 16 * (16 // groups) + index, lane % 16
     end,
+    sums_as_b = function(pairs)
+      return pairs
+    end,
+    line_at = function(slot)
+      local lane_depth, sums = depth // groups, 16 // groups
+      return slot % lane_depth // sums * 16 + slot // lane_depth * sums + slot % sums
+    end,
     multiply = function(kind, a, b, sums)
       return instructions[kind](k.vector(a[1]), k.vector(b), sums)
     end,
@@ -52,6 +63,7 @@ function amdgpu.target()
     passes = "function(sroa,early-cse<memssa>,simplifycfg,loop-mssa(licm),instsimplify,adce),amdgpu-attributor",
     calling_convention = 91, -- amdgpu_kernel
     workgroup_scope = "workgroup",
+    device_scope = "agent",
     max_shared = 65536,
     selector_bits = 8,
     max_pair_byte = 255,
@@ -63,6 +75,7 @@ function amdgpu.target()
     uniform = k.effect("llvm.amdgcn.readfirstlane.i32", "i32(i32)"),
     -- Left alone, LLVM turns a scalar base and a lane's 32-bit offset into 64-bit vector additions.
     pin = k.pure("", "i32(i32)", "=v,0"),
+    afresh = k.effect("", "i32(i32)", "=v,0"),
     pin_uniform = k.pure("", "p1(p1)", "=s,0"),
     settle = k.effect("", "f32(f32)", "=v,0"),
     exp2 = k.pure("llvm.amdgcn.exp2.f32", "f32(f32)"),
@@ -95,6 +108,16 @@ function amdgpu.target()
     k.fence(true, "workgroup", true)
   end
 
+  function target.wave_barrier()
+    k.fence(false, "wavefront", true)
+    wave_barrier()
+    k.fence(true, "wavefront", true)
+  end
+
+  function target.any(condition)
+    return ballots[target.wave](condition):ne(0)
+  end
+
   function target.schedule_barrier()
     schedule_barrier(0)
   end
@@ -117,6 +140,10 @@ function amdgpu.target()
   function target.bf16_pair(low, high)
     return permute(k.value(high):as_int(), k.value(low):as_int(), 0x07060302)
   end
+
+  target.attention = {
+    waves = 4, workgroups = 2, shortest = 128, merged_kib = 192, plain_rows = 16, prefill_workgroups = 1,
+  }
 
   target.matmul = {
     plain = {

@@ -20,6 +20,7 @@
 ---@field shared_at_launch? boolean
 ---@field overlaps? boolean a kernel may start before the one before it ends
 ---@field matmul { plain: lg.Strategy[], experts: lg.Strategy[] } in order of preference
+---@field attention lg.AttentionDefaults
 --- Lowering.
 ---@field selector_bits integer of each of `permute`'s four selectors: 8, or 4 with a top bit that asks for the
 ---sign of the chosen byte in all of its bits
@@ -32,12 +33,16 @@
 ---@field barrier fun() also orders the workgroup's memory accesses, of every kind
 ---@field shared_barrier fun() orders workgroup memory alone, so global loads stay in flight
 ---@field workgroup_scope string LLVM's name for it
+---@field wave_barrier fun() orders one wave's accesses to workgroup memory
+---@field device_scope string LLVM's name for all workgroups
+---@field any fun(condition: lg.Value): lg.Value whether it holds in some lane; all lanes must call it
 ---@field await_inputs fun() returns when earlier kernels' results are visible; a kernel that never calls it starts
 ---with it
 ---@field release_next fun() lets the next kernel start; it still awaits this one's results
 ---@field uniform fun(x: lg.Value): lg.Value an int that is the same in every lane; all lanes must call it
 ---@field prefetch? fun(pointer: lg.Value) into a cache that all see alike, so it may come before `await_inputs`
 ---@field pin fun(x: lg.Value): lg.Value hides an int's origin from LLVM, where that gives better code
+---@field afresh fun(x: lg.Value): lg.Value the same, and what is computed from it is not moved out of a loop
 ---@field pin_uniform fun(pointer: lg.Value): lg.Value the same for a pointer that is the same in every lane
 ---@field settle fun(x: lg.Value): lg.Value makes a float be computed here, and not sunk to its first use
 ---@field schedule_barrier fun() no instruction is moved across it
@@ -62,10 +67,10 @@
 ---@field rings lg.Rings
 --- For the `direct` template, where the matrix units read workgroup memory themselves.
 ---@field wide_matrix lg.WideMatrix
----@field copies lg.Copies `skinny` also uses these and `wave_barrier`, on a target that has them
+---@field copies lg.Copies `skinny` also uses these, on a target that has them
 ---@field feed fun(spec: lg.FeedSpec): lg.Feed a barrier must follow
 ---@field feed_bytes integer of a feed's control words
----@field wave_barrier fun() orders one wave's memory accesses
+---@field tile_matrix? lg.TileMatrix with it, attention's prefill takes the walk of `squads`
 ---@field release_memory fun() a barrier after which copies may overwrite what threads wrote
 
 ---A kernel template of templates/kernels/matmul, and the defaults of its knobs.
@@ -83,6 +88,16 @@
 ---@field shares_unit? boolean `resident`: takes half of a compute unit, and so is only for small single matrices
 ---@field [string] any a knob's default
 
+---The defaults of attention's knobs (docs/attention.md), and two numbers that are no knobs.
+---@class lg.AttentionDefaults
+---@field waves integer
+---@field workgroups integer
+---@field prefetched? integer
+---@field shortest integer
+---@field merged_kib integer
+---@field plain_rows integer the most rows that decode takes from a cache that prefill need not widen
+---@field prefill_workgroups integer on a compute unit
+
 ---A wave's matrix product: sums[16][columns] += A[16][depth] * B[columns][depth], in 16-bit floats with f32 sums. A
 ---lane holds `lane_depth` values of line `line(lane)` of B, and as many of each line `line(lane) + a_lines[i]` of A.
 ---Lanes with the same `depth_group` hold the same k.
@@ -96,6 +111,9 @@
 ---@field depth_group fun(lane: lg.Value): lg.Value
 ---@field sum_place fun(lane: lg.Value, index: lg.Operand): lg.Value, lg.Value its line of A and its line of B
 ---@field multiply fun(kind: "bf16"|"f16", a: lg.Value[][], b: lg.Value[], sums: lg.Value): lg.Value of vectors
+---@field sums_as_b fun(pairs: lg.List, lane: lg.Value): lg.List makes a lane's sums, of as many fragments as fill the
+---depth and packed in pairs, into its share of B. The lines of A become the depth
+---@field line_at fun(slot: any): any the line that lands at `slot = depth_group * lane_depth + i` of that depth
 ---@field load_transposed? fun(self: lg.Matrix, corner: lg.Value, pitch: integer, lane: lg.Value): lg.Value[][] A, from
 ---rows of workgroup memory that run across its lines; a lane's value `i` is in row `i * groups + depth_group`
 
@@ -149,6 +167,25 @@
 ---@field lines lg.List[] bf16 pairs for each of `a_lines`; a chunk of B meets one pair from each depth group
 ---@field first integer where in B's lines they start
 ---@field depth integer of B's lines
+
+---Products of a squad of waves on tiles in workgroup memory. They run, in order, while the threads go on. A lane has
+---parts of two of the squad's rows. Nothing may touch a product's registers or tiles until a `wait` has covered it.
+---@class lg.TileMatrix
+---@field waves integer
+---@field rows integer
+---@field alignment integer of a tile
+---@field partners integer[] distances to the lanes that have the other parts of the same rows
+---@field chunk_offset fun(line: any, chunk: any, lines: integer): any where eight values lie in a tile of so many lines
+---@field rows_of fun(thread: lg.Value): lg.List
+---@field columns_of fun(lane: lg.Value, columns: integer): lg.Value, integer[] its first, and the distances to each
+---@field sums fun(name: string, columns: integer): lg.TileRegisters of floats
+---@field operand fun(name: string, columns: integer): lg.TileRegisters of pairs of 16-bit floats
+---@field begin fun() after registers were set, and before the products that read them
+---@field wait fun(products: integer) until at most so many are running
+
+---@class lg.TileInMemory
+---@field tile lg.Value
+---@field lines integer
 
 ---Copies of one 16-byte line a thread, to workgroup memory from a global pointer or a long.
 ---@class lg.Copies

@@ -13,6 +13,9 @@ local in_register = k.pure("{ .reg .u32 zero; mov.u32 zero, %tid.y; add.u32 $0, 
 local dot4_signed = k.pure("llvm.nvvm.idp4a.s.s", "i32(i32,i32,i32)")
 local dot4_mixed = k.pure("llvm.nvvm.idp4a.u.s", "i32(i32,i32,i32)")
 local bf16_pair = k.pure("llvm.nvvm.ff2bf16x2.rn", "v2bf16(f32,f32)")
+local vote = k.effect("llvm.nvvm.vote.any.sync", "i1(i32,i1)")
+local converge = k.effect("bar.warp.sync -1;", "void()", "~{memory}")
+local transpose = k.effect("movmatrix.sync.aligned.m8n8.trans.b16 $0, $1;", "i32(i32)", "=r,r")
 local load_transposed = k.effect("llvm.nvvm.ldmatrix.sync.aligned.m8n8.x4.trans.b16.p3", "s4i32(p3)")
 local mma = {
   bf16 = k.effect("llvm.nvvm.mma.m16n8k16.row.col.bf16", "s4f32(i32,i32,i32,i32,i32,i32,f32,f32,f32,f32)"),
@@ -35,6 +38,7 @@ return function(prefill)
     passes = "function(sroa,early-cse<memssa>,simplifycfg,loop-mssa(licm),instsimplify,adce)",
     calling_convention = 71, -- ptx_kernel
     workgroup_scope = "block",
+    device_scope = "device",
     wave = 32,
     shared_at_launch = true,
     selector_bits = 4,
@@ -42,10 +46,12 @@ return function(prefill)
     max_pair_byte = 127,
     bank_bytes = 128,
     bf16_gain = 1,
+    f16_gain = 1,
     limits = {
       simds = 4, lanes_per_clock = 32, registers = 512, register_granule = 8, max_waves = 16, matrix_overlaps = true,
     },
     pin = k.pure("mov.b32 $0, $1;", "i32(i32)", "=r,r"),
+    afresh = k.effect("mov.b32 $0, $1;", "i32(i32)", "=r,r"),
     pin_uniform = unchanged,
     settle = unchanged,
     dot4_unsigned = k.pure("llvm.nvvm.idp4a.u.u", "i32(i32,i32,i32)"),
@@ -57,6 +63,7 @@ return function(prefill)
     reciprocal = k.pure("llvm.nvvm.rcp.approx.ftz.f", "f32(f32)"),
     bf16_fma = k.pure("llvm.fma.v2bf16", "v2bf16(v2bf16,v2bf16,v2bf16)"),
     prefetch = k.effect("prefetch.global.L2 [$0];", "void(p1)", "l"),
+    wave_barrier = converge,
     schedule_barrier = function() end,
     await_inputs = function() end,
     release_next = function() end,
@@ -82,6 +89,10 @@ return function(prefill)
     return broadcast(-1, x, 0, 31)
   end
 
+  function target.any(condition)
+    return vote(-1, condition)
+  end
+
   function target.exchange(x, distance)
     local bits = butterfly(-1, x:as_int(), distance, 31)
     return k.type(x) == "float" and bits:as_f32() or bits
@@ -105,6 +116,15 @@ return function(prefill)
     return bf16_pair(high, low)
   end
 
+  function target.f16_pair(low, high)
+    return k.pure("llvm.nvvm.ff2f16x2.rn", "v2f16(f32,f32)")(high, low)
+  end
+
+  function target.ldexp(x, exponent)
+    local half = exponent >> 1
+    return x * (half + 127 << 23):as_f32() * (exponent - half + 127 << 23):as_f32()
+  end
+
   target.matrix = {
     columns = 8, depth = 16, lane_depth = 4, a_lines = { 0, 8 }, sums = 4,
     line = function(lane)
@@ -116,6 +136,12 @@ return function(prefill)
     sum_place = function(lane, index)
       return lane // 4 + index // 2 * 8, lane % 4 * 2 + index % 2
     end,
+    sums_as_b = function(pairs)
+      return k.list { transpose(pairs[1]), transpose(pairs[2]) }
+    end,
+    line_at = function(slot)
+      return slot % 4 // 2 * 8 + slot // 4 * 2 + slot % 2
+    end,
     load_transposed = function(_, corner, pitch, lane)
       local row = lane // 16 * 8 + lane % 2 * 4 + lane % 8 // 2
       local words = k.elements(load_transposed(corner + (row * pitch + lane // 8 % 2 * 16)))
@@ -124,6 +150,11 @@ return function(prefill)
     multiply = function(kind, a, b, sums)
       return mma[kind](a[1][1], a[2][1], a[1][2], a[2][2], b[1], b[2], table.unpack(k.elements(sums)))
     end,
+  }
+
+  target.attention = {
+    waves = 8, workgroups = 1, prefetched = 2, shortest = 256, merged_kib = 192, plain_rows = 16,
+    prefill_workgroups = 1,
   }
 
   target.matmul = {

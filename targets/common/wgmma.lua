@@ -125,9 +125,6 @@ return function(target)
   function target.feed(spec)
     return feed(target, spec)
   end
-  function target.wave_barrier()
-    mbarrier.converge(-1)
-  end
   function target.release_memory()
     mbarrier.order_before_copies()
     target.barrier()

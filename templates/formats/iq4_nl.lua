@@ -4,7 +4,7 @@ local quantizing = require "helpers.quantizing"
 local levels = lg.codebook("iq4_nl", { table = "kvalues_iq4nl" })
 
 return lg.format {
-  name = "iq4_nl", ggml_type = 20, hrx_format = 20, weights = 32, bytes = 18,
+  name = "iq4_nl", ggml_type = 20, hrx_format = 20, weights = 32, bytes = 18, kv_cache = true,
   layout = { { "d", f16 }, { "qs", u8, 16 } },
   lanes = 1,
   lane = function(block)

@@ -3,7 +3,7 @@ local packing = require "helpers.packing"
 local quantizing = require "helpers.quantizing"
 
 return lg.format {
-  name = "q4_1", ggml_type = 3, hrx_format = 41, weights = 32, bytes = 20,
+  name = "q4_1", ggml_type = 3, hrx_format = 41, weights = 32, bytes = 20, kv_cache = true,
   layout = { { "d", f16 }, { "m", f16 }, { "qs", u8, 16 } },
   lanes = 1,
   lane = function(block)

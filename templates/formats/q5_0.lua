@@ -3,7 +3,7 @@ local packing = require "helpers.packing"
 local quantizing = require "helpers.quantizing"
 
 return lg.format {
-  name = "q5_0", ggml_type = 6, hrx_format = 50, weights = 32, bytes = 22,
+  name = "q5_0", ggml_type = 6, hrx_format = 50, weights = 32, bytes = 22, kv_cache = true,
   layout = { { "d", f16 }, { "qh", u8, 4 }, { "qs", u8, 16 } },
   lanes = 1,
   lane = function(block)

@@ -3,7 +3,7 @@ local packing = require "helpers.packing"
 local quantizing = require "helpers.quantizing"
 
 return lg.format {
-  name = "q5_1", ggml_type = 7, hrx_format = 51, weights = 32, bytes = 24,
+  name = "q5_1", ggml_type = 7, hrx_format = 51, weights = 32, bytes = 24, kv_cache = true,
   layout = { { "d", f16 }, { "m", f16 }, { "qh", u8, 4 }, { "qs", u8, 16 } },
   lanes = 1,
   lane = function(block)

@@ -14,6 +14,8 @@ local SAMPLE = "f16,iq2_xxs,q8_0" -- floats, a grid, and the codes whose decode 
 local DECODE = "--rows 2048 --k 4096 --tokens "
 -- Short rows are quick to simulate. They give set-up more weight, so a limit that they meet holds for long ones.
 local PREFILL = "--rows 2048 --k 1024 --tokens "
+-- Three KV heads are the fewest that fill the GPU without splits, and so give the counts of eight.
+local PROMPT = "--op flash_attn_ext --keys 2304 --tokens 256 --heads 12 --kv-heads 3 --head-size "
 
 local function gather(everything)
   local cells, kernels = {}, {}
@@ -28,6 +30,9 @@ local function gather(everything)
     { SAMPLE, "many_experts", "--rows 256 --k 1024 --tokens 64,512 --op mul_mat_id --experts 4" },
     { SAMPLE, "pair_tokens", "--rows 128 --k 512 --tokens 4,9,32,128 --op mul_mat_swiglu" },
     { "f16,q8_0", "attention", "--keys 1024 --tokens 1,8 --op flash_attn_ext" },
+    { "f16", "prompt64", PROMPT .. 64 },
+    { "f16,q8_0", "prompt128", PROMPT .. 128 },
+    { "f16", "prompt256", PROMPT .. 256 },
   } do
     measure.cells(cells, rules.home, table.unpack(suite))
   end

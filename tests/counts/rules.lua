@@ -50,6 +50,13 @@ function rules.against_peer(cells, peer, fault)
   end
 end
 
+-- The share of the issue cycles that go to products which the result needs: no padding, and no key that a row's causal
+-- mask hides. A WMMA is 4096 multiplications, in 32 cycles of 32 lanes.
+local function useful_share(cell)
+  local seen = 1 - (cell.tokens - 1) / 2 / cell.keys
+  return cell.tokens * cell.heads / cell.kv_heads * seen * (32 * 32 / 4096) / cell.valu_per_weight
+end
+
 local function check_home(cells, cell, fault)
   local function against_decode(tokens, factor, what)
     local plain = rules.find(cells, cell.format, "decode", tokens).valu_per_weight
@@ -65,6 +72,12 @@ local function check_home(cells, cell, fault)
     end
   elseif cell.suite == "experts" or cell.suite == "pair" then
     against_decode(cell.tokens, 1.15, "15% above plain decode")
+  elseif cell.suite:find "^prompt" then
+    local share, least = useful_share(cell), cell.head_size > 64 and 0.75 or 0.6
+    at_most(fault, cell, "lds_bytes_per_clock", 128, "what workgroup memory delivers")
+    if share < least then
+      fault(cell, ("the products that it needs are %.3f of its cycles, below %.2f"):format(share, least))
+    end
   elseif cell.suite == "prefill" then
     at_most(fault, cell, "lds_bytes_per_clock", 128, "what workgroup memory delivers")
     if cell.tokens == 512 and cell.matrix_share < 0.8 then

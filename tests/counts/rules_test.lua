@@ -15,6 +15,8 @@ local function sound()
     experts = cell("experts", 1, 1.1), pair = cell("pair", 8, 4.1), prefill = cell("prefill", 512, 140),
     other = cell("decode", 1, 1.2, "gfx942"), other_prefill = cell("prefill", 128, 12, "gfx942"),
   }
+  data.prompt = cell("prompt128", 256, 300)
+  data.prompt.keys, data.prompt.head_size, data.prompt.heads, data.prompt.kv_heads = 2304, 128, 12, 3
   local cells = {}
   for _, each in pairs(data) do
     cells[#cells + 1] = each
@@ -57,6 +59,7 @@ for _, case in ipairs {
   { "pair", "valu_per_weight", 4.7, "15% above" },
   { "prefill", "matrix_share", 0.79, "below 0.8" },
   { "prefill", "lds_bytes_per_clock", 129, "workgroup memory" },
+  { "prompt", "heads", 11, "below 0.75" },
   { "other", "valu_per_weight", 1.255, "1.25 times" },
   { "other_prefill", "matrix_share", 0, "matrix units" },
   { "kernel", "spills", 1, "spills 1 vector" },

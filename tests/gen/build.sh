@@ -187,11 +187,11 @@ test_a_template_overrides_the_built_in_of_its_name() {
 test_pairs_and_caches() {
   exits 0 lanegen build "${small[@]}" --pair q4_0+q8_0 -o out
   equal "$(plans_in out/gfx1151)" "q4_0+q8_0.mul_mat_swiglu.plan q8_0.get_rows.plan"
-  exits 1 lanegen build --format q8_0,q5_0 --kv q8_0+q4_0 --offline -o out
-  says gfx1151/q8_0.flash_attn_ext gfx1151/q8_0+q4_0.flash_attn_ext gfx1151/q5_0.mul_mat_swiglu
-  does_not_say q5_0.flash_attn_ext
-  exits 1 lanegen build --format q5_0 --op flash_attn_ext --offline -o out
-  says gfx1151/q5_0.flash_attn_ext
+  exits 1 lanegen build --format q8_0,q6_k --kv q8_0+q4_0 --offline -o out
+  says gfx1151/q8_0.flash_attn_ext gfx1151/q8_0+q4_0.flash_attn_ext gfx1151/q6_k.mul_mat_swiglu
+  does_not_say q6_k.flash_attn_ext
+  exits 1 lanegen build --format q6_k --op flash_attn_ext --offline -o out
+  says gfx1151/q6_k.flash_attn_ext
 }
 
 # integer BYTES VALUE

@@ -49,13 +49,13 @@ static int64_t common_block(const lg_recipe *r) {
 }
 
 static void draw_attention(lg_recipe *r, lg_random *random) {
-  static const int64_t sizes[] = {64, 80, 96, 128, 192, 256, 576};
+  static const int64_t sizes[] = {64, 72, 96, 100, 128, 192, 256, 576};
   for (int tries = 0; tries < 100 && (!r->k || r->k % common_block(r)); tries++) {
-    r->k = sizes[lg_random_below(random, 7)];
-    r->value_size = r->k == 576 ? 512 : 0;
+    r->k = sizes[lg_random_below(random, sizeof sizes / sizeof *sizes)];
+    r->value_size = r->k == 576 ? 512 : r->k == 192 && 128 % common_block(r) == 0 ? 128 : 0;
   }
   r->rows = draw_count(random, one_in(random, 8) ? 20 : 12);
-  r->tokens = one_in(random, 3) ? 1 : draw_count(random, 4);
+  r->tokens = one_in(random, 3) ? 1 : draw_count(random, one_in(random, 2) ? 4 : 8);
   r->batch[0] = draw_count(random, 3);
   r->batch[1] = one_in(random, 4) ? 2 : 0;
   r->repeat[0] = draw_count(random, one_in(random, 8) ? 7 : 3);

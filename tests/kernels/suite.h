@@ -37,6 +37,7 @@ void test_offsets(suite *s);
 void test_tables(suite *s);
 void test_precision(suite *s);
 void test_attention(suite *s);
+void test_caches(suite *s);
 void test_lengths(suite *s);
 void test_property(suite *s);
 

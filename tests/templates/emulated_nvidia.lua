@@ -50,8 +50,11 @@ function target.bf16_fma(x, y, z)
 end
 
 -- Gfx11's WMMA does the arithmetic, on operands gathered from the lanes that hold them.
-local wmma = k.effect("llvm.amdgcn.wmma.f32.16x16x16.bf16.v8f32.v16i16", "v8f32(v16i16,v16i16,v8f32)")
-function target.matrix.multiply(_, a, b, sums)
+local wmma = {
+  bf16 = k.effect("llvm.amdgcn.wmma.f32.16x16x16.bf16.v8f32.v16i16", "v8f32(v16i16,v16i16,v8f32)"),
+  f16 = k.effect("llvm.amdgcn.wmma.f32.16x16x16.f16.v8f32.v16f16", "v8f32(v16f16,v16f16,v8f32)"),
+}
+function target.matrix.multiply(kind, a, b, sums)
   local lane = target.thread() % 32
   local function line(words)
     return k.map(8, function(i)
@@ -62,8 +65,8 @@ function target.matrix.multiply(_, a, b, sums)
     return 0.0
   end))
   -- With the operands swapped, lane l has row l % 16, and its sum i is for column 2 * i + l // 16.
-  local product = k.elements(wmma(k.vector(line(b)), k.vector(k.select((lane % 16):lt(8), line(a[1]), line(a[2]))),
-    zeros))
+  local product = k.elements(wmma[kind](k.vector(line(b)),
+    k.vector(k.select((lane % 16):lt(8), line(a[1]), line(a[2]))), zeros))
   return k.vector(k.elements(sums) + k.map(4, function(i)
     local result = k.value(0)
     for pair = 0, 3 do
@@ -73,6 +76,17 @@ function target.matrix.multiply(_, a, b, sums)
     return result:as_f32()
   end))
 end
+
+-- Movmatrix: lane l has row l // 4 of an 8 by 8 matrix, and the columns 2 * (l % 4) and the next.
+function target.matrix.sums_as_b(pairs, lane)
+  return k.map(#pairs, function(i)
+    return k.join(k.map(2, function(half)
+      return read_lane(((lane % 4 * 2 + half) * 4 + lane // 8) * 4, pairs[i + 1]):bits(lane // 4 % 2 * 16, 16)
+    end), 16)
+  end)
+end
+target.matrix.load_transposed = nil
+target.attention.plain_rows = nvidia.attention.plain_rows
 
 -- NVIDIA faults on an access that is less aligned than it claims, which AMD allows. Here it gets the wrong bytes.
 local make = core.make
@@ -113,7 +127,7 @@ target.copies = {
 }
 
 function target.wave_barrier()
-  k.when(arrived:get():gt(0), function()
+  k.when(arrived ~= nil and arrived:get():gt(0), function() -- only a ring has copies
     k.loop(0, arrived:get(), 4, function(at)
       local to = log + k.load(log + at, "int")
       invert(to, to)

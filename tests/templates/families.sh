@@ -14,10 +14,14 @@ test_amd() {
   done
 }
 
-# LLVM leaves a wait state out on the exit of these kernels' score loop, and the simulator would find it.
-test_cdna_keeps_its_distance_after_a_loop() {
-  exits 0 lanegen build --target gfx942 --format f16 --op flash_attn_ext,get_rows -o kernels
-  exits 0 "$(dirname "$LANEGEN")/../tests/test_kernels" --kernels kernels --device sim --draws 1 --only attention
+# Attention hands its weights from one product to the next in registers, so it depends on where each family keeps a
+# fragment's values. The simulator also checks CDNA's wait states.
+test_attention() {
+  local target
+  for target in gfx1201 gfx942 gfx950 "$LG_SOURCE_DIR/tests/templates/emulated_nvidia.lua"; do
+    exits 0 lanegen build --target "$target" --format f16,q8_0 --op flash_attn_ext,get_rows -o kernels
+    exits 0 "$(dirname "$LANEGEN")/../tests/test_kernels" --kernels kernels --device sim --only attention,caches
+  done
 }
 
 # Nothing here runs PTX, but the instructions name their operands' signs.

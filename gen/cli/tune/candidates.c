@@ -86,7 +86,15 @@ static const char *objection(const lg_job_output *output) {
 
 bool lg_candidates_build(const lg_search *search, json_t *const *settings, size_t count, const char *parent,
                          const char **folders, const char **reasons) {
-  lg_job_list jobs = {lg_keep(count + 1, sizeof(lg_job)), count + 1};
+  lg_job_list own = {0};
+  lg_job_list_add(&own, (lg_job){.target = search->job.target,
+                                 .format = search->job.format,
+                                 .second = search->job.second,
+                                 .op = search->job.op});
+  if (!lg_job_list_add_base(search->session, &own, search->job))
+    return false;
+  lg_job_list jobs = {lg_keep(count + 2, sizeof(lg_job)), count + own.count};
+  jobs.items[count + 1] = own.items[own.count - 1];
   for (size_t i = 0; i < count; i++) {
     jobs.items[i] = search->job;
     jobs.items[i].knobs = kept(json_deep_copy(settings[i]));
@@ -98,8 +106,11 @@ bool lg_candidates_build(const lg_search *search, json_t *const *settings, size_
   jobs.items[count] = (lg_job){.target = search->job.target, .format = search->job.format, .op = reference};
   const char **failures = lg_keep(jobs.count, sizeof *failures);
   lg_job_output *outputs = lg_jobs_run(search->session, jobs, failures);
-  if (!outputs || failures[count])
-    return outputs && lg_failure("%s", failures[count]);
+  if (!outputs)
+    return false;
+  for (size_t i = count; i < jobs.count; i++)
+    if (failures[i])
+      return lg_failure("%s", failures[i]);
 
   bool has_reference = search->job.op == reference;
   for (size_t i = 0; i < count; i++) {
@@ -107,9 +118,13 @@ bool lg_candidates_build(const lg_search *search, json_t *const *settings, size_
     folders[i] = reasons[i] ? NULL : lg_string("%s/%s", parent, lg_setting_name(settings[i]));
     if (!folders[i])
       continue;
-    const lg_built_jobs built = {.jobs = (lg_job[]){jobs.items[i], jobs.items[count]},
-                                 .outputs = (lg_job_output[]){outputs[i], outputs[count]},
-                                 .count = has_reference ? 1 : 2};
+    lg_job parts[3] = {jobs.items[i]};
+    lg_job_output part_outputs[3] = {outputs[i]};
+    lg_built_jobs built = {.jobs = parts, .outputs = part_outputs, .count = 1};
+    for (size_t j = has_reference ? count + 1 : count; j < jobs.count; j++, built.count++) {
+      parts[built.count] = jobs.items[j];
+      part_outputs[built.count] = outputs[j];
+    }
     if (!lg_folder_publish(folders[i], lg_kernels_fill, (void *)&built))
       return false;
     has_reference = true;

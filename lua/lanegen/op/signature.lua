@@ -123,6 +123,9 @@ function signature.of(op)
   if op.formats then
     script:write("formats", {}, op.formats)
   end
+  if op.base then
+    script:write("base", {}, op.base)
+  end
   for _, operand in ipairs(op.operands) do
     script:write(operand_line(operand), {})
   end

@@ -1,135 +1,160 @@
--- K or V, on its way from its format to lines of 16-bit floats in workgroup memory. A line keeps the decoder's slot
--- order; Q is put in that order, and the result is taken out of it.
+-- K or V in its format: how it is fetched and decoded, and which 16-bit floats the matrix units get of it.
 local halves = require "kernels.common.halves"
 local k = require "lanegen.kernel"
 local new_decoder = require "lanegen.kernel.decoder"
 local realign = require "kernels.attention.realign"
+local weights = require "kernels.common.weights"
 
-local LINE = 128 -- bytes that one prefetch brings
+local cache = {
+  CHUNK = 8, -- channels in the widest access, as 16-bit floats
+  RUN = 32, -- channels that a lane decodes at once, in a block format
+}
+
+---@alias lg.HalfKind "f16"|"bf16"
+
+---Floats as an operand of a product. Where the target cuts instead of rounding, they come out `cache.loss` too small.
+---@param target lg.Target
+---@param kind lg.HalfKind
+---@param floats lg.List
+---@return lg.List words
+function cache.cut(target, kind, floats)
+  return (kind == "f16" and halves.f16_from_floats or halves.from_floats)(target, floats)
+end
+
+---@param target lg.Target
+---@param kind lg.HalfKind
+---@return number factor that repays what `cache.cut` loses on average
+function cache.loss(target, kind)
+  return kind == "f16" and target.f16_gain or target.bf16_gain
+end
+
+---The nearest 16-bit floats.
+---@param target lg.Target
+---@param kind lg.HalfKind
+---@param floats lg.List
+---@return lg.List words
+function cache.round(target, kind, floats)
+  if kind == "bf16" then
+    return halves.rounded(target, floats)
+  end
+  return target.f16_gain == 1 and halves.f16_from_floats(target, floats) or halves.join(k.to_f16(floats))
+end
+
+---The power of two at or below a magnitude, and its inverse. Both are normal floats.
+---@param magnitude lg.Value
+---@return lg.Value power
+---@return lg.Value inverse
+function cache.power_below(magnitude)
+  local least, one, most = 0x00800000, 0x3f800000, 0x7e800000
+  local bits = (magnitude:as_int() & 0x7f800000):max(least):min(most)
+  return bits:as_f32(), (2 * one - bits):as_f32()
+end
+
+---Stores a group of 16-bit floats, as widely as its place allows.
+---@param line lg.Value aligned to 16
+---@param channel lg.Value of the first
+---@param count integer
+---@param words lg.List
+function cache.store_halves(line, channel, count, words)
+  if count % 2 == 0 and k.alignment(channel) >= 2 then
+    return k.store_words(line + channel * 2, words, 2 * math.min(cache.CHUNK, k.alignment(channel)))
+  end
+  for i = 0, count - 1 do
+    k.store(line + channel * 2 + 2 * i, words[i // 2 + 1]:bits(i % 2 * 16, 16), "u16")
+  end
+end
+
+---@param group lg.LoweredGroup
+---@return integer[] slots for each of its channels, from 0
+function cache.slots(group)
+  local slots = {}
+  for slot, distance in ipairs(group.order) do
+    slots[distance + 1] = slot - 1
+  end
+  return slots
+end
 
 ---@class lg.Cache
 ---@field target lg.Target
 ---@field operand lg.PlanOperand
 ---@field decoder lg.Decoder
----@field kind "f16"|"bf16" halves stay as they are; all else becomes bf16, which has f32's range
+---@field stored? lg.HalfKind if its rows are plain 16-bit floats
 ---@field alignment integer of every unit, if rows are aligned so
----@field gains_by_alignment boolean
 local Cache = {}
 Cache.__index = Cache
 
----Floats as the other operand of a product with this cache.
----@param floats lg.List
----@return lg.List words
-function Cache:pack(floats)
-  if self.kind == "f16" then
-    return halves.join(k.to_f16(floats))
-  end
-  return k.map(#floats // 2, function(i)
-    return self.target.bf16_pair(floats[2 * i + 1] * self.target.bf16_gain, floats[2 * i + 2] * self.target.bf16_gain)
+---@return lg.Expression condition its rows are whole units, and aligned for the widest loads that suit those
+function Cache:is_regular()
+  return weights.aligned(self.operand, self.alignment) & (self.operand.ne0 % self.decoder.unit_weights):eq(0)
+end
+
+---Starts the loads of a run.
+---@param place lg.Place
+---@return lg.List raw
+function Cache:fetch(place)
+  return realign.fits(self.decoder) and realign.fetch(self.decoder, place) or self.decoder:fetch(place)
+end
+
+---@return integer count of what `fetch` gives
+function Cache:raw_words()
+  return realign.fits(self.decoder) and realign.words(self.decoder) or #self.decoder.pieces
+end
+
+---@param raw lg.List
+---@param part lg.Operand
+---@return lg.Run
+function Cache:decode(raw, part)
+  local decoder = self.decoder
+  return decoder:decode(realign.fits(decoder) and realign.pieces(decoder, raw) or raw, part, decoder:global_tables(), 0)
+end
+
+---@param group lg.LoweredGroup
+---@return lg.List floats channel by channel; an odd count gains a zero
+function Cache:floats(group)
+  local floats, slots = self.decoder.floats(group):float(), cache.slots(group)
+  return k.map(k.round_up(#slots, 2), function(i)
+    return slots[i + 1] and floats[slots[i + 1] + 1] or k.value(0.0)
   end)
 end
 
----@param words lg.Value[]
----@return lg.Value condition none is infinite or NaN
-function Cache:is_finite(words)
-  local exponents = self.kind == "f16" and 0x7c007c00 or 0x7f807f80
-  local carries = k.value(0)
-  for _, word in ipairs(words) do
-    carries = carries | (word & exponents) + (0x80008000 - exponents)
+---A group in the kind that it is stored as, or else as bf16.
+---@param run lg.Run
+---@param group lg.LoweredGroup
+---@return lg.List words channel by channel
+function Cache:halves(run, group)
+  local target, slots = self.target, cache.slots(group)
+  if #slots % 2 == 1 then
+    return halves.rounded(target, self:floats(group))
   end
-  return (carries & 0x80008000):eq(0)
-end
-
----@param slot lg.Value
----@return lg.Value position in the head
-function Cache:position(slot)
-  local stored, unit = self.decoder:slot_table(), self.decoder.unit_weights
-  return stored and slot - slot % unit + k.load(stored + slot % unit * 2, "u16") or slot
-end
-
----The rows of one head.
----@class lg.CacheHead
----@field rows lg.Value
----@field stride lg.Value
----@field size lg.Value
----@field padded_size integer
-
----@param shape lg.AttentionShape
----@param head lg.CacheHead
----@param first lg.Value a tile's first key
----@param last lg.Value
-function Cache:prefetch(shape, head, first, last)
-  local decoder, thread = self.decoder, self.target.thread() % shape.threads
-  local lines = k.ceildiv(head.padded_size // decoder.unit_weights * decoder.unit_bytes, LINE)
-  local row_bytes = head.size:max(0) // decoder.unit_weights * decoder.unit_bytes
-  for start = 0, shape.keys * lines - 1, shape.threads do
-    local key, offset = (thread + start) // lines, (thread + start) % lines * LINE
-    k.when(key:le((last - first):min(shape.keys - 1)) & offset:lt(row_bytes), function()
-      self.target.prefetch(head.rows + k.long(first + key) * head.stride + offset)
-    end)
-  end
-end
-
----A head's rows, a tile at a time. Each thread holds its runs of the next tile in registers.
----@class lg.CacheStream
----@field fetch fun(first: lg.Value) keys past the last repeat it, and so do runs past the head's end
----@field decode fun(take: fun(key: lg.Value, offset: lg.Value, words: lg.List)) `offset` is in bytes along the line
-
----@param shape lg.AttentionShape
----@param head lg.CacheHead
----@param last lg.Value
----@return lg.CacheStream
-function Cache:stream(shape, head, last)
-  local decoder, thread = self.decoder, self.target.thread() % shape.threads
-  local runs, realigns = head.padded_size // decoder.weights, realign.fits(decoder)
-  local shares = {}
-  for first = 0, shape.keys * runs - 1, shape.threads do
-    local index = thread + first
-    local run = (index % runs):min(head.size:max(decoder.weights) // decoder.weights - 1)
-    shares[#shares + 1] = {
-      key = index // runs, offset = index % runs * (2 * decoder.weights),
-      unit = run // decoder.parts, part = run % decoder.parts,
-    }
-  end
-
-  local stream = {}
-  function stream.fetch(first)
-    first = first:min(last)
-    local tile = self.target.pin_uniform(head.rows + k.long(first) * head.stride)
-    for _, share in ipairs(shares) do
-      local row = share.key:min((last - first):min(shape.keys - 1)) * head.stride
-      local place = {
-        row = tile, header = tile + row, unit = row + share.unit * decoder.unit_bytes, part = share.part,
-        alignment = not shape.unaligned and self.alignment or nil,
-      }
-      local raw = realigns and realign.fetch(decoder, place) or decoder:fetch(place)
-      share.raw = share.raw or k.variables(raw)
-      share.raw:set(raw)
+  local words = self.stored and halves.stored({ group }, self.stored)
+    or halves.from_run(target, setmetatable({ groups = { group } }, { __index = run }))
+  return k.map(#slots // 2, function(pair)
+    local low, high = slots[2 * pair + 1], slots[2 * pair + 2]
+    if low % 2 == 0 and high == low + 1 then
+      return words[low // 2 + 1]
     end
-  end
-  function stream.decode(take)
-    for _, share in ipairs(shares) do
-      k.when(share.key:lt(shape.keys), function()
-        local raw = realigns and realign.pieces(decoder, share.raw:get()) or share.raw:get()
-        local run = decoder:decode(raw, share.part, decoder:global_tables(), 0)
-        take(share.key, share.offset, halves.stored(run.groups, "f16") or halves.from_run(self.target, run))
-      end)
-    end
-  end
-  return stream
+    local x, y = low % 2 * 2, high % 2 * 2 + 4
+    return target.permute(words[low // 2 + 1], words[high // 2 + 1],
+      k.join({ x, x + 1, y, y + 1 }, target.selector_bits))
+  end)
 end
 
 ---@param target lg.Target
 ---@param operand lg.PlanOperand
 ---@param format lg.Format
 ---@return lg.Cache
-return function(target, operand, format)
-  local decoder = new_decoder(format, target, { weights = 32, float_weights = 8, use = "pairs" })
+function cache.new(target, operand, format)
+  local decoder =
+    new_decoder(format, target, { weights = cache.RUN, float_weights = cache.CHUNK, use = "pairs", exact = true })
   local alignment = math.min(16, decoder.unit_bytes & -decoder.unit_bytes)
-  alignment = format.header_bytes > 0 and format.alignment or math.max(alignment, format.alignment)
+  local is_plain = format.header_bytes == 0 and decoder.unit_bytes == 2 * decoder.unit_weights
+    and format.block_weights == 1
   return setmetatable({
     target = target, operand = operand, decoder = decoder,
-    kind = halves.stored(decoder.groups, "f16") and "f16" or "bf16",
-    alignment = alignment, gains_by_alignment = alignment > format.alignment,
+    stored = is_plain and (halves.stored(decoder.groups, "f16") and "f16" or halves.stored(decoder.groups, "bf16")
+      and "bf16") or nil,
+    alignment = format.header_bytes > 0 and format.alignment or math.max(alignment, format.alignment),
   }, Cache)
 end
+
+return cache

@@ -1,118 +1,170 @@
--- flash_attn_ext. The query rows that share a KV head, over all tokens, are the columns of two matrix products. The
--- keys are split over as many workgroups as fill the GPU, and a second kernel merges their results.
-local attend = require "kernels.attention.attend"
-local caches = require "kernels.attention.cache"
-local lay_out = require "kernels.attention.memory"
-local merge = require "kernels.attention.merge"
+-- Which kernels run an attention. The query rows that share a KV head, over all tokens, meet its keys in two matrix
+-- products with a softmax between them:
+--
+--   decode    for a few rows. It reads the cache in its format, and is bound by memory
+--   prefill   for more rows, larger heads and odd layouts. It reads 16-bit floats, so other formats are widened first
+--
+-- Either splits the keys over as many workgroups as fill the GPU. A pair of formats that has no plan of its own runs as
+-- two halves, K's plan and then V's, which meet in the workspace. `epilogue` tells a plan which half it is.
+local cache = require "kernels.attention.cache"
+local decode = require "kernels.attention.decode"
+local Group = require "kernels.attention.group"
+local prefill = require "kernels.attention.prefill"
+local results = require "kernels.attention.results"
 local weights = require "kernels.common.weights"
 
-local SHORTEST_SPLIT = 64 -- keys
+local KEY_HALF, VALUE_HALF = 1, 2 -- as the op's rules give them
+local DECODE_SIZES = { 64, 128, 256 }
+local PREFILL_SIZES = { { 64, 64 }, { 128, 128 }, { 256, 256 }, { 576, 512 } } -- of K and of V
+local LARGEST = PREFILL_SIZES[#PREFILL_SIZES]
+local DECODE_ROWS = 32 -- beyond these, decoding the cache again for each group of rows costs more than widening it
+local FEWEST_TILES = 2 -- in a split of prefill, whose record costs as much as a tile
 
----What one kernel is compiled for. It also takes smaller heads, which it pads, and any number of rows.
----@class lg.AttentionShape
----@field name string
----@field key_size integer
----@field value_size integer
----@field rows integer query rows in a workgroup
----@field keys integer in a tile
----@field threads integer
----@field resident integer workgroups on a compute unit
----@field narrow? boolean it is chosen only if one workgroup holds all rows
----@field unaligned? boolean it assumes no more alignment than the formats have
-
----@param target lg.Target
----@return lg.AttentionShape[] shapes in order of preference
-local function shapes_for(target)
-  local columns, depth = target.matrix.columns, target.matrix.depth
-  local shapes = {
-    { name = "d64", key_size = 64, rows = columns, keys = 64, threads = 4 * target.wave, resident = 3, narrow = true },
-    { name = "d128", key_size = 128, rows = columns, keys = 64, narrow = true },
-    { name = "d128_wide", key_size = 128, rows = 4 * columns, keys = 32 },
-    { name = "d256", key_size = 256, rows = columns, keys = 32, narrow = true },
-    { name = "d256_wide", key_size = 256, rows = 32, keys = 32 },
-    { name = "d576", key_size = 576, rows = 32, keys = 32, resident = 1 },
-    { name = "unaligned", key_size = 576, rows = columns, keys = depth, resident = 1, unaligned = true },
-  }
-  for _, shape in ipairs(shapes) do
-    shape.value_size = math.min(shape.key_size, 512)
-    shape.threads, shape.resident = shape.threads or 256, shape.resident or 2
-    if lay_out(target, shape) > target.max_shared then
-      shape.keys = shape.keys // 2
-    end
-  end
-  return shapes
-end
+---@class lg.Caches
+---@field keys lg.Cache
+---@field values lg.Cache
+---@field is_half lg.Expression
+---@field has_keys lg.Expression this plan is to read them
+---@field has_values lg.Expression
 
 ---@param plan lg.Plan
----@param keys lg.Cache
----@param values lg.Cache
-local function require_layouts(plan, keys, values)
-  for _, cache in ipairs { keys, values } do
-    local operand, unit = cache.operand, cache.decoder.unit_weights
-    weights.require_layout(plan, operand, cache.decoder.format)
-    plan:require((operand.ne0 % unit):eq(0),
-      ("the head size of %s is not a multiple of %d"):format(operand.buffer, unit))
+---@param caches lg.Caches
+local function require_layouts(plan, caches)
+  local t = plan.operands
+  for _, from in ipairs { caches.keys, caches.values } do
+    local operand = from.operand
+    weights.require_layout(plan, operand, from.decoder.format)
     plan:require(operand.nb1:le(1 << 24), ("the rows of %s are more than 16 MiB apart"):format(operand.buffer))
   end
-  plan:require(plan.src0.nb0:eq(4), "the rows of src0 are not contiguous")
-  plan:require(plan.dst.nb0:eq(4), "the result's rows are not contiguous")
-  plan:require(plan.src3.nb0:le(2), "the rows of the mask are not contiguous")
-  plan:require(plan.src1.ne1:le(1 << 30), "there are more than 2^30 keys")
-  -- These keep every division exact.
-  plan:require(plan.dst.ne1:le(4096), "there are more than 4096 heads")
-  plan:require((plan.dst.ne1 * plan.dst.ne2):le(1 << 18), "tokens times heads is more than 2^18")
+  plan:require(t.q.nb0:eq(4), "the rows of src0 are not contiguous")
+  plan:require(t.dst.nb0:eq(4), "the result's rows are not contiguous")
+  plan:require(t.mask.nb0:le(2), "the rows of the mask are not contiguous")
+  plan:require(t.keys.ne1:le(1 << 30), "there are more than 2^30 keys")
+  plan:require((t.dst.ne1 * t.dst.ne2):le(1 << 24), "tokens times heads is more than 2^24")
+  plan:require(t.q.ne0:le(LARGEST[1]) & t.dst.ne0:le(LARGEST[2]),
+    ("the head size is above %d for K or %d for V"):format(LARGEST[1], LARGEST[2]))
 end
 
----Two choices that run the same kernel: on splits of the keys, or on all of them straight into the result.
+---@param plan lg.Plan
+---@return lg.Expression condition Q is whole chunks, aligned for the widest loads
+local function has_regular_queries(plan)
+  local q = plan.operands.q
+  return weights.aligned(q, 16) & (q.ne0 % cache.CHUNK):eq(0)
+end
+
+---What the two halves of a pair can both see, and so agree on.
+---@param plan lg.Plan
+---@return lg.Expression condition
+local function suits_decode(plan)
+  local size, dst = DECODE_SIZES[#DECODE_SIZES], plan.dst
+  return Group.all_rows(plan):le(DECODE_ROWS) & plan.operands.q.ne0:le(size) & dst.ne0:le(size)
+    & has_regular_queries(plan) & results.is_regular(plan) & (dst.ne0 % cache.CHUNK):eq(0)
+end
+
+---@param plan lg.Plan
+---@param name string
+---@param shape lg.AttentionShape
+---@return lg.Choice
+local function open(plan, name, shape)
+  local choice = plan:choice(name)
+  choice:when(plan.operands.q.ne0:le(shape.key_size) & plan.dst.ne0:le(shape.value_size),
+    ("the head size is above %d for K or %d for V"):format(shape.key_size, shape.value_size))
+  return choice
+end
+
 ---@param plan lg.Plan
 ---@param shape lg.AttentionShape
----@param keys lg.Cache
----@param values lg.Cache
-local function add_choices(plan, shape, keys, values)
-  local q, dst = plan.src0, plan.dst
-  local rows = q.ne1 * (q.ne2 // plan.src1.ne2)
-  local function open(name)
-    local choice = plan:choice(name)
-    choice:when(q.ne0:le(shape.key_size) & dst.ne0:le(shape.value_size),
-      ("the head size is above %d for K or %d for V"):format(shape.key_size, shape.value_size))
-    if shape.narrow then
-      choice:when(rows:le(shape.rows), ("more than %d query rows share a KV head"):format(shape.rows))
-    end
-    if not shape.unaligned and (keys.gains_by_alignment or values.gains_by_alignment) then
-      choice:when(weights.aligned(keys.operand, keys.alignment) & weights.aligned(values.operand, values.alignment),
-        "K and V are not aligned for wide loads")
+---@param shortest integer keys in a split
+---@return lg.Expression splits as many as fill the GPU
+local function splits_for(plan, shape, shortest)
+  return (plan.compute_units * shape.resident // Group.count(plan, shape)):min(plan.operands.keys.ne1:ceildiv(shortest))
+    :max(1)
+end
+
+---Two choices that run the same kernel: on splits of the keys, or on all of them.
+---@param plan lg.Plan
+---@param caches lg.Caches
+---@param size integer
+local function add_decode(plan, caches, size)
+  local target, defaults = plan.target, plan.target.attention
+  local shape = { name = "d" .. size, key_size = size, value_size = size, rows = target.matrix.columns }
+  shape.threads = target.wave
+  if not decode.fit(target, shape, caches) then
+    return
+  end
+  local function open_decode(name)
+    local choice = open(plan, name, shape)
+    choice:when(suits_decode(plan), "the queries are too many for decode, or not aligned for wide loads")
+    choice:when(caches.keys:is_regular() & caches.values:is_regular(), "K and V are not aligned for wide loads")
+    if caches.keys.stored == "f16" and caches.values.stored then -- prefill has nothing to widen
+      choice:when(caches.is_half | Group.all_rows(plan):le(defaults.plain_rows), "the queries are too many for decode")
     end
     return choice
   end
 
-  local split = open(shape.name .. "_split")
-  shape.resident = split:knob("workgroups", shape.resident, { 1, 2, 3, 4 })
-  local unsplit = rows:ceildiv(shape.rows) * plan.src1.ne2 * q.ne3
-  local splits = (plan.compute_units * shape.resident // unsplit):min(plan.src1.ne1:ceildiv(SHORTEST_SPLIT))
-  split:when(splits:le(1):eq(0), "there is nothing to gain by splitting the keys")
-  local partials = merge.reserve(split, splits)
-  local launch = { shape = shape, keys = keys, values = values }
-  attend(split, launch, partials)
-  merge.dispatch(split, partials)
+  local split = open_decode(shape.name .. "_split")
+  shape.threads = split:knob("waves", defaults.waves, { 2, 4, 8, 16 }) * target.wave
+  shape.resident = split:knob("workgroups", defaults.workgroups, { 1, 2, 3, 4 })
+  shape.prefetched = target.prefetch and split:knob("prefetched", defaults.prefetched, { 0, 1, 2, 4 })
+  local shortest = split:knob("shortest", defaults.shortest, { 64, 128, 256, 512 })
+  local merged_kib = split:knob("merged_kib", defaults.merged_kib, { 0, 64, 192, 512 })
+  decode.fit(target, shape, caches)
+  local splits = splits_for(plan, shape, shortest)
+  split:when(splits:gt(1), "there is nothing to gain by splitting the keys")
+  decode.dispatch(split, shape, caches, splits, merged_kib * 1024)
+  decode.dispatch(open_decode(shape.name), shape, caches, plan.operands.keys.ne1:min(1))
+end
 
-  attend(open(shape.name), launch, {
-    splits = plan.src1.ne1:min(1), outputs = dst, totals = { buffer = "workspace" },
-    head_step = dst.nb1, token_step = dst.nb2, sequence_step = dst.nb3,
-  })
+---@param plan lg.Plan
+---@param caches lg.Caches
+---@param sizes integer[]
+local function add_prefill(plan, caches, sizes)
+  local shape = prefill.shape(plan.target, sizes[1], sizes[2], caches.values.stored or "bf16")
+  local splits, name = splits_for(plan, shape, FEWEST_TILES * shape.keys), "prefill" .. sizes[1]
+  local as_stored = { keys = caches.keys.stored == "f16", values = caches.values.stored ~= nil, queries = true }
+  local function open_regular(suffix)
+    local choice = open(plan, name .. suffix, shape)
+    choice:when(caches.is_half:eq(0) & has_regular_queries(plan) & results.is_regular(plan)
+      & caches.keys:is_regular() & caches.values:is_regular(), "an operand is not aligned for wide loads")
+    return choice
+  end
+
+  local split = open_regular "_split"
+  split:when(splits:gt(1), "there is nothing to gain by splitting the keys")
+  prefill.dispatch(split, shape, caches, as_stored, splits)
+  prefill.dispatch(open_regular "", shape, caches, as_stored)
+
+  local copied = open(plan, name .. "_copied", shape)
+  copied:when((caches.is_half & suits_decode(plan)):eq(0),
+    "K and V differ in format, and one is not aligned for wide loads or has no kernel for decode")
+  shape = prefill.shape(plan.target, sizes[1], sizes[2], "bf16")
+  prefill.dispatch(copied, shape, caches, {}, splits)
 end
 
 ---@param plan lg.Plan
 ---@return string? refusal
 return function(plan)
-  local keys, values = caches(plan.target, plan.src1, plan.format), caches(plan.target, plan.src2, plan.second)
-  if keys.decoder.unit_weights > 576 or values.decoder.unit_weights > 512 then
+  local target, t = plan.target, plan.operands
+  local caches = {
+    keys = cache.new(target, t.keys, plan.format), values = cache.new(target, t.values, plan.second),
+    is_half = plan.epilogue:ne(0), has_keys = plan.epilogue:ne(VALUE_HALF), has_values = plan.epilogue:ne(KEY_HALF),
+  }
+  if caches.keys.decoder.unit_weights > LARGEST[1] or caches.values.decoder.unit_weights > LARGEST[2] then
     return "a block is longer than any head"
   end
-  require_layouts(plan, keys, values)
-  for _, shape in ipairs(shapes_for(plan.target)) do
-    local holds_a_unit = keys.decoder.unit_weights <= shape.key_size and values.decoder.unit_weights <= shape.value_size
-    if holds_a_unit and (not shape.unaligned or keys.gains_by_alignment or values.gains_by_alignment) then
-      add_choices(plan, shape, keys, values)
+  require_layouts(plan, caches)
+  for kernel in ("d64 d128 d128_wide d256_wide d576 unaligned"):gmatch "%S+" do
+    plan:retire(kernel .. "_split.workgroups")
+  end
+  -- The largest kernel skips the panels that a head lacks. The smaller ones are a little quicker, which is worth their
+  -- time to build only for the usual cache.
+  local is_usual = caches.keys.stored == "f16" and caches.values.stored == "f16"
+  for i = is_usual and 1 or #DECODE_SIZES, #DECODE_SIZES do
+    add_decode(plan, caches, DECODE_SIZES[i])
+  end
+  for _, sizes in ipairs(PREFILL_SIZES) do
+    if caches.keys.decoder.unit_weights <= sizes[1] and caches.values.decoder.unit_weights <= sizes[2] then
+      add_prefill(plan, caches, sizes)
     end
   end
   return nil

@@ -7,12 +7,18 @@ local realign = {}
 ---@param decoder lg.Decoder
 ---@return boolean
 function realign.fits(decoder)
-  local fits = decoder.parts == 1 and decoder.unit_bytes % 4 == 2 and decoder.unit_bytes > 2
+  local fits = decoder.parts == 1 and not decoder.ragged and decoder.unit_bytes % 4 == 2 and decoder.unit_bytes > 2
     and decoder.format.alignment == 2 and decoder.format.header_bytes == 0
   for _, piece in ipairs(decoder.pieces) do
     fits = fits and k.constant(piece.variable) == 0 and piece.at % 2 + piece.bytes <= 4
   end
   return fits
+end
+
+---@param decoder lg.Decoder
+---@return integer count of what `fetch` gives
+function realign.words(decoder)
+  return decoder.unit_bytes // 4 + 2
 end
 
 ---@param decoder lg.Decoder

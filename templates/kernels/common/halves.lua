@@ -187,4 +187,39 @@ function halves.f16_from_run(target, run, factor)
   return halves.f16_from_floats(target, floats), bounds
 end
 
+local F32_EXPONENT, F32_AS_BF16 = 0x7f800000, -0x10000 -- masks
+---@param items lg.Value[] an odd one at the end is left out
+---@param pair fun(low: lg.Value, high: lg.Value): lg.Value
+---@return lg.List words
+local function in_pairs(items, pair)
+  return k.map(#items // 2, function(i)
+    return pair(items[2 * i + 1], items[2 * i + 2])
+  end)
+end
+
+---The nearest bf16s, also on a target whose conversion cuts. There it costs two instructions a value.
+---@param target lg.Target
+---@param floats lg.List
+---@return lg.List words
+function halves.rounded(target, floats)
+  if target.bf16_gain ~= 1 then
+    local power = (floats:as_int() & (F32_EXPONENT | 1 << 31)):as_f32()
+    floats = k.fma(power, 0x1p-8, floats) -- half of bf16's last place
+  end
+  return halves.from_floats(target, floats)
+end
+
+---Each float as the sum of two bf16s, which keeps 16 of its bits. The first is cut, and so never overflows.
+---@param target lg.Target
+---@param floats lg.List
+---@return lg.List high words
+---@return lg.List low words
+function halves.split(target, floats)
+  local bits = floats:as_int()
+  local high = in_pairs(bits, function(low, high)
+    return target.permute(low, high, k.join({ 2, 3, 6, 7 }, target.selector_bits))
+  end)
+  return high, halves.rounded(target, floats - (bits & F32_AS_BF16):as_f32())
+end
+
 return halves

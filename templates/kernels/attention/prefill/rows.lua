@@ -1,0 +1,106 @@
+-- What both walks do for their rows: bring Q in, weigh a tile under the mask, and store the results.
+local k = require "lanegen.kernel"
+local mask = require "kernels.attention.mask"
+local queries = require "kernels.attention.queries"
+local results = require "kernels.attention.results"
+local scores = require "kernels.attention.scores"
+local spoilt = require "kernels.attention.spoilt"
+
+local MOST_FLOATS = 80 -- of Q, in flight in a lane
+
+local rows = {}
+
+---@param group lg.AttentionGroup
+---@return lg.KeyCentre
+local function load_centre(group)
+  local a = group.a
+  local loaded = k.either(a.centre_step:ne(0), function()
+    local centre = a.centres + (k.long(group.sequence) * a.kv_heads + group.kv_head) * a.centre_step
+    return queries.load_chunks(group, centre) .. k.load(centre + a.key_size * 4, "float")
+  end, k.repeated(0.0, group.shape.key_size // queries.LANES) .. 1.0)
+  local power = table.remove(loaded)
+  return { floats = loaded, power = power }
+end
+
+---A barrier must follow. Rows past the last repeat it.
+---@param group lg.AttentionGroup
+---@param place fun(row: lg.Value, chunk: lg.Value): lg.Value where a chunk goes
+function rows.stage_queries(group, place)
+  local shape, centre = group.shape, load_centre(group)
+  local across = shape.threads // queries.LANES
+  local at_once = math.min(2, shape.rows // across, math.max(1, MOST_FLOATS // #centre.floats))
+  k.loop(0, shape.rows, across * at_once, function(first)
+    local loaded = {}
+    for i = 1, at_once do
+      loaded[i] = queries.load(group, first + group.thread // queries.LANES + (i - 1) * across)
+    end
+    for _, query in ipairs(loaded) do
+      queries.store(group, query, "f16", centre, function(chunk, words)
+        k.store_words(place(query.row, chunk), words, 16)
+      end)
+    end
+  end)
+end
+
+---A row's scores the long way: with the softcap, and with the mask of a mixed tile.
+---@param softmax lg.Softmax
+---@param tile lg.Tile
+---@param r integer
+---@param products lg.List
+---@return lg.List
+local function in_full(softmax, tile, r, products)
+  local group, layout = softmax.group, softmax.layout
+  local capped = softmax:capped(r, products * softmax.gains[r])
+  return k.either(tile.is_mixed, function()
+    local note = queries.note(group, layout.rows[r])
+    return scores.masked(capped, mask.load(group, layout, k.list { note.mask_row }, tile.first), note.slope)
+  end, capped)
+end
+
+---@param softmax lg.Softmax
+---@param tile lg.Tile
+---@param products lg.List[] for each of the lane's rows
+---@return lg.List[] weights
+---@return lg.List shrinks
+---@return lg.Value moved
+function rows.weigh(softmax, tile, products)
+  local held, gains = {}, k.variables(softmax.gains)
+  for r, row in ipairs(products) do
+    held[r] = k.variables(row)
+  end
+  k.when(tile.is_mixed | softmax.group.a.softcap:ne(0), function()
+    for r, row in ipairs(products) do
+      held[r]:set(in_full(softmax, tile, r, row))
+    end
+    gains:set(k.repeated(1.0, #products))
+  end)
+  for r, row in ipairs(held) do
+    held[r] = row:get()
+  end
+  return softmax:weigh(held, gains:get())
+end
+
+---Some neighbouring channels of a row's weighted sum of values.
+---@class lg.ResultPiece
+---@field channel lg.Value
+---@field sums lg.List
+
+---A barrier must lie between the last tile's staging and this.
+---@param softmax lg.Softmax
+---@param pieces lg.ResultPiece[][] for each of the lane's rows
+---@param leads lg.Value true in one lane of each row
+function rows.store_results(softmax, pieces, leads)
+  local group = softmax.group
+  for r, row in ipairs(softmax.layout.rows) do
+    local note, reference, sum = queries.note(group, row), softmax:totals(r)
+    reference = reference + k.select(group.a.softcap:eq(0) & sum:ne(0), note.offset, 0.0)
+    k.when(row:lt(group.rows), function()
+      local store = results.open(group, note, reference, spoilt.heed(group, row, sum), leads)
+      for _, piece in ipairs(pieces[r]) do
+        store(piece.channel, piece.sums)
+      end
+    end)
+  end
+end
+
+return rows

@@ -1,0 +1,74 @@
+-- The rows of one head of K or V, as 16-bit floats in global memory, and which of a tile's chunks each thread brings.
+-- Eight neighbouring lanes take a panel of one key, which is a whole line of the caches.
+local cache = require "kernels.attention.cache"
+local k = require "lanegen.kernel"
+
+local CHUNK, LANES = cache.CHUNK, 8
+local PANEL = CHUNK * LANES
+
+---@class lg.Stream
+---@field group lg.AttentionGroup
+---@field name "k"|"v"
+---@field size lg.Value
+---@field padded_size integer
+local Stream = {}
+Stream.__index = Stream
+
+---@param group lg.AttentionGroup
+---@return lg.Stream keys
+---@return lg.Stream values
+function Stream.open(group)
+  local a, shape = group.a, group.shape
+  return setmetatable({ group = group, name = "k", size = a.key_size, padded_size = shape.key_size }, Stream),
+    setmetatable({ group = group, name = "v", size = a.value_size, padded_size = shape.value_size }, Stream)
+end
+
+---@param lines integer keys in a tile, or pairs of them
+---@return integer turns that a thread needs
+function Stream:turns(lines)
+  return k.ceildiv(lines * self.padded_size // CHUNK, self.group.shape.threads)
+end
+
+---A thread's chunk in one turn.
+---@class lg.ChunkShare
+---@field line lg.Value in its first turn
+---@field further lg.Operand lines in this turn
+---@field chunk lg.Value
+---@field exists lg.Value
+
+---@param thread lg.Value
+---@param lines integer
+---@param turn lg.Operand
+---@return lg.ChunkShare
+function Stream:share(thread, lines, turn)
+  local across, octet = self.group.shape.threads // LANES, thread // LANES
+  local line, further, panel = octet % lines, 0, turn * (across // lines) + octet // lines
+  if lines > across then
+    line, further, panel = octet, turn % (lines // across) * across, k.value(turn // (lines // across))
+  end
+  return {
+    line = line, further = further, chunk = panel * LANES + thread % LANES,
+    exists = panel:lt(self.padded_size // PANEL),
+  }
+end
+
+---Keys past the last repeat it, and so do chunks past the head's end.
+---@param first lg.Value a tile's first key
+---@return fun(key: lg.Value, further: lg.Operand, chunk: lg.Value): lg.Value address in key `key + further`
+function Stream:tile(first)
+  local start, offset = self.group:tile(self.name, first)
+  return function(key, further, chunk)
+    return start + self.group.target.pin(offset(key, further, (chunk * 16):min(2 * self.size - 1 & -16)))
+  end
+end
+
+---Asks a cache for a tile, a line to a lane.
+---@param first lg.Value
+function Stream:prefetch(first)
+  local group, panels = self.group, self.padded_size // PANEL
+  k.loop(group.thread, group.shape.keys * panels, group.shape.threads, function(index)
+    group.target.prefetch(self:tile(first)(index // panels, 0, index % panels * LANES))
+  end)
+end
+
+return Stream

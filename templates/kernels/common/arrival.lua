@@ -1,0 +1,28 @@
+-- Lets the last of several workgroups finish what they all contributed to, so that it needs no launch of its own. None
+-- waits for another. The counters are the runtime's: each is zero before a launch, and is left so.
+local k = require "lanegen.kernel"
+
+local arrival = { COUNTERS = { buffer = "counters" } }
+
+---Every thread of the workgroup calls it, after the stores that the last one is to see.
+---@param target lg.Target
+---@param counter lg.Value one of `plan.counters` ints in `arrival.COUNTERS`
+---@param count lg.Value of the workgroups that share it
+---@param flag lg.Value an int of workgroup memory
+---@param body fun() runs in all threads of the last workgroup
+function arrival.when_last(target, counter, count, flag, body)
+  target.barrier()
+  k.when(target.thread():eq(0), function()
+    k.fence(false, target.device_scope)
+    local before = k.atomic_add(counter, 1, target.device_scope)
+    k.store(flag, before)
+    k.when(before:eq(count - 1), function()
+      k.fence(true, target.device_scope)
+      k.atomic_add(counter, -count, target.device_scope)
+    end)
+  end)
+  target.barrier()
+  k.when(target.uniform(k.load(flag, "int")):eq(count - 1), body)
+end
+
+return arrival

@@ -1,2 +1,0 @@
--- flash_attn_ext.
-return require "kernels.attention.choices"
