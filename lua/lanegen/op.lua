@@ -14,7 +14,7 @@ local keys = {
     ggml = false, ignores = false, params = false, rules = false, tests = false, bench = false,
     family = false, formats = false, base = false, kernels = false,
     element = false, row = false, scan = false, sort = false,
-    skeleton = false, over = false, cases = false, moves = false, early = false,
+    skeleton = false, over = false, cases = false, moves = false,
     commutes = false, stands_for = false,
   },
   input = {
@@ -68,7 +68,6 @@ local keys = {
 ---@field formula any
 ---@field over? fun(t: table<string, lg.PlanOperand>): any[]
 ---@field cases? fun(t: table<string, lg.PlanOperand>, p: table<string, lg.Expression>): table[]
----@field early? fun(at: any[], t: table<string, lg.Tensor>) prefetches, before the inputs are awaited
 ---@field moves? boolean it computes nothing, so numbers that keep their type keep their bits
 ---@field commutes? boolean its two inputs may change places
 ---@field stands_for? fun(pattern: fun(spec: table), op: table, t: table, p: table) see docs/fusion.md

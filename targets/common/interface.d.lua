@@ -45,6 +45,7 @@
 ---@field afresh fun(x: lg.Value): lg.Value the same, and what is computed from it is not moved out of a loop
 ---@field pin_uniform fun(pointer: lg.Value): lg.Value the same for a pointer that is the same in every lane
 ---@field settle fun(x: lg.Value): lg.Value makes a float be computed here, and not sunk to its first use
+---@field hold? fun(x: lg.Value): lg.Value the same for an int, a float or a global pointer, where it costs no wait
 ---@field schedule_barrier fun() no instruction is moved across it
 ---@field exchange fun(x: lg.Value, distance: integer): lg.Value from lane `lane ~ distance`, a power of two
 ---@field permute fun(low: lg.Operand, high: lg.Operand, selectors: lg.Operand): lg.Value picks four of eight bytes

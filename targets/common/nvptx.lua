@@ -17,6 +17,11 @@ local vote = k.effect("llvm.nvvm.vote.any.sync", "i1(i32,i1)")
 local converge = k.effect("bar.warp.sync -1;", "void()", "~{memory}")
 local transpose = k.effect("movmatrix.sync.aligned.m8n8.trans.b16 $0, $1;", "i32(i32)", "=r,r")
 local load_transposed = k.effect("llvm.nvvm.ldmatrix.sync.aligned.m8n8.x4.trans.b16.p3", "s4i32(p3)")
+-- These leave nothing in the PTX but a move.
+local hold = {
+  int = k.effect("", "i32(i32)", "=r,0"), float = k.effect("", "f32(f32)", "=f,0"),
+  global = k.effect("", "p1(p1)", "=l,0"),
+}
 local mma = {
   bf16 = k.effect("llvm.nvvm.mma.m16n8k16.row.col.bf16", "s4f32(i32,i32,i32,i32,i32,i32,f32,f32,f32,f32)"),
   f16 = k.effect("llvm.nvvm.mma.m16n8k16.row.col.f32.f32",
@@ -77,6 +82,10 @@ return function(prefill)
       ["nvvm.minctasm"] = ("%d"):format(whole),
       ["nvvm.maxnreg"] = fraction > 0 and ("%d"):format(REGISTERS // (threads * workgroups) // 8 * 8) or nil,
     }
+  end
+
+  function target.hold(x)
+    return hold[k.type(x)](x)
   end
 
   function target.barrier()

@@ -91,6 +91,34 @@ local function in_pairs(t)
   return words
 end
 
+---A thread turns a square of four by four, which it reads and writes in runs. Here x is seen as it lies in memory.
+---@param at any[]
+---@param t table<string, lg.Tensor>
+local function by_squares(_, at, t)
+  local rows, lines = lg.map(4, function(i)
+    return 4 * at[2] + i
+  end), {}
+  for i, column in ipairs(at[1]) do
+    lines[i] = t.x:get { rows, column, at[3], at[4] }
+  end
+  for i, row in ipairs(rows) do
+    t.dst:put({ at[1], row, at[3], at[4] }, lg.map(#lines, function(j)
+      return lines[j + 1][i]
+    end))
+  end
+end
+
+---@param t table<string, lg.PlanOperand>
+---@param when lg.Expression
+---@return table case
+local function transposing(t, when)
+  local x = lg.view(t.x, { ne0 = t.x.ne1, ne1 = t.x.ne0, nb0 = t.x.nb1, nb1 = t.x.nb0 })
+  return {
+    name = "transposing", when = when, across = when, only_wide = true, formula = by_squares,
+    operands = { x = x, dst = t.dst }, over = { t.dst.ne0, t.dst.ne1 // 4, t.dst.ne2, t.dst.ne3 },
+  }
+end
+
 ---Where both have gaps and their shapes differ, each element is found by its number.
 ---@param at any[]
 ---@param t table<string, lg.Tensor>
@@ -109,13 +137,14 @@ end
 local function cases(t)
   local possible, operands = in_one_shape(t.x, t.dst)
   local alike = { name = "alike", when = possible, operands = operands }
-  if not (t.x.format or t.dst.format) then
-    operands = reordered(operands, operands.dst, 1)
-    alike.operands = in_pairs(reordered(operands, operands.x, 2))
-    alike.across = alike.operands.x.nb1:eq(t.x.block_bytes)
-  end
   local reshaped = { name = "reshaped", when = count(t.x.ne):lt(1 << 31), formula = by_number }
-  return { alike, not t.x.format and reshaped or nil }
+  if t.x.format or t.dst.format then
+    return { alike, t.dst.format and reshaped or nil }
+  end
+  operands = reordered(operands, operands.dst, 1)
+  operands = reordered(operands, operands.x, 2)
+  alike.operands, alike.across = in_pairs(operands), operands.x.nb1:eq(t.x.block_bytes)
+  return { transposing(operands, possible & alike.across), alike, reshaped }
 end
 
 ---@param spec table

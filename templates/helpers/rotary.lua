@@ -41,12 +41,10 @@ end
 
 ---With sections, each pair takes one of its token's four positions.
 ---@param pair lg.List
----@param token lg.Value
 ---@param p table<string, lg.Value>
----@param t table<string, lg.Tensor>
----@return lg.List positions
+---@return lg.List sections
 ---@return lg.List steps how far each is down the frequencies
-local function by_section(pair, token, p, t)
+local function by_section(pair, p)
   local sizes = { p.section0, p.section1, p.section2, p.section3 }
   local sector = pair % (sizes[1] + sizes[2] + sizes[3] + sizes[4])
   local section, step, start = 0 * pair, sector, 0 ---@type any, any, any
@@ -59,7 +57,7 @@ local function by_section(pair, token, p, t)
   local turn = sector % 3
   local size = lg.select(turn:eq(0), sizes[1], lg.select(turn:eq(1), sizes[2], sizes[3]))
   section = lg.select(p.mode:eq(INTERLEAVED), lg.select(sector:lt(3 * size), turn, 3), section)
-  return t.positions:get { token + section * (t.positions.ne[1] // 4) }, lg.select(p.mode:eq(VISION), step, pair)
+  return section, lg.select(p.mode:eq(VISION), step, pair)
 end
 
 ---YaRN leaves the pairs that turn often within the original context as they were, and slows the others down.
@@ -85,36 +83,45 @@ local function turning_pairs(p)
   return lg.select(p.mode:eq(VISION), p.n_dims, p.n_dims // 2)
 end
 
+---@class lg.Rates what a rotation needs that is in no tensor
+---@field pair lg.List
+---@field turns lg.List whether each does
+---@field section lg.List
+---@field frequency lg.List
+---@field magnitude lg.Value
+
 ---@param pair lg.List the pairs' numbers
----@param token lg.Value
 ---@param p table<string, lg.Value>
----@param t table<string, lg.Tensor>
----@return fun(x: lg.List, y: lg.List): lg.List, lg.List turn takes the first of each pair, and the second
-function rotary.turn(pair, token, p, t)
-  ---@param value lg.Value
-  ---@return lg.List
-  local function for_each_pair(value)
-    return lg.map(#pair, function()
-      return value
-    end)
-  end
-  local turns = pair:lt(turning_pairs(p))
-  local factors = t.factors:get({ pair }, turns)
-  local position, step = lg.where((p.mode & SECTIONS):ne(0), function()
-    return by_section(pair, token, p, t)
-  end, for_each_pair(t.positions:get { token }), pair)
+---@return lg.Rates
+function rotary.rates(pair, p)
+  local section, step = lg.where((p.mode & SECTIONS):ne(0), function()
+    return by_section(pair, p)
+  end, 0 * pair, pair)
   local scale, magnitude = lg.where(p.ext_factor:ne(0), function()
     return yarn(pair, p)
-  end, for_each_pair(p.freq_scale), p.attn_factor)
+  end, lg.map(#pair, function()
+    return p.freq_scale
+  end), p.attn_factor)
   -- The first frequency is exactly 1: a position of a million would magnify any error in it.
   local frequency = lg.select(step:eq(0), 1.0, lg.exp2(step * (-2 * lg.log2(p.freq_base) / p.n_dims)))
-  frequency = lg.where(t.factors:present(), function()
-    return frequency / factors
-  end, frequency)
-  local cos, sin = lg.cos_sin(position:float(), frequency * scale)
-  cos, sin = cos * magnitude, sin * magnitude
+  return {
+    pair = pair, turns = pair:lt(turning_pairs(p)), section = section, frequency = lg.hold(frequency * scale),
+    magnitude = magnitude,
+  }
+end
+
+---@param rates lg.Rates
+---@param token lg.Value
+---@param t table<string, lg.Tensor>
+---@return fun(x: lg.List, y: lg.List): lg.List, lg.List turn takes the first of each pair, and the second
+function rotary.turn(rates, token, t)
+  local position = t.positions:get { token + rates.section * (t.positions.ne[1] // 4) }
+  local cos, sin = lg.cos_sin(position:float(), lg.where(t.factors:present(), function()
+    return rates.frequency / t.factors:get({ rates.pair }, rates.turns)
+  end, rates.frequency))
+  cos, sin = cos * rates.magnitude, sin * rates.magnitude
   return function(x, y)
-    return lg.select(turns, lg.fma(x, cos, -y * sin), x), lg.select(turns, lg.fma(x, sin, y * cos), y)
+    return lg.select(rates.turns, lg.fma(x, cos, -y * sin), x), lg.select(rates.turns, lg.fma(x, sin, y * cos), y)
   end
 end
 

@@ -7,7 +7,8 @@ return function(norm, kind)
   return lg.op {
     name = norm.name .. "_mul", kind = kind, max_nmse = norm.max_nmse,
     inputs = {
-      { "x", "f32" }, { "weights", "f32", indexed = true }, { "added", "f32", indexed = true, optional = true },
+      { "x", "f32", indexed = true }, { "weights", "f32", indexed = true },
+      { "added", "f32", indexed = true, optional = true },
     },
     params = { { "eps", "f32" } },
     result = { like = "x", may_be = "x" },
@@ -17,11 +18,13 @@ return function(norm, kind)
         rule.broadcast(operand, t.x.ne)
       end
     end,
-    early = function(at, t)
-      t.weights:prefetch(t.weights:wrap_rows(at))
-    end,
-    row = function(x, p, at, t)
-      local weights, added = t.weights:get(t.weights:wrap_rows(at)), t.added:get(t.added:wrap_rows(at))
+    row = function(p, at, t)
+      t.weights:prefetch(t.weights:wrap_rows(at)) -- they were last read a whole step ago
+      t.x:locate(at)
+      t.dst:locate(at)
+      t.weights:locate(t.weights:wrap_rows(at))
+      local x, weights = t.x:get(at), t.weights:get(t.weights:wrap_rows(at))
+      local added = t.added:get(t.added:wrap_rows(at))
       return norm.formula(x, p) * weights + added
     end,
     stands_for = function(pattern, op, t)

@@ -6,7 +6,7 @@ end
 params[9] = { "circular", "i32" }
 
 return lg.op {
-  name = "pad", kind = 21, ggml = "PAD", max_nmse = 0,
+  name = "pad", kind = 21, ggml = "PAD", max_nmse = 0, moves = true,
   inputs = { { "x", "f32", indexed = true } }, params = params,
   result = {
     like = "x",

@@ -22,14 +22,22 @@ local function formula(pairing)
   return function(p, at, t)
     local length, token, is_query, head = t.q.ne[1], at[3], role(at, t)
     local columns = pairing.columns(at[1], length, p)
-    local query, in_token = { columns, at[2], token }, columns + head * length
-    local x = lg.select(is_query, t.q:get(query, is_query), t.k:get({ columns, head, token }, ~is_query))
+    local query, key, in_token = { columns, at[2], token }, { columns, head, token }, columns + head * length
+    -- Every token waits for this kernel, so all that it can do before its inputs are there comes first.
+    t.q_weights:prefetch { columns }
+    t.k_weights:prefetch { columns }
+    for name, index in pairs { q = query, dst = query, k = key, v = { 0, token } } do
+      t[name]:locate(index)
+    end
+    local rates = rotary.rates(at[1], p)
+
+    local query_head, key_head = t.q:get(query, is_query), t.k:get(key, ~is_query)
     local value = t.v:get({ in_token, token }, ~is_query)
     local key_row, value_row = t.key_rows:get { token }, t.value_rows:get { token }
-    local weights = lg.select(is_query, t.q_weights:get { columns }, t.k_weights:get { columns })
-    local turn = rotary.turn(at[1], token, p, t)
+    local query_weights, key_weights = t.q_weights:get { columns }, t.k_weights:get { columns }
+    local turn, x = rotary.turn(rates, token, t), lg.select(is_query, query_head, key_head)
     x = lg.where(t.q_weights:present(), function()
-      return rms_norm.formula(x, p) * weights
+      return rms_norm.formula(x, p) * lg.select(is_query, query_weights, key_weights)
     end, x)
     x = pairing.join(turn(pairing.split(x)))
     t.dst:put(query, x, is_query)
@@ -70,10 +78,6 @@ return lg.op {
     return rotary.cases(p, formula)
   end,
   skeleton = "head",
-  early = function(at, t)
-    t.q_weights:prefetch { 2 * at[1] }
-    t.k_weights:prefetch { 2 * at[1] }
-  end,
   stands_for = function(pattern, op, t)
     for _, normalized in ipairs { true, false } do
       for _, factors in ipairs { t.factors, false } do

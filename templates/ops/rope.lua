@@ -18,8 +18,9 @@ return lg.op {
     return rotary.cases(p, function(pairing)
       return function(params, at, t)
         local index = { pairing.columns(at[1], t.x.ne[1], params), at[2], at[3], at[4] }
+        local rates = rotary.rates(at[1], params)
         local x, y = pairing.split(t.x:get(index))
-        t.dst:put(index, pairing.join(rotary.turn(at[1], at[3], params, t)(x, y)))
+        t.dst:put(index, pairing.join(rotary.turn(rates, at[3], t)(x, y)))
       end
     end)
   end,

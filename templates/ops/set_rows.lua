@@ -1,6 +1,6 @@
 -- Writes each row of x to the row of the result that its id names, converting it. An id out of range writes nothing.
 return lg.op {
-  name = "set_rows", kind = 18, ggml = "SET_ROWS", max_nmse = 0, formats = "encode",
+  name = "set_rows", kind = 18, ggml = "SET_ROWS", max_nmse = 0, moves = true, formats = "encode",
   inputs = { { "x", "f32 f16" }, { "ids", "i64 i32", indexed = true } },
   result = {
     types = "f16 f32 bf16 format", partial = true,

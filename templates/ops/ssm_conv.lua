@@ -1,26 +1,25 @@
 -- A short convolution over time, with its own taps for each channel. x is [taps - 1 + tokens, channels, sequences].
 local USUAL_TAPS = 4
 
----@param tap any
----@param at any[]
----@param t table<string, lg.Tensor>
----@return lg.List value
----@return lg.List weight
-local function fetch(tap, at, t)
-  return t.x:get { at[2] + tap, at[1], at[3] }, t.taps:get { tap, at[1] }
-end
-
----With the count of taps known, all the loads are in flight together.
----@param at any[]
----@param t table<string, lg.Tensor>
----@return lg.List
-local function unrolled(_, at, t)
-  local sum = 0.0 ---@type any
-  for tap = 0, USUAL_TAPS - 1 do
-    local value, weight = fetch(tap, at, t)
-    sum = lg.fma(value, weight, sum)
+---With four taps, each channel's are one run; and so are its values, if there is one token.
+---@param one_token boolean
+---@return function
+local function in_runs(one_token)
+  return function(_, at, t)
+    local taps = lg.map(USUAL_TAPS, function(tap)
+      return tap
+    end)
+    return lg.map(#at[1], function(i)
+      local channel, sum = at[1][i + 1], 0.0
+      local values = one_token and t.x:get { taps, channel, at[3] } or lg.map(USUAL_TAPS, function(tap)
+        return t.x:get { at[2] + tap, channel, at[3] }
+      end)
+      for tap, weight in ipairs(t.taps:get { taps, channel }) do
+        sum = lg.fma(values[tap], weight, sum)
+      end
+      return sum
+    end)
   end
-  return sum
 end
 
 return lg.op {
@@ -37,17 +36,22 @@ return lg.op {
     rule.shape(t.taps, { t.taps.ne0, t.x.ne1 })
   end,
   cases = function(t)
-    local across = t.x.nb0:eq(4)
-    local usual = { name = "four_taps", when = t.taps.ne0:eq(USUAL_TAPS), formula = unrolled, across = across }
-    return { usual, { across = across } }
+    local across, usual = t.x.nb0:eq(4), t.taps.ne0:eq(USUAL_TAPS)
+    return {
+      { name = "one_token", when = usual & t.dst.ne1:eq(1), only_wide = true, formula = in_runs(true) },
+      { name = "four_taps", when = usual, across = across, only_wide = true, formula = in_runs(false) },
+      { across = across },
+    }
   end,
   element = function(_, at, t)
     return lg.scan(0.0 * at[1], t.taps.ne[1], function(tap)
-      return fetch(tap, at, t)
+      return t.x:get { at[2] + tap, at[1], at[3] }, t.taps:get { tap, at[1] }
     end, function(sum, _, value, weight)
       return lg.fma(value, weight, sum)
     end)
   end,
-  tests = { "x=4x24x2 taps=4x24", "x=23x12 taps=4x12", "x=20x7x2 taps=3x7", "x=12x8 taps=9x8" },
+  tests = {
+    "x=4x24x2 taps=4x24", "x=23x12 taps=4x12", "x=20x7x2 taps=3x7", "x=12x8 taps=9x8", "x=6x8 taps=4x8",
+  },
   bench = "x=tokens+3xk taps=4xk",
 }

@@ -10,30 +10,30 @@ local variables = require "lanegen.plan.variables"
 
 local language = {}
 
----What a skeleton that works by row lends to the formula that it is tracing.
+local PREFETCHED_STEPS = 8 -- of a scan, which together take about as long as a read from memory
+
+---What a skeleton that works by row adds to its frame.
 ---@class lg.Row
 ---@field reduce fun(values: lg.List, how: lg.Reduction, factors?: lg.List): lg.Value
 ---@field rank? fun(values: lg.List): lg.List
 ---@field count fun(values: lg.List): lg.Value of the values in the whole row
 
----@type lg.Row?
-local current_row
+---The kernel whose formula is being traced.
+---@type lg.Frame
+local frame
 
----@param row lg.Row
----@param formula function
----@param ... any its arguments
+---@param traced lg.Frame
+---@param ... any the formula's arguments
 ---@return any
-function language.with_row(row, formula, ...)
-  current_row = row
-  local result = formula(...)
-  current_row = nil
-  return result
+function language.trace(traced, ...)
+  frame = traced
+  return traced.formula(...)
 end
 
 ---@return lg.Row
 local function row()
-  check.that(current_row, "only a `row` or a `scan` formula can reduce a row")
-  return current_row --[[@as lg.Row]]
+  check.that(frame and frame.row, "only a `row` or a `scan` formula can reduce a row")
+  return frame.row
 end
 
 local lg = { op = op.new, choose = expression.select, view = variables.view }
@@ -60,7 +60,8 @@ end
 ---@param values lg.List
 ---@return lg.Value
 function lg.mean(values)
-  return lg.sum(values) / row().count(values)
+  local share = 1 / row().count(values) -- this need not wait for the sum
+  return lg.sum(values) * share
 end
 
 ---Each value's place in the row's ascending order. Of equal values the earlier comes first, and NaN comes last.
@@ -118,10 +119,18 @@ end
 ---@return any ...
 function lg.where(condition, change, ...)
   local results = keep { ... }
+  local has_awaited = frame.has_awaited
   k.when(condition, function()
     results.set(change())
   end)
+  frame.has_awaited = has_awaited
   return results.get()
+end
+
+---@param values any
+---@return any values computed here, and not where they are first used
+function lg.hold(values)
+  return frame:hold(values)
 end
 
 ---Takes a state through `count` steps. What `fetch` gives for a step is read during the one before it.
@@ -131,12 +140,22 @@ end
 ---@param step fun(state: any, index: lg.Value, ...): any
 ---@return any state
 function lg.scan(initial, count, fetch, step)
-  local state, ahead = keep { initial }, keep { fetch(k.value(0)) }
-  k.loop(0, count, 1, function(index)
-    local fetched = { ahead.get() }
-    local following = { fetch((index + 1):min(count - 1)) }
-    state.set(step(state.get(), index, table.unpack(fetched)))
-    ahead.set(table.unpack(following))
+  ---@param index lg.Value
+  ---@return ...
+  local function fetch_within(index)
+    frame:prefetch(fetch, (index + PREFETCHED_STEPS):min(count - 1))
+    return fetch(index:min(count - 1))
+  end
+  frame:await_inputs()
+  -- Two steps a turn, so that what is fetched is never copied between registers.
+  local state, even = keep { initial }, keep { fetch(k.value(0)) }
+  k.loop(0, count, 2, function(index)
+    local odd = { fetch_within(index + 1) }
+    state.set(step(state.get(), index, even.get()))
+    k.when((index + 1):lt(count), function()
+      even.set(fetch_within(index + 2))
+      state.set(step(state.get(), index + 1, table.unpack(odd)))
+    end)
   end)
   return state.get()
 end

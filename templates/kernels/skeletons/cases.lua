@@ -21,10 +21,12 @@ local cases = {}
 ---@field formula function
 ---@field multiples any[] a wide kernel needs these to be multiples of four
 ---@field across? lg.Expression the inputs' neighbours lie along dimension 1
+---@field only_wide? boolean its formula pays only where it can move runs
 ---@field variant string is the same for cases with one formula, which share their kernels
 
 local keys = {
   name = false, when = false, operands = false, over = false, formula = false, multiples = false, across = false,
+  only_wide = false,
 }
 
 ---@class lg.SkeletonKernel
@@ -32,7 +34,6 @@ local keys = {
 ---@field threads integer
 ---@field shared? integer
 ---@field wide? boolean a thread's columns come in runs
----@field reads_singly? boolean only when it writes
 ---@field usual_types? boolean each operand has the first of its types
 ---@field body fun(frame: lg.Frame)
 
@@ -112,7 +113,7 @@ function cases.of(plan, default_over, in_format)
     all[i] = {
       name = name, when = stated.when, operands = operands, formula = formula, variant = variants[formula],
       over = stated.over or op.over and op.over(operands) or operands[default_over].ne,
-      multiples = stated.multiples or {}, across = stated.across,
+      multiples = stated.multiples or {}, across = stated.across, only_wide = stated.only_wide,
     }
   end
   return all

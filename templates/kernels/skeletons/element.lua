@@ -14,10 +14,12 @@ local weights = require "kernels.common.weights"
 local RUN = numbers.RUN
 local THREADS, BLOCK_THREADS = 256, 64
 local TILE_ROWS = 32
+local MANY = 1 << 18 -- elements, which keep every compute unit busy
 local LONGEST_BLOCK = 128 -- weights; a thread holds them all in its registers
 
 ---@class lg.ElementKernel: lg.SkeletonKernel
 ---@field columns integer of a thread
+---@field blocks? boolean they are one block of a format
 ---@field tile? integer threads side by side in a tile's row
 
 ---@param frame lg.Frame
@@ -29,15 +31,16 @@ local function body(frame)
   local share, row = at[1] * width + thread % width, at[2] * height + thread // width % height
   local live = at[4]:lt(a.ne3) & (not kernel.tile or share:lt(a.shares) & row:lt(a.ne1))
   at[1], at[2] = k.map(kernel.columns, function(i)
-    if kernel.wide or kernel.columns > RUN then
+    if kernel.blocks then
       return share * kernel.columns + i
+    elseif kernel.wide then
+      return (share + i // RUN * a.shares) * RUN + i % RUN
     end
     local column = share + i * a.shares
     return i == 0 and share or k.select(column:lt(a.ne0), column, share) -- past the end, it does its first again
   end), row
   target.release_next()
   k.when(live, function()
-    target.await_inputs()
     local values = frame:evaluate(at)
     if values ~= nil then
       frame.tensors.dst:put(at, values)
@@ -78,16 +81,28 @@ end
 ---@param plan lg.Plan
 local function plan_plain(plan)
   for _, case in ipairs(cases.of(plan, "dst")) do
+    local length = expression.of(case.over[1])
     if case.across ~= nil then
       local across = case.across & expression.of(case.over[2]):ge(TILE_ROWS // 2)
-      offer(plan, case, { name = "wide_tiles", wide = true, reads_singly = true, usual_types = true, tile = 4 }, across)
-      offer(plan, case, { name = "tiles", tile = 8 }, across)
+      offer(plan, case, { name = "wide_tiles", wide = true, tile = 8 }, across)
+      if not case.only_wide then
+        offer(plan, case, { name = "tiles", tile = 8 }, across)
+      end
     end
-    offer(plan, case, { name = "wide", wide = true, usual_types = true })
-    if has_several_types(plan.op) then
+    -- With nothing to compute, the indices would be most of the work, so a long row has two runs a thread.
+    if plan.op.moves and case.formula == plan.op.formula then
+      offer(plan, case, { name = "wide_twice", wide = true, usual_types = true, columns = 2 * RUN },
+        (length % (2 * RUN)):eq(0) & (length * (case.over[2] or 1) * (case.over[3] or 1)):ge(MANY))
+    end
+    if not case.only_wide then
+      offer(plan, case, { name = "wide", wide = true, usual_types = true })
+    end
+    if case.only_wide or has_several_types(plan.op) then
       offer(plan, case, { name = "wide_any", wide = true })
     end
-    offer(plan, case, { name = "spread" })
+    if not case.only_wide then
+      offer(plan, case, { name = "spread" })
+    end
   end
 end
 
@@ -106,10 +121,12 @@ local function plan_blocks(plan)
     local fits = operand.type:eq(format.ggml_type) & other.type:ne(format.ggml_type)
       & weights.aligned(operand, format.alignment)
     for _, case in ipairs(cases.of(plan, "dst", name)) do
-      local columns = format.block_weights
-      offer(plan, case, { name = "wide", threads = BLOCK_THREADS, columns = columns, wide = true, usual_types = true },
-        fits)
-      offer(plan, case, { name = "any", threads = BLOCK_THREADS, columns = columns }, fits)
+      for _, wide in ipairs { true, false } do
+        offer(plan, case, {
+          name = wide and "wide" or "any", wide = wide, usual_types = wide,
+          threads = BLOCK_THREADS, columns = format.block_weights, blocks = true,
+        }, fits)
+      end
     end
   end
 end

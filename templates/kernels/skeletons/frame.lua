@@ -1,5 +1,7 @@
 -- What a skeleton's kernel knows while it is traced: its arguments, its tensors, and the op's parameters.
 local k = require "lanegen.kernel"
+local language = require "lanegen.op.language"
+local list = require "lanegen.format.list"
 local new_tensor = require "kernels.skeletons.tensor"
 
 ---@class lg.Frame
@@ -13,6 +15,9 @@ local new_tensor = require "kernels.skeletons.tensor"
 ---@field runs table<string, boolean> the tensors of which four neighbours were moved at once
 ---@field owned any for each of the thread's columns, whether it is the thread's to write
 ---@field leads any whether the thread writes what its row has only one of
+---@field row? lg.Row
+---@field has_awaited? boolean
+---@field is_prefetching? boolean reads only prefetch
 ---@field is_muted? boolean this pass over a row writes nothing
 local Frame = {}
 Frame.__index = Frame
@@ -41,19 +46,50 @@ function Frame:digits(number, ...)
   return digits
 end
 
+---Comes before the first access, and no sooner: the indices are worked out while the kernel ahead ends.
+function Frame:await_inputs()
+  if not self.has_awaited then
+    self.target.await_inputs()
+  end
+  self.has_awaited = true
+end
+
+---Keeps the compiler from moving the work that gives these values down to their first use.
+---@param values any
+---@return any
+function Frame:hold(values)
+  return self.target.hold and list.each(self.target.hold, values) or values
+end
+
+---@param reads function what it reads is only brought into a cache
+---@param ... any its arguments
+function Frame:prefetch(reads, ...)
+  if self.target.prefetch then
+    self.is_prefetching = true
+    reads(...)
+    self.is_prefetching = false
+  end
+end
+
 ---Runs the formula: its arguments are the inputs' values at `at`, the parameters, `at`, and the tensors.
 ---@param at any[]
 ---@return any
 function Frame:evaluate(at)
-  local arguments = {}
+  local arguments, reads = {}, {}
   for _, input in ipairs(self.op.inputs) do
-    local tensor = self.tensors[input.name]
     if not (input.indexed or input.written) then
-      table.insert(arguments, tensor:get(input.repeats and tensor:wrap(at) or at))
+      local tensor = self.tensors[input.name]
+      table.insert(reads, { tensor = tensor, index = input.repeats and tensor:wrap(at) or at })
     end
   end
+  for _, read in ipairs(self.has_awaited and {} or reads) do
+    read.tensor:locate(read.index)
+  end
+  for i, read in ipairs(reads) do
+    arguments[i] = read.tensor:get(read.index)
+  end
   table.move({ self.params, at, self.tensors }, 1, 3, #arguments + 1, arguments)
-  return self.formula(table.unpack(arguments))
+  return language.trace(self, table.unpack(arguments))
 end
 
 ---@param plan lg.Plan

@@ -8,7 +8,6 @@ local cases = require "kernels.skeletons.cases"
 local check = require "lanegen.check"
 local expression = require "lanegen.plan.expression"
 local k = require "lanegen.kernel"
-local language = require "lanegen.op.language"
 local list = require "lanegen.format.list"
 local numbers = require "kernels.skeletons.numbers"
 local ranks = require "kernels.skeletons.ranks"
@@ -22,6 +21,7 @@ local MOST_REDUCTIONS = 8 -- each has its own words of workgroup memory, so one 
 ---@field lanes integer that share a row
 ---@field columns integer of a lane, at a time
 ---@field loops? boolean
+---@field exact? boolean a row fills all their columns
 ---@field ranks? boolean
 
 ---@param layout { lanes: integer }
@@ -41,21 +41,22 @@ local function neutral(how, kind)
   return how == "sum" and 0.0 or -math.huge
 end
 
----@param frame lg.Frame
+---@param kernel lg.RowKernel
+---@param inside lg.List
 ---@param values lg.List once for each of the lane's columns, or several times over
 ---@param how lg.Reduction
 ---@param factors? lg.List by which to multiply them first
 ---@return lg.Value
-local function within_lane(frame, values, how, factors)
-  local owned, step = frame.owned, frame.kernel.wide and numbers.RUN or 1
-  check.that(list.is(values) and #values % #owned == 0, "a reduction takes a value for each column of the row")
+local function within_lane(kernel, inside, values, how, factors)
+  local step = kernel.wide and numbers.RUN or 1
+  check.that(list.is(values) and #values % #inside == 0, "a reduction takes a value for each column of the row")
   return reduce.fold(k.map(#values // step, function(i)
     local first = i * step + 1
     local part = factors and values[first] * factors[first] or values[first]
     for j = first + 1, first + step - 1 do
       part = factors and k.fma(values[j], factors[j], part) or reduce.fold({ part, values[j] }, how)
     end
-    return k.select(owned[i * step % #owned + 1], part, neutral(how, (k.type(part))))
+    return k.select(inside[i * step % #inside + 1], part, neutral(how, (k.type(part))))
   end), how)
 end
 
@@ -88,38 +89,43 @@ end
 ---@param frame lg.Frame
 ---@param place lg.RowPlace
 ---@param first lg.Operand
----@return lg.List columns of the lane from `first`; the row's first stand in for those past its end
----@return lg.List owned
+---@return lg.List columns of the lane from `first`; its own first, or else the row's, stand in for those past the end
+---@return lg.List inside whether each is within the row
 local function columns_of(frame, place, first)
   local kernel = frame.kernel --[[@as lg.RowKernel]]
-  local step, owned = kernel.wide and numbers.RUN or 1, {}
+  local step, inside, stand_in = kernel.wide and numbers.RUN or 1, {}, k.value(0)
   return k.map(kernel.columns, function(i)
     local start = first + (i // step * kernel.lanes + place.lane) * step
-    owned[i + 1] = start:lt(frame.a.ne0) & place.live
-    return k.select(start:lt(frame.a.ne0), start, 0) + i % step
-  end), k.list(owned)
+    inside[i + 1] = k.value(kernel.exact or start:lt(frame.a.ne0))
+    start = k.select(inside[i + 1], start, stand_in)
+    stand_in = i == step - 1 and start or stand_in
+    return start + i % step
+  end), k.list(inside)
 end
 
 ---Runs the formula on the lane's columns from `first`, and stores what it gives.
 ---@param frame lg.Frame
 ---@param place lg.RowPlace
 ---@param first lg.Operand
----@param reduction fun(values: lg.List, how: lg.Reduction, factors?: lg.List): lg.Value
+---@param reduction fun(value: lg.Value, how: lg.Reduction): lg.Value from the lane's to the row's
 local function pass(frame, place, first, reduction)
-  local kernel, columns, owned = frame.kernel --[[@as lg.RowKernel]], columns_of(frame, place, first)
-  frame.owned, frame.leads = owned, owned[1] & (first + place.lane):eq(0)
-  local at = { columns, table.unpack(place.row) }
-  local values = language.with_row({
-    reduce = reduction,
+  local kernel, columns, inside = frame.kernel --[[@as lg.RowKernel]], columns_of(frame, place, first)
+  frame.owned, frame.leads = inside & place.live, (first + place.lane):eq(0) & place.live
+  frame.row = {
+    reduce = function(values, how, factors)
+      return reduction(within_lane(kernel, inside, values, how, factors), how)
+    end,
     rank = kernel.ranks and function(values)
-      local key = k.select(owned[1], ranks.key(values[1]), ranks.PADDING)
-      return k.list(ranks.in_workgroup(frame.target, frame.a.shared + reductions_bytes(kernel, frame.target), key,
-        kernel.lanes))
+      local memory = frame.a.shared + reductions_bytes(kernel, frame.target)
+      local key = k.select(inside[1], ranks.key(values[1]), ranks.PADDING)
+      return k.list(ranks.in_workgroup(frame.target, memory, key, kernel.lanes))
     end,
     count = function(values)
       return frame.a.ne0 * (#values // #columns)
     end,
-  }, frame.evaluate, frame, at)
+  }
+  local at = { columns, table.unpack(place.row) }
+  local values = frame:evaluate(at)
   if values ~= nil then
     frame.tensors.dst:put(list.is(values) and at or { 0, table.unpack(place.row) }, values)
   end
@@ -129,9 +135,9 @@ end
 ---@param place lg.RowPlace
 local function in_registers(frame, place)
   local turn = 0
-  pass(frame, place, 0, function(values, how, factors)
+  pass(frame, place, 0, function(value, how)
     turn = turn + 1
-    return across_lanes(frame, within_lane(frame, values, how, factors), how, turn)
+    return across_lanes(frame, value, how, turn)
   end)
 end
 
@@ -139,6 +145,7 @@ end
 ---@param place lg.RowPlace
 local function in_passes(frame, place)
   local kernel, known = frame.kernel --[[@as lg.RowKernel]], {}
+  frame:await_inputs()
   repeat
     -- Which of these a pass needs shows only inside its loop.
     local totals, found = {}, nil
@@ -148,13 +155,13 @@ local function in_passes(frame, place)
     frame.is_muted = false
     k.loop(0, frame.a.ne0, kernel.lanes * kernel.columns, function(first)
       local turn = 0
-      pass(frame, place, first, function(values, how, factors)
+      pass(frame, place, first, function(value, how)
         turn = turn + 1
         if turn == #known + 1 then
-          found, frame.is_muted = { how = how, total = totals[how][k.type(values[1])] }, true
-          found.total:set(reduce.fold({ found.total:get(), within_lane(frame, values, how, factors) }, how))
+          found, frame.is_muted = { how = how, total = totals[how][k.type(value)] }, true
+          found.total:set(reduce.fold({ found.total:get(), value }, how))
         end
-        return known[turn] or values[1]
+        return known[turn] or value
       end)
     end)
     known[#known + 1] = found and across_lanes(frame, found.total:get(), found.how, #known + 1)
@@ -172,11 +179,8 @@ local function body(frame)
     live = together == 1 or row:lt(frame.a.rows),
   }
   target.release_next()
-  if frame.op.early and target.prefetch then
-    frame.op.early({ (columns_of(frame, place, 0)), table.unpack(place.row) }, frame.tensors)
-  end
-  target.await_inputs();
-  (kernel.loops and in_passes or in_registers)(frame, place)
+  local run = kernel.loops and in_passes or in_registers
+  run(frame, place)
 end
 
 ---@param plan lg.Plan
@@ -189,15 +193,17 @@ function rows.plan(plan, layouts, least_threads)
       local threads = math.max(layout.lanes, least_threads)
       local shared = reductions_bytes(layout, plan.target) + (layout.ranks and ranks.shared_bytes(threads) or 0)
       local longest = layout.up_to or not layout.loops and layout.lanes * layout.columns
-      local name = ("%s%s%d"):format(layout.wide and "wide" or "any", layout.loops and "_passes" or "",
-        layout.lanes * layout.columns)
+      local name = (layout.exact and "exact" or layout.wide and "wide" or "any") .. (layout.loops and "_passes" or "")
+        .. layout.lanes * layout.columns
       local choice = cases.choice(plan, case, name, count)
-      if longest then
+      if layout.exact then
+        choice:when(expression.of(case.over[1]):eq(longest), ("its rows are not %d long"):format(longest))
+      elseif longest then
         choice:when(expression.of(case.over[1]):le(longest), ("its rows are longer than %d"):format(longest))
       end
       cases.dispatch(choice, case, {
         name = name, threads = threads, shared = shared, body = body, ranks = layout.ranks,
-        lanes = layout.lanes, columns = layout.columns, wide = layout.wide, loops = layout.loops,
+        lanes = layout.lanes, columns = layout.columns, wide = layout.wide, loops = layout.loops, exact = layout.exact,
       }, { workgroups = count:ceildiv(threads // layout.lanes), ints = { rows = count } })
     end
   end

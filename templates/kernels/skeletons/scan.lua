@@ -5,10 +5,9 @@ local rows = require "kernels.skeletons.rows"
 local THREADS = 64
 
 local layouts = {
-  { lanes = 4, columns = 4, wide = true },
+  { lanes = 4, columns = 4, wide = true, exact = true },
+  { lanes = 8, columns = 16, wide = true, exact = true },
   { lanes = 8, columns = 8, wide = true },
-  { lanes = 8, columns = 16, wide = true },
-  { lanes = 32, columns = 8, wide = true },
   { lanes = 32, columns = 16, wide = true },
   { lanes = 32, columns = 4 },
 }

@@ -37,7 +37,6 @@ local function rank_tiles(frame)
   local column = tile * threads + target.thread()
   local at = { column:min(a.ne0 - 1), table.unpack(frame:digits(row, "ne1", "ne2")) }
   target.release_next()
-  target.await_inputs()
   local key = k.select(column:lt(a.ne0), ranks.key(frame:evaluate(at)), ranks.PADDING)
   place(frame, row, tile, ranks.in_workgroup(target, a.shared, key, threads), { key, column })
 end
@@ -56,7 +55,7 @@ local function merge_runs(frame)
     return which:lt(a.old_runs) & at:lt(a.old_kept) & (which * longest + at):lt(a.ne0)
   end
   target.release_next()
-  target.await_inputs()
+  frame:await_inputs()
   k.when(row:lt(a.rows) & exists(run, rank), function()
     local entry = k.load_words(a.unmerged + k.long(index) * ENTRY_BYTES, "int", 2, ENTRY_BYTES)
     place(frame, row, run // WAYS, rank + ranks.among(entry[1], {

@@ -4,6 +4,7 @@
 -- If only the column is, a wide kernel takes each four columns to be neighbours and moves them at once.
 local blocks = require "kernels.skeletons.blocks"
 local check = require "lanegen.check"
+local core = require "lanegen.core"
 local k = require "lanegen.kernel"
 local list = require "lanegen.format.list"
 local numbers = require "kernels.skeletons.numbers"
@@ -17,6 +18,7 @@ local RUN = numbers.RUN
 ---@field types lg.PlainType[] that it may have in this kernel
 ---@field format? lg.Format instead
 ---@field ne lg.Value[]
+---@field located table<integer, lg.Value> addresses of rows that are held, by their values' numbers
 local Tensor = {}
 Tensor.__index = Tensor
 
@@ -86,7 +88,15 @@ function Tensor:row(index, i)
       offset = offset + k.long(place) * self.frame.a[self.name .. "_nb" .. dimension - 1]
     end
   end
-  return self.frame.a[self.name] + offset
+  local address = self.frame.a[self.name] + offset
+  return self.located[select(3, core.inspect(address))] or address
+end
+
+---Works a row's address out now. Before the first access, that overlaps the kernel ahead.
+---@param index any[]
+function Tensor:locate(index)
+  local address = self:row(index, 1)
+  self.located[select(3, core.inspect(address))] = self.frame:hold(address)
 end
 
 ---@param index any[]
@@ -94,7 +104,11 @@ end
 ---@param count integer
 ---@return lg.Access
 function Tensor:access(index, i, count)
-  local a, row, column = self.frame.a, self:row(index, i), k.long(item(index[1], i))
+  local a, row = self.frame.a, self:row(index, i)
+  local variable, constant = core.split_constant(k.value(item(index[1], i)))
+  if k.range(variable) < 0 or constant < 0 then -- only a sum that cannot wrap may be widened in parts
+    variable, constant = item(index[1], i), 0
+  end
   self.frame.runs[self.name] = self.frame.runs[self.name] or count > 1
   return {
     types = self.types, count = count,
@@ -102,7 +116,8 @@ function Tensor:access(index, i, count)
       return a[self.name .. "_type"]
     end,
     address = function(bytes)
-      return row + column * (count > 1 and bytes or a[self.name .. "_nb0"])
+      local step = count > 1 and bytes or a[self.name .. "_nb0"]
+      return row + k.long(variable) * step + k.long(constant) * step
     end,
   }
 end
@@ -114,22 +129,28 @@ function Tensor:block(index)
   return self:row(index, 1) + k.long(index[1][1] // format.block_weights) * format.block_bytes
 end
 
----@param self lg.Tensor
 ---@param index any[]
----@param count integer
----@param step integer
----@param condition any
+---@param count integer of the elements
+---@param step integer of them in each
+---@return lg.Access[] accesses whose rows are worked out here, and not in each of the branches that follow
+function Tensor:accesses(index, count, step)
+  local accesses = {}
+  for first = 1, count, step do
+    accesses[#accesses + 1] = self:access(index, first, step)
+  end
+  return accesses
+end
+
+---@param accesses lg.Access[]
+---@param conditions? lg.List for each element
 ---@return lg.List
-local function load_in_steps(self, index, count, step, condition)
+function Tensor:load(accesses, conditions)
   local load = numbers.are_indices(self.types) and numbers.load_index or numbers.load
-  return k.map(count // step, function(part)
-    local first = part * step + 1
-    if condition == nil then
-      return load(self:access(index, first, step))
-    end
-    return k.either(item(condition, first), function()
-      return load(self:access(index, first, step))
-    end, self:defaults(step))
+  return k.map(#accesses, function(i)
+    local access = accesses[i + 1]
+    return k.either(item(conditions or true, i * access.count + 1), function()
+      return load(access)
+    end, self:defaults(access.count))
   end)
 end
 
@@ -143,35 +164,45 @@ end
 ---@param condition? any where it fails, nothing is read and the value is the input's default
 ---@return any values floats, or ints if the tensor holds indices; a list if the index has one
 function Tensor:get(index, condition)
-  if self.format then
-    return blocks.load(self.format, self.frame.target, self:block(index))
+  local frame, count, in_one_row = self.frame, extent(index)
+  if frame.is_prefetching then
+    self:prefetch(index)
+    return count and self:defaults(count) or self:defaults(1)[1]
+  elseif self.format then
+    local address = self:block(index)
+    frame:await_inputs()
+    return blocks.load(self.format, frame.target, address)
   end
-  local count, in_one_row = extent(index)
-  if self.declared.may_be_dst and count and list.is(self.frame.owned) then -- another thread may be writing the rest
-    condition = self.frame.owned & (condition == nil or condition)
+  local wide = in_one_row and frame.kernel.wide and not numbers.are_indices(self.types)
+  local accesses, defaults = self:accesses(index, count or 1, wide and RUN or 1), self:defaults(count or 1)
+  local conditions, wanted = list.is(condition) and condition or nil, self:present()
+  if condition ~= nil and conditions == nil then
+    wanted = wanted & condition
   end
-  local wide = in_one_row and self.frame.kernel.wide and not self.frame.kernel.reads_singly
-    and not numbers.are_indices(self.types)
-  local function load()
+  if self.declared.may_be_dst and count then -- a lane with no column of its own would read what another writes
+    wanted = wanted & item(frame.owned, 1)
+  end
+  frame:await_inputs()
+  local values = k.either(wanted, function()
     if not (wide and self.declared.repeats) then
-      return load_in_steps(self, index, count or 1, wide and RUN or 1, condition)
+      return self:load(accesses, conditions)
     end
     return k.either(self.ne[1]:eq(1), function()
-      return k.repeated(load_in_steps(self, { 0, table.unpack(index, 2) }, 1, 1, condition)[1], count --[[@as integer]])
+      return k.repeated(self:load({ self:access({ 0, table.unpack(index, 2) }, 1, 1) })[1], #defaults)
     end, function()
-      return load_in_steps(self, index, count --[[@as integer]], RUN, condition)
-    end, self:defaults(count --[[@as integer]]))
-  end
-  local values = self.declared.optional and k.either(self:present(), load, self:defaults(count or 1)) or load()
-  return count and values or values[1]
+      return self:load(accesses, conditions)
+    end, defaults)
+  end, defaults)
+  return frame:hold(count and values or values[1])
 end
 
----Starts to bring elements into a cache. A layer's small weights were last read a whole step ago.
----@param index any[] with a list of columns
+---Starts to bring elements into a cache, which needs no wait for the kernels ahead.
+---@param index any[]
 function Tensor:prefetch(index)
-  k.when(self:present(), function()
-    for first = 1, #index[1], RUN do
-      self.frame.target.prefetch(self:access(index, first, 1).address(0))
+  local prefetch = self.frame.target.prefetch
+  k.when(self:present() & (prefetch ~= nil), function()
+    for first = 1, extent(index) or 1, RUN do
+      prefetch(self:access(index, first, 1).address(0))
     end
   end)
 end
@@ -190,14 +221,17 @@ function Tensor:put(index, values, condition)
   if list.is(condition) then
     owned, condition = owned & condition, nil
   end
+  local accesses = self.format and {} or self:accesses(index, count or 1, step)
+  frame:await_inputs()
   k.when(self:present() & (condition == nil or condition), function()
     if self.format then
-      return blocks.store(self.format, self:block(index), values)
+      blocks.store(self.format, self:block(index), values)
     end
-    for first = 1, count or 1, step do
+    for i, access in ipairs(accesses) do
+      local first = (i - 1) * step + 1
       k.when(item(owned, first), function()
-        numbers.store(self:access(index, first, step), k.map(step, function(i)
-          return k.value(item(values, first + i))
+        numbers.store(access, k.map(step, function(j)
+          return k.value(item(values, first + j))
         end))
       end)
     end
@@ -211,7 +245,7 @@ end
 return function(frame, name, operand)
   local kernel, declared = frame.kernel, operand.declared
   local self = {
-    name = name, frame = frame, declared = declared, format = operand.format,
+    name = name, frame = frame, declared = declared, format = operand.format, located = {},
     types = kernel.usual_types and { operand.types[1] } or operand.types,
     ne = setmetatable({}, {
       __index = function(_, dimension)
