@@ -82,7 +82,7 @@ function Frame:evaluate(at)
       table.insert(reads, { tensor = tensor, index = input.repeats and tensor:wrap(at) or at })
     end
   end
-  for _, read in ipairs(self.has_awaited and {} or reads) do
+  for _, read in ipairs(reads) do
     read.tensor:locate(read.index)
   end
   for i, read in ipairs(reads) do

@@ -92,11 +92,13 @@ function Tensor:row(index, i)
   return self.located[select(3, core.inspect(address))] or address
 end
 
----Works a row's address out now. Before the first access, that overlaps the kernel ahead.
+---Before the first access, works a row's address out while the kernel ahead ends.
 ---@param index any[]
 function Tensor:locate(index)
-  local address = self:row(index, 1)
-  self.located[select(3, core.inspect(address))] = self.frame:hold(address)
+  if not self.frame.has_awaited then
+    local address = self:row(index, 1)
+    self.located[select(3, core.inspect(address))] = self.frame:hold(address)
+  end
 end
 
 ---@param index any[]
