@@ -1,5 +1,6 @@
 #include "trial/decode.h"
 
+#include "base/files.h"
 #include "trial/ggml_abi.h"
 #include "trial/trial.h"
 
@@ -13,6 +14,9 @@
 void *lg_dequantizers_open(const char *path, lg_problem *problem) {
   char here[PATH_MAX];
   snprintf(here, sizeof here, "./%s", path); // dlopen does not look for a bare name in the current folder
+  // A build that was moved, or has no run path, cannot find its own base library.
+  if (strcmp(lg_path_name(path), "libggml.so") == 0)
+    dlopen(lg_string("%s/libggml-base.so", lg_path_folder(path)), RTLD_NOW);
   void *library = dlopen(!strchr(path, '/') && access(here, F_OK) == 0 ? here : path, RTLD_NOW);
   if (!library) {
     lg_problem_set(problem, "cannot load ggml from %s: %s", path, dlerror());
