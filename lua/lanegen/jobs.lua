@@ -142,13 +142,13 @@ end
 local function kernel_template(job, declared)
   local name = declared.kernels
   if not name or declared.skeleton and not job.format then
-    return require("kernels.skeletons." .. declared.skeleton)
+    name = "skeletons." .. declared.skeleton
   elseif name:match "%.lua$" then
     local template, shown_path = host.run(beside_op(job, name), _ENV)
     check.that(type(template) == "function", "%s:1: a kernel template must return a function of the plan", shown_path)
     return template
   end
-  return require("kernels." .. name)
+  return (require("kernels." .. name))
 end
 
 ---@param job lg.Job

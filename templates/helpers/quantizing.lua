@@ -20,7 +20,7 @@ function quantizing.extreme(values)
   end)
 end
 
----@param values lg.List
+---@param values any a list
 ---@return lg.Value
 function quantizing.greatest(values)
   return quantizing.fold(values, function(so_far, value)

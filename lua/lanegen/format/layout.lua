@@ -100,7 +100,7 @@ local function array(field, kind, source)
     __index = function(_, key)
       if type(key) == "string" then
         local method = array_methods[key]
-          or check.fail("'%s' is an array: it has [index], slice and packed, not '%s'", field.name, key)
+        check.that(method, "'%s' is an array: it has [index], slice and packed, not '%s'", field.name, key)
         return function(_, ...)
           return method(this, ...)
         end

@@ -25,7 +25,7 @@ end
 ---@param buffer string
 ---@return lg.PlanOperand
 function variables.operand(buffer)
-  local operand = { buffer = buffer }
+  local operand = { buffer = buffer } ---@type table<string, any>
   for fact in ("ne0 ne1 ne2 ne3 nb0 nb1 nb2 nb3 type align"):gmatch "%S+" do
     operand[fact] = expression.variable(buffer .. "." .. fact)
   end

@@ -36,7 +36,7 @@ end
 ---Splits a number into its digits, lowest first.
 ---@param number lg.Value
 ---@param ... string the arguments that are the bases
----@return lg.Value[] digits and, last, what is left
+---@return any[] digits and, last, what is left
 function Frame:digits(number, ...)
   local digits = {}
   for i, name in ipairs { ... } do

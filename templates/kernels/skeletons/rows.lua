@@ -78,7 +78,8 @@ local function across_lanes(frame, value, how, turn)
     k.store(words + thread // target.wave * 4, value)
   end)
   target.shared_barrier()
-  return reduce.across(target, k.list(k.load(words + thread % waves * 4, (k.type(value)))), waves, how)[1]
+  local of_a_wave = k.load(words + thread % waves * 4, k.type(value) == "int" and "int" or "float")
+  return reduce.across(target, k.list(of_a_wave), waves, how)[1]
 end
 
 ---@class lg.RowPlace
@@ -119,7 +120,7 @@ local function pass(frame, place, first, reduction)
       local memory = frame.a.shared + reductions_bytes(kernel, frame.target)
       local key = k.select(inside[1], ranks.key(values[1]), ranks.PADDING)
       return k.list(ranks.in_workgroup(frame.target, memory, key, kernel.lanes))
-    end,
+    end or nil,
     count = function(values)
       return frame.a.ne0 * (#values // #columns)
     end,

@@ -202,7 +202,10 @@ end
 ---@param index any[]
 function Tensor:prefetch(index)
   local prefetch = self.frame.target.prefetch
-  k.when(self:present() & (prefetch ~= nil), function()
+  if not prefetch then
+    return
+  end
+  k.when(self:present(), function()
     for first = 1, extent(index) or 1, RUN do
       prefetch(self:access(index, first, 1).address(0))
     end
