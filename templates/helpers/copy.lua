@@ -2,6 +2,7 @@
 local copy = {}
 
 copy.types = "f32 f16 bf16 i32"
+local F32, F16, I32, BF16 = 0, 1, 26, 30 -- ggml's ids
 
 ---@param condition lg.Expression
 ---@param first any[]
@@ -155,6 +156,9 @@ function copy.op(spec)
   spec.max_nmse, spec.moves, spec.cases = 0, true, cases
   function spec.rules(rule, t)
     rule.expect(count(t.x.ne):eq(count(t.dst.ne)), "src0 has # elements, and dst has #", count(t.x.ne), count(t.dst.ne))
+    -- So few bits often fall halfway between two codes, where ggml's quantizers disagree with each other.
+    local to = t.dst.type
+    rule.require(t.x.type:ne(BF16) | to:eq(F32) | to:eq(F16) | to:eq(BF16) | to:eq(I32), "bf16 is not quantized")
   end
   function spec.element(_, at, t)
     return t.x:get(at)
