@@ -72,7 +72,7 @@ typedef enum {
   LG_LOOP,
   LG_WHILE, // leaves the loop unless its argument holds
   LG_END,
-  LG_OP_COUNT
+  LG_OPCODE_COUNT
 } lg_opcode;
 
 typedef struct lg_node {

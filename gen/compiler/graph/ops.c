@@ -19,7 +19,7 @@ static const struct {
   const char *name;
   int arity, accepts;
   lg_type result;
-} ops[LG_OP_COUNT] = {
+} ops[LG_OPCODE_COUNT] = {
     [LG_CONSTANT] = {.name = "constant"},
     [LG_ADD] = {"+", 2, NUMBER, LG_VOID},
     [LG_SUB] = {"-", 2, NUMBER, LG_VOID},

@@ -154,8 +154,8 @@ int lg_open_core(lua_State *L) {
                                        {"paths", lg_bind_paths},
                                        {NULL, NULL}};
   luaL_newlibtable(L, functions);
-  lua_createtable(L, 0, LG_OP_COUNT);
-  for (int op = 0; op < LG_OP_COUNT; op++) {
+  lua_createtable(L, 0, LG_OPCODE_COUNT);
+  for (int op = 0; op < LG_OPCODE_COUNT; op++) {
     lua_pushinteger(L, op);
     lua_setfield(L, -2, lg_opcode_name((lg_opcode)op));
   }
