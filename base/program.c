@@ -12,8 +12,8 @@
 static void print_commands(const lg_program *program, FILE *stream) {
   fprintf(stream, "usage: %s COMMAND [OPTIONS]\n\n%s\n\n", program->name, program->purpose);
   for (const lg_command *command = program->commands; command->name; command++)
-    fprintf(stream, "  %-8s%s\n", command->name, command->purpose);
-  fprintf(stream, "  %-8s%s\n", "help", "show this list, or a command's options");
+    fprintf(stream, "  %-10s%s\n", command->name, command->purpose);
+  fprintf(stream, "  %-10s%s\n", "help", "show this list, or a command's options");
   fprintf(stream, "\nEach command takes --help. `%s --version` gives the version.\n", program->name);
 }
 

@@ -3,7 +3,7 @@ add_custom_target(threaded_tests) # all that ThreadSanitizer's run has to build
 
 # These get the label `quick`. Together they touch every folder, and take under two minutes on two cores.
 string(JOIN "|" quick_tests cache_store "gen_(codebook|loop|usage|stubs)" "harness_(gguf|cost|results|declared|graphs)"
-       "header_.*" "house_.*" language_mistakes ops released "runtime_.*" "sim_(compiled|faults|hazards|instructions|interface)"
+       "header_.*" "house_.*" language_mistakes ops_gfx1151 released "runtime_.*" "sim_(compiled|faults|hazards|instructions|interface)"
        demo ggml_backend)
 
 # lanegen_add_test(<name> SOURCES <file>... [LIBRARIES <library>...] [ARGS <argument>...] [LABELS <label>...])

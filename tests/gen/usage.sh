@@ -70,7 +70,7 @@ test_list() {
   exits 0 lanegen list --json --format IQ2_XXS
   said=$(tr -d ' \n' <<<"$said")
   says '"formats":[{"name":"iq2_xxs","ggml_type":16,"block_weights":256,"block_bytes":66' '"gfx1151"' \
-    '"ops":["get_rows","mul_mat","mul_mat_id","mul_mat_swiglu","flash_attn_ext"]'
+    '"ops":["get_rows","mul_mat","mul_mat_id","mul_mat_swiglu","flash_attn_ext","rms_norm",'
   exits 0 lanegen list --format iq2_xxs
   says 2.0625
 }
