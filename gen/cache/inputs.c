@@ -71,10 +71,14 @@ static const char *find_program(const char *program) {
   return NULL;
 }
 
+const char *lg_find_ptxas(const lg_job_settings *settings) {
+  return settings->only_ptx ? NULL : find_program(settings->ptxas ? settings->ptxas : "ptxas");
+}
+
 static const char *tool_path(const lg_inputs *inputs, const char *tool) {
   static const char *linker;
   if (strcmp(tool, "ptxas") == 0)
-    return inputs->settings->ptxas ? find_program(inputs->settings->ptxas) : NULL;
+    return lg_find_ptxas(inputs->settings);
   const char *chosen = getenv("LANEGEN_LLD");
   if (!linker)
     linker = find_program(chosen && chosen[0] ? chosen : "ld.lld-22");

@@ -26,7 +26,9 @@ const char *lg_inputs_path(const lg_inputs *inputs, const char *name); // NULL i
 // These record what they find, absence included.
 bool lg_inputs_read(lg_inputs *inputs, const char *path, lg_text *contents);
 json_t *lg_inputs_header_table(lg_inputs *inputs, const char *table);
-const char *lg_inputs_tool(lg_inputs *inputs, const char *tool); // the path of "ld.lld" or "ptxas"
+const char *lg_inputs_tool(lg_inputs *inputs, const char *tool); // the path of "ld.lld", or of "ptxas" if there is one
+
+const char *lg_find_ptxas(const lg_job_settings *settings); // NULL if none is wanted, or installed
 
 bool lg_input_is_tool(const char *name);
 // What the input holds now; "" if it is absent. Each is looked at once a process.

@@ -1,3 +1,4 @@
+#include "cache/inputs.h"
 #include "cli/advice.h"
 #include "cli/commands.h"
 #include "cli/settings.h"
@@ -190,6 +191,22 @@ static void report(const build *b, double seconds) {
          b->session.compiled, b->session.reused, b->built.count, objects, (bytes + 1023) / 1024, seconds);
 }
 
+// Without a cubin, a program's first run waits for the driver's compiler.
+static void tell_of_bare_ptx(const build *b) {
+  long bare = 0;
+  for (size_t i = 0; i < b->built.count; i++)
+    for (size_t j = 0; j < b->built.outputs[i].file_count; j++) {
+      const char *name = b->built.outputs[i].files[j].name;
+      bare += lg_ends_with(name, ".ptx") - lg_ends_with(name, ".cubin");
+    }
+  if (!bare || b->session.settings.only_ptx)
+    return;
+  const char *ptxas = lg_find_ptxas(&b->session.settings);
+  lg_notice("%s, so the driver will compile %ld code objects as they are first used; %s",
+            ptxas ? lg_string("%s did not assemble all the PTX", ptxas) : "there is no ptxas on the PATH", bare,
+            ptxas ? "name it with --ptxas to see why" : "install the CUDA toolkit's, or name it with --ptxas");
+}
+
 static int check_usage(const build *b) {
   if (!b->folder)
     return LG_MISUSED("build needs a folder to write: -o DIR");
@@ -231,7 +248,9 @@ int lg_cli_build(int argc, char **argv) {
   bool ok = choose_jobs(&b, &jobs) && lg_jobs_build(&b.session, jobs, &b.built) &&
             (b.built.count || lg_failure("there is nothing to build")) && (!b.depfile || write_depfile(&b)) &&
             lg_folder_publish(b.folder, fill_folder, &b);
-  if (ok && !b.session.quiet)
+  if (ok && !b.session.quiet) {
+    tell_of_bare_ptx(&b);
     report(&b, seconds_now() - start);
+  }
   return ok ? LG_EXIT_OK : lg_failure_status(&b.session);
 }

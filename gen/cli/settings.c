@@ -17,7 +17,8 @@ const lg_option *lg_settings_options(lg_session *session) {
        .text = &session->settings.header},
       {"tuning", "FILE", "take knobs from this file of `lanegen tune`", .text = &session->settings.tuning},
       {"knob", "NAME=VALUE,..", "set knobs, as in decode1.rows=2,waves=4", .list = &knob_arguments},
-      {"ptxas", "PATH", "also assemble PTX into cubins, with this program", .text = &session->settings.ptxas},
+      {"ptxas", "PATH", "assemble PTX with this program, or none (default: the one on the PATH)",
+       .text = &session->settings.ptxas},
       {"no-cache", NULL, "neither read nor write the cache", .flag = &session->no_cache},
       {"offline", NULL, "take all from the cache, or name what it lacks", .flag = &session->offline},
       {"quiet", NULL, "print no progress and no notices", 'q', .flag = &session->quiet},
@@ -50,6 +51,9 @@ int lg_settings_finish(lg_session *session) {
   for (size_t i = 0; i < knob_arguments.count; i++)
     if (!parse_knob(session, knob_arguments.items[i], &choice))
       return LG_EXIT_USAGE;
+  session->settings.only_ptx = session->settings.ptxas && strcmp(session->settings.ptxas, "none") == 0;
+  if (session->settings.only_ptx)
+    session->settings.ptxas = NULL;
   const char **tuning = &session->settings.tuning;
   if (*tuning && !(*tuning = lg_path_readable(*tuning)))
     return LG_EXIT_FAILURE;

@@ -47,7 +47,15 @@ static bool emit_for_nvidia(lg_backend *backend, const char *name, lg_inputs *in
   if (!lg_backend_emit(backend, LLVMAssemblyFile, ptx))
     return false;
   const lg_text text = *ptx;
-  return !inputs->settings->ptxas || lg_assemble_ptx(inputs, backend, &text, add_file(output, name, "cubin"));
+  if (inputs->settings->only_ptx || !lg_inputs_tool(inputs, "ptxas"))
+    return true;
+  lg_text cubin = {0};
+  if (lg_assemble_ptx(inputs, backend, &text, &cubin)) {
+    *add_file(output, name, "cubin") = cubin;
+    return true;
+  }
+  lg_text_free(&cubin);
+  return !inputs->settings->ptxas; // one that nobody asked for may be older than the target, and the PTX still serves
 }
 
 // Whether the object on top of the stack has a function that mends LLVM's assembly.

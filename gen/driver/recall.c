@@ -73,7 +73,8 @@ static bool tools_agree(const lg_task *task, bool offline) {
   json_t *digest = NULL;
   json_object_foreach(task->output.inputs, name, digest) {
     const char *present = lg_input_is_tool(name) ? lg_inputs_digest(&task->inputs, name) : NULL;
-    if (present && !(offline && !present[0]) && strcmp(present, lg_json_text(task->output.inputs, name)) != 0)
+    const char *used = lg_json_text(task->output.inputs, name);
+    if (present && !(offline && !(present[0] && used[0])) && strcmp(present, used) != 0)
       return false;
   }
   return true;

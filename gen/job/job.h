@@ -42,7 +42,8 @@ typedef struct lg_target_info {
 typedef struct lg_job_settings {
   const char *header; // --header
   const char *tuning; // --tuning
-  const char *ptxas;  // --ptxas
+  const char *ptxas;  // --ptxas; NULL for the one on the PATH, if there is one
+  bool only_ptx;      // --ptxas none
 } lg_job_settings;
 
 bool lg_target_is_nvidia(const lg_target_info *target);

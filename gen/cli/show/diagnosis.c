@@ -89,7 +89,7 @@ static void print_resources(const subject *s) {
   else if (registers)
     printf("  registers         %lld, %lld bytes of spills", registers, spills);
   else
-    printf("  registers         PTX does not fix them: give --ptxas");
+    printf("  registers         PTX does not fix them, and no ptxas ran");
   printf("; %lld bytes of scratch\n", lg_json_integer(s->usage, "scratch_bytes"));
   printf("  workgroup memory  %lld bytes%s\n", shared_bytes, vgprs || registers ? "" : ", not counting static arrays");
   double waves = waves_per_simd(s, (double)registers, (double)shared_bytes);
