@@ -25,7 +25,7 @@ target.rings = mbarrier.rings(target, {
   fill = function(filling)
     local source = filling.source
     k.loop(filling.first, source.rows, filling.step, function(row)
-      local from, to, bytes = mbarrier.window(source, filling.stage, row)
+      local from, to, bytes = mbarrier.lines(source, filling.stage, row)
       local readable = k.int((source.limit - from):min(k.long(bytes)))
       k.loop(filling.lane * 16, bytes, 16 * target.wave, function(at)
         copy(to + at, from + at, (readable - at):min(16))

@@ -11,7 +11,7 @@ local round_pair = k.pure("fptrunc", "v2bf16(v2f32)")
 
 local target = cdna.target()
 target.mend_assembly = wait_states(MFMA_LATENCY)
-target.max_shared, target.bf16_gain = 160 * 1024, 1
+target.max_shared, target.bf16_nudge = 160 * 1024, 1
 target.limits.matrix_rate, target.limits.shared_bytes = 1024, target.max_shared
 target.matrix = amdgpu.matrix(target.wave, 32, {
   bf16 = cdna.mfma("16x16x32.bf16", "v8bf16"),

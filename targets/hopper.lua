@@ -6,17 +6,28 @@ local mbarrier = require "targets.common.mbarrier"
 local nvptx = require "targets.common.nvptx"
 local wgmma = require "targets.common.wgmma"
 
+local NARROW = { 0, 16 } -- bits a weight: wider ones leave no room for a large tile
+
 local target = nvptx {
   plain = {
     { template = "direct", name = "prefill64", tokens = 64, waves = 8, cycles = 2400, batch = 128 },
-    { template = "direct", name = "prefill128", tokens = 128, waves = 8, cycles = 3300, batch = 128 },
-    { template = "direct", name = "prefill176", tokens = 176, waves = 8, cycles = 4100, table_kib = 16 },
-    { template = "direct", name = "prefill256", tokens = 256, waves = 8, cycles = 5400, table_kib = 16, stage = 64 },
+    { template = "direct", name = "prefill128", tokens = 128, waves = 8, cycles = 3300, batch = 128, bits = NARROW },
+    { template = "direct", name = "prefill176", tokens = 176, waves = 8, cycles = 4100, table_kib = 16, bits = NARROW },
+    {
+      template = "direct", name = "prefill256", tokens = 256, waves = 8, cycles = 5400, table_kib = 16, stage = 64,
+      bits = NARROW,
+    },
     { template = "tiled", name = "prefill", tokens = 64 },
   },
   experts = {
-    { template = "direct", name = "experts64", tokens = 64, waves = 8, grouped = true, up_to = 56, batch = 128 },
-    { template = "direct", name = "experts176", tokens = 176, waves = 8, grouped = true, table_kib = 16 },
+    -- An expert's rows are short, so one workgroup starts and ends while another multiplies.
+    {
+      template = "direct", name = "experts64", tokens = 64, waves = 8, grouped = true, up_to = 56,
+      workgroups = 2, stages = 3, table_kib = 16,
+    },
+    {
+      template = "direct", name = "experts176", tokens = 176, waves = 8, grouped = true, table_kib = 16, bits = NARROW,
+    },
     { template = "tiled", name = "experts", tokens = 32, grouped = true },
   },
 }

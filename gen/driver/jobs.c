@@ -31,9 +31,8 @@ static lg_task task_for(const lg_job *job, const lg_job_settings *settings) {
   for (int root = 0; root < LG_ROOT_COUNT; root++)
     lg_inputs_add_root(&task.inputs, root, paths[root]);
   int assembler = lg_target_is_nvidia(job->target) ? settings->only_ptx ? -1 : settings->ptxas != NULL : 0;
-  task.request =
-      json_pack("[sssO?is?s?i]", "job", job->target->name, job->op->name, job->knobs, job->stage, job->choice,
-                job->variant ? lg_valid_utf8(job->variant) : NULL, assembler);
+  task.request = json_pack("[sssO?is?s?i]", "job", job->target->name, job->op->name, job->knobs, job->stage,
+                           job->choice, job->variant ? lg_valid_utf8(job->variant) : NULL, assembler);
   for (int root = 0; root < LG_ROOT_COUNT; root++)
     json_array_append_new(task.request, paths[root] ? lg_inputs_request(&task.inputs, paths[root]) : json_null());
   return task;

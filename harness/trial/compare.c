@@ -1,5 +1,5 @@
 // Judges a result against the reference.
-#include "trial/reference.h"
+#include "trial/product_reference.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -8,36 +8,44 @@
 // A few products may all lie near zero by chance, so below this count their usual size also counts as signal.
 enum { FEW_ELEMENTS = 256 };
 
-// The share of its usual size by which one element may be off: eleven times the mean error that LG_MAX_NMSE allows.
+// The share of its usual size by which one element may be off: eleven times the mean error that any bound allows.
 static const double outlier = 0.25;
+
+static const double worse_than_ggml = 1.25;
 
 bool lg_trial_compare(lg_trial *trial, int64_t most_rows, lg_row_reader *read, void *context, double *nmse,
                       lg_problem *problem) {
   const int64_t *ne = trial->dst.tensor.ne, all_rows = lg_input_rows(&trial->dst);
   int64_t rows = most_rows < all_rows ? most_rows : all_rows;
-  double *expected = lg_must_allocate(2 * (size_t)ne[0], sizeof *expected), *spread = expected + ne[0];
+  double *expected = lg_must_allocate(3 * (size_t)ne[0], sizeof *expected), *spread = expected + ne[0];
+  const lg_reference reference = {expected, spread, spread + ne[0]};
   float *got = lg_must_allocate((size_t)ne[0], sizeof *got);
-  double error = 0, energy = 0, usual_energy = 0;
+  double error = 0, ggml_error = 0, energy = 0, usual_energy = 0;
   bool ok = true;
   for (int64_t sample = 0; ok && sample < rows; sample++) {
     int64_t row = rows > 1 ? sample * (all_rows - 1) / (rows - 1) : 0;
     ok = read(context, row, got, problem);
-    lg_reference_row(trial, row, expected, spread);
+    lg_reference_row(trial, row, &reference);
     for (int64_t i = 0; ok && i < ne[0]; i++) {
       double square = got[i] == expected[i] ? 0 : (got[i] - expected[i]) * (got[i] - expected[i]); // infinities too
       if (!(square <= outlier * outlier * spread[i]))
         ok = lg_problem_element(problem, ne, row * ne[0] + i, got[i], expected[i]);
       error += square;
+      ggml_error += reference.ggml_error[i] * reference.ggml_error[i];
       energy += expected[i] * expected[i];
       usual_energy += spread[i];
     }
   }
   free(expected);
   free(got);
-  double measured = error > 0 ? error / (rows * ne[0] < FEW_ELEMENTS ? fmax(energy, usual_energy) : energy) : 0;
+  double signal = rows * ne[0] < FEW_ELEMENTS ? fmax(energy, usual_energy) : energy;
+  double measured = error > 0 ? error / signal : 0;
+  double bound = trial->op->family == LG_FAMILY_PRODUCT ? lg_product_bound(trial) : strtod(trial->op->max_nmse, NULL);
+  // On some data ggml misses the bound by chance. Only what is worse than that shows a fault.
+  bound = fmax(bound, worse_than_ggml * ggml_error / signal);
   if (nmse)
     *nmse = measured;
-  return ok && (measured <= LG_MAX_NMSE || lg_problem_set(problem, "NMSE %.3g is above %g", measured, LG_MAX_NMSE));
+  return ok && (measured <= bound || lg_problem_set(problem, "NMSE %.3g is above %.3g", measured, bound));
 }
 
 typedef struct {

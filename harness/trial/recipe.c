@@ -52,11 +52,15 @@ static bool shape_sources(const lg_recipe *r, lg_trial *trial, lg_problem *probl
   } else if (lg_op_needs_ids(trial->op) || (lg_op_may_have_ids(trial->op) && r->experts)) {
     weights[2] = or_one(r->experts);
     weights[3] = 1;
-    shape_plain(&src[1], activations, r->k, r->row_per_expert ? used : 1, tokens, 1);
+    shape_plain(&src[1], activations, r->k, r->norm ? tokens : r->row_per_expert ? used : 1, r->norm ? 1 : tokens, 1);
+    if (r->mix)
+      shape_plain(&src[lg_op_operand_named(trial->op, "mix")], LG_TYPE_F32, 1, used, tokens, 1);
     shape_plain(&src[lg_op_operand_named(trial->op, "ids")], LG_TYPE_I32, used, tokens, 1, 1);
   } else {
     shape_plain(&src[1], activations, r->k, tokens, b * or_one(r->repeat[0]), c * or_one(r->repeat[1]));
   }
+  if (r->norm)
+    shape_plain(&src[lg_op_operand_named(trial->op, "norm")], LG_TYPE_F32, r->k, 1, 1, 1);
   return shape_weights(&src[0], r->format, weights, problem) &&
          (!is_pair || shape_weights(&src[2], second, weights, problem));
 }
@@ -92,6 +96,22 @@ static void draw_normal(lg_input *input, int64_t period, float magnitude, lg_ran
   lg_input_hold(input, period);
   for (int64_t i = 0; i < input->period * input->tensor.ne[0]; i++)
     input->values[i] = magnitude * lg_random_normal(random);
+  lg_input_encode(input);
+}
+
+static void draw_activations(lg_input *input, const lg_recipe *recipe, float magnitude, lg_random *random) {
+  enum { MEAN = 20, OUTLIER = 50, OUTLIERS_APART = 97 };
+  lg_input_hold(input, recipe->token_period);
+  for (int64_t i = 0, k = input->tensor.ne[0]; i < input->period * k; i++) {
+    float value = lg_random_normal(random);
+    if (recipe->activations == LG_ONE_SIGN)
+      value = fabsf(value);
+    else if (recipe->activations == LG_LARGE_MEAN)
+      value = 1 + value / MEAN;
+    else if (recipe->activations == LG_OUTLIER_CHANNELS && i % k % OUTLIERS_APART)
+      value /= OUTLIER;
+    input->values[i] = magnitude * value;
+  }
   lg_input_encode(input);
 }
 
@@ -180,7 +200,13 @@ bool lg_recipe_fill(lg_rig *rig, const lg_recipe *recipe, lg_trial *trial, lg_pr
       draw_normal(&src[4], 0, 3, &random);
     return true;
   }
-  draw_normal(&src[1], recipe->token_period, (float)magnitude, &random);
+  draw_activations(&src[1], recipe, recipe->norm ? 3 : (float)magnitude, &random);
+  if (recipe->norm) { // an eps this large shows
+    draw_normal(lg_trial_named(trial, "norm"), 0, (float)magnitude, &random);
+    lg_trial_param(trial, "eps")->f = 1;
+  }
+  if (recipe->mix)
+    draw_normal(lg_trial_named(trial, "mix"), 0, 0.25F, &random);
   lg_input *ids = lg_trial_ids(trial);
   if (ids)
     draw_ids(ids, src[0].tensor.ne[2], true, recipe, &random);
@@ -212,6 +238,7 @@ static void add_word(lg_problem *text, const char *word, bool present) {
 
 const char *lg_recipe_describe(const lg_signatures *ops, const lg_recipe *r, lg_problem *text) {
   const lg_signature *op = lg_signature_of(ops, r->op);
+  static const char *const activations[] = {"", "one-sign", "large-mean", "outliers"};
   static const char *const addends[] = {"", "addend", "broadcast-addend", "addend-in-place"};
   bool is_attention = op->family == LG_FAMILY_ATTENTION, is_mixed = r->second && r->second->type != r->format->type;
   lg_problem_set(text, "%s%s%s %s", r->format->name, is_mixed ? "+" : "", is_mixed ? r->second->name : "", op->name);
@@ -235,7 +262,10 @@ const char *lg_recipe_describe(const lg_signatures *ops, const lg_recipe *r, lg_
   add_word(text, r->band == LG_WEIGHTS_TINY ? "tiny-weights" : "huge-weights", r->band != LG_WEIGHTS_ORDINARY);
   if (r->magnitude > 0)
     lg_problem_set(text, "%s activations=%g", text->text, r->magnitude);
+  add_word(text, activations[r->activations], r->activations != LG_NOISE);
   add_word(text, "q8_1", r->q8_1);
+  add_word(text, "norm", r->norm);
+  add_word(text, "mix", r->mix);
   add_word(text, addends[r->addend], r->addend != LG_NO_ADDEND);
   add_word(text, "views", r->views);
   return text->text;

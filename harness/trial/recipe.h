@@ -7,6 +7,9 @@
 
 typedef enum { LG_NO_ADDEND, LG_WHOLE_ADDEND, LG_BROADCAST_ADDEND, LG_ADDEND_IN_PLACE } lg_addend_kind;
 
+// Models' activations are seldom plain noise. Errors that weights share add up over the second and third of these.
+typedef enum { LG_NOISE, LG_ONE_SIGN, LG_LARGE_MEAN, LG_OUTLIER_CHANNELS, LG_ACTIVATION_KINDS } lg_activation_kind;
+
 // A count that is left 0 means 1, unless its comment says otherwise.
 typedef struct {
   lg_op_kind op;
@@ -27,7 +30,8 @@ typedef struct {
 
   lg_weight_band band;
   float magnitude; // of the activations; 0: whatever makes products near 1
-  bool q8_1;
+  lg_activation_kind activations;
+  bool q8_1, norm, mix; // a norm goes with f32 activations, and one row for all experts
   lg_addend_kind addend;
   bool views;
   int64_t weight_period, token_period; // 0: no row repeats

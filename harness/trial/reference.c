@@ -1,13 +1,9 @@
 #include "trial/reference.h"
 
+#include "trial/product_reference.h"
+
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
-
-typedef struct lg_product {
-  double value, spread;
-  bool known;
-} lg_product;
 
 static double dot(const float *a, const float *b, int64_t count) {
   double sums[4] = {0};
@@ -20,26 +16,6 @@ static double dot(const float *a, const float *b, int64_t count) {
   return sums[0] + sums[1] + sums[2] + sums[3];
 }
 
-// Rows repeat, so each product is worked out once. The table has a last row and column for the squared lengths.
-static lg_product product(lg_trial *trial, int which, int64_t weight_row, int64_t token_row) {
-  const lg_input *weights = lg_trial_weights(trial, which), *tokens = &trial->src[1];
-  int64_t k = weights->tensor.ne[0], width = weights->period + 1;
-  if (!trial->products[which])
-    trial->products[which] = lg_must_allocate((size_t)(width * (tokens->period + 1)), sizeof(lg_product));
-  lg_product *of_token = trial->products[which] + token_row % tokens->period * width;
-  lg_product *entry = &of_token[weight_row % weights->period], *token_square = &of_token[weights->period];
-  if (!entry->known) {
-    lg_product *weight_square = trial->products[which] + tokens->period * width + weight_row % weights->period;
-    const float *w = lg_input_values(weights, weight_row), *x = lg_input_values(tokens, token_row);
-    if (!weight_square->known)
-      *weight_square = (lg_product){.value = dot(w, w, k), .known = true};
-    if (!token_square->known)
-      *token_square = (lg_product){.value = dot(x, x, k), .known = true};
-    *entry = (lg_product){dot(w, x, k), weight_square->value * token_square->value / (double)k, true};
-  }
-  return *entry;
-}
-
 static void table_row(const lg_trial *trial, const int64_t at[4], double *expected) {
   const int64_t *ne = trial->src[0].tensor.ne;
   int64_t plane = at[2] + ne[2] * at[3], id = lg_input_ids(&trial->src[1], plane)[at[1]];
@@ -47,31 +23,9 @@ static void table_row(const lg_trial *trial, const int64_t at[4], double *expect
     expected[i] = lg_input_values(&trial->src[0], plane * ne[1] + id)[i];
 }
 
-// The row of an operand that is broadcast along each dimension where it has size 1.
-static const float *broadcast_row(const lg_input *input, int64_t i1, int64_t i2, int64_t i3) {
+const float *lg_broadcast_row(const lg_input *input, int64_t i1, int64_t i2, int64_t i3) {
   const int64_t *ne = input->tensor.ne;
   return lg_input_values(input, i1 % ne[1] + ne[1] * (i2 % ne[2] + ne[2] * (i3 % ne[3])));
-}
-
-static void product_row(lg_trial *trial, const int64_t at[4], double *expected, double *spread) {
-  bool is_pair = lg_op_has_format(trial->op, LG_SECOND_FORMAT);
-  const int64_t *w = trial->src[0].tensor.ne, *x = trial->src[1].tensor.ne;
-  const lg_input *ids = lg_trial_ids(trial);
-  int64_t token = at[1] % x[1] + x[1] * (at[2] + x[2] * at[3]);
-  int64_t matrix = ids ? lg_input_ids(ids, at[2])[at[1]] : at[2] / (x[2] / w[2]) + w[2] * (at[3] / (x[3] / w[3]));
-  for (int64_t j = 0; matrix >= 0 && matrix < w[2] * w[3] && j < w[1]; j++) {
-    lg_product first = product(trial, 0, matrix * w[1] + j, token);
-    expected[j] = first.value;
-    spread[j] = first.spread;
-    if (is_pair) {
-      lg_product up = product(trial, 1, matrix * w[1] + j, token);
-      double gate = first.value / (1 + exp(-first.value));
-      expected[j] = gate * up.value;
-      spread[j] = first.spread * up.value * up.value + up.spread * gate * gate + first.spread * up.spread / 16;
-    }
-  }
-  for (int64_t j = 0; trial->addend.layout && j < w[1]; j++)
-    expected[j] += broadcast_row(&trial->addend, at[1], at[2], at[3])[j % trial->addend.tensor.ne[0]];
 }
 
 static double alibi_slope(double max_bias, int64_t head, int64_t heads) {
@@ -84,8 +38,8 @@ static void attention_row(const lg_trial *trial, const int64_t at[4], double *ex
   const int64_t *q = src[0].tensor.ne, *k = src[1].tensor.ne;
   int64_t head = at[1], token = at[2], keys = k[1], size = src[2].tensor.ne[0];
   int64_t first_key = keys * (head / (q[2] / k[2]) + k[2] * at[3]);
-  const float *query = broadcast_row(&src[0], token, head, at[3]);
-  const float *mask = src[3].layout ? broadcast_row(&src[3], token, head, at[3]) : NULL;
+  const float *query = lg_broadcast_row(&src[0], token, head, at[3]);
+  const float *mask = src[3].layout ? lg_broadcast_row(&src[3], token, head, at[3]) : NULL;
   double slope = alibi_slope(trial->max_bias, head, q[2]), sink = src[4].layout ? src[4].values[head] : -INFINITY;
   double *scores = lg_must_allocate((size_t)keys, sizeof *scores), top = sink;
   for (int64_t j = 0; j < keys; j++) {
@@ -118,14 +72,14 @@ static void attention_row(const lg_trial *trial, const int64_t at[4], double *ex
   free(scores);
 }
 
-void lg_reference_row(lg_trial *trial, int64_t row, double *expected, double *spread) {
+void lg_reference_row(lg_trial *trial, int64_t row, const lg_reference *into) {
   const int64_t *ne = trial->dst.tensor.ne, at[4] = {0, row % ne[1], row / ne[1] % ne[2], row / ne[1] / ne[2]};
-  memset(expected, 0, (size_t)ne[0] * sizeof *expected);
-  memset(spread, 0, (size_t)ne[0] * sizeof *spread);
+  for (int64_t i = 0; i < ne[0]; i++)
+    into->expected[i] = into->spread[i] = into->ggml_error[i] = 0;
   if (trial->op->family == LG_FAMILY_ROWS)
-    table_row(trial, at, expected);
+    table_row(trial, at, into->expected);
   else if (trial->op->family == LG_FAMILY_ATTENTION)
-    attention_row(trial, at, expected, spread);
+    attention_row(trial, at, into->expected, into->spread);
   else
-    product_row(trial, at, expected, spread);
+    lg_product_row(trial, at, into);
 }

@@ -4,10 +4,19 @@
 
 #include "trial/result.h"
 
-// Gives one row of dst. `spread` is the square of each element's usual size, however its terms happen to cancel.
-void lg_reference_row(lg_trial *trial, int64_t row, double *expected, double *spread);
+// One row of dst.
+typedef struct {
+  double *expected;
+  double *spread;     // the square of each element's usual size, however its terms happen to cancel
+  double *ggml_error; // what ggml's CPU backend cannot help, since it rounds a product's activations
+} lg_reference;
 
-// Runs the trial and compares its whole result. get_rows must be exact. Other ops must keep to LG_MAX_NMSE, and also
+void lg_reference_row(lg_trial *trial, int64_t row, const lg_reference *into);
+
+// The row of an operand that is broadcast along each dimension where it has size 1.
+const float *lg_broadcast_row(const lg_input *input, int64_t i1, int64_t i2, int64_t i3);
+
+// Runs the trial and compares its whole result. get_rows must be exact. Other ops must keep to their bounds, and also
 // have no single element far off, which a large result would hide. `nmse` may be NULL.
 bool lg_trial_check(lg_rig *rig, lg_trial *trial, double *nmse, lg_problem *problem);
 

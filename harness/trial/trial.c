@@ -1,5 +1,7 @@
 #include "trial/trial.h"
 
+#include "trial/product_reference.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -162,22 +164,32 @@ bool lg_trial_writes(lg_trial *trial, lg_operand operand) {
 void lg_trial_free(lg_rig *rig, lg_trial *trial) {
   for (lg_operand i = 0; i <= LG_DST; i++)
     lg_input_free(rig, lg_trial_operand(trial, i));
-  free(trial->products[0]);
-  free(trial->products[1]);
+  lg_products_free(trial->products);
   *trial = (lg_trial){0};
 }
 
 lg_input *lg_trial_weights(lg_trial *trial, int which) {
   for (int i = 0; i < LG_MAX_SOURCES; i++)
-    if ((trial->declared ? trial->src[i].layout != NULL : trial->op->operands[i].format != LG_NO_FORMAT) &&
+    if (trial->src[i].layout && (trial->declared || trial->op->operands[i].format != LG_NO_FORMAT) &&
         !lies_in_keys(trial, i) && !which--)
       return &trial->src[i];
   return NULL;
 }
 
+lg_input *lg_trial_named(lg_trial *trial, const char *name) {
+  int i = lg_op_operand_named(trial->op, name);
+  return i >= 0 && i < LG_MAX_SOURCES && trial->src[i].layout ? &trial->src[i] : NULL;
+}
+
+lg_param *lg_trial_param(lg_trial *trial, const char *name) {
+  const lg_param_rule *rule = trial->op->params;
+  while (strcmp(rule->name, name) != 0)
+    rule++;
+  return &trial->params[rule->word];
+}
+
 lg_input *lg_trial_ids(lg_trial *trial) {
-  int ids = lg_op_operand_named(trial->op, "ids");
-  return ids >= 0 && ids < LG_MAX_SOURCES && trial->src[ids].layout ? &trial->src[ids] : NULL;
+  return lg_trial_named(trial, "ids");
 }
 
 const char *lg_trial_choice(const lg_rig *rig, const lg_trial *trial) {

@@ -4,8 +4,6 @@
 
 #include "trial/input.h"
 
-#define LG_MAX_NMSE 5e-4 // as ggml's test-backend-ops
-
 typedef struct {
   const lg_signature *op;
   lg_input src[LG_MAX_SOURCES], addend, dst;
@@ -14,8 +12,8 @@ typedef struct {
   float scale, max_bias, softcap;
   lg_param params[LG_MAX_PARAMS];
 
-  bool declared;                  // made from the op's declaration, and not by its family's hand-made code
-  struct lg_product *products[2]; // what a family's reference has already worked out, for each of the weights
+  bool declared;                // made from the op's declaration, and not by its family's hand-made code
+  struct lg_products *products; // what a product's reference has already worked out
 } lg_trial;
 
 lg_input *lg_trial_operand(lg_trial *trial, lg_operand operand);
@@ -50,6 +48,10 @@ void lg_trial_free(lg_rig *rig, lg_trial *trial);
 
 // The inputs that hold weights, or keys and values; of a declared trial, all. NULL past the last.
 lg_input *lg_trial_weights(lg_trial *trial, int which);
+
+// The source of that name, or NULL if the trial has none; and the parameter, which the op must have.
+lg_input *lg_trial_named(lg_trial *trial, const char *name);
+lg_param *lg_trial_param(lg_trial *trial, const char *name);
 
 // The ids of rows or of experts, or NULL if the trial has none.
 lg_input *lg_trial_ids(lg_trial *trial);

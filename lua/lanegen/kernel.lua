@@ -106,9 +106,11 @@ function k.variable(initial)
   return variable
 end
 
+---@alias lg.Variables { get: (fun(): lg.List), set: fun(_, values: lg.Operand[]) }
+
 ---Several variables that are read and written together, as lists.
 ---@param initial lg.Operand[]
----@return { get: (fun(): lg.List), set: fun(_, values: lg.Operand[]) }
+---@return lg.Variables
 function k.variables(initial)
   local variables = list.each(k.variable, list.of(initial))
   return {

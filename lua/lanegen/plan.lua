@@ -33,7 +33,7 @@ local variables = require "lanegen.plan.variables"
 ---@field retired table<string, boolean>
 ---@field objects { name: string, kernels: table[], choices: table<string, boolean> }[]
 ---@field script lg.Script
-local Plan = { select = expression.select }
+local Plan = { select = expression.select, at_run_time = expression.of }
 Plan.__index = Plan
 
 ---One way to run the op.
@@ -120,6 +120,8 @@ function Choice:workspace(bytes)
   return { buffer = "workspace", offset = offset }
 end
 
+---@alias lg.Arguments table<string, lg.Value> a kernel's, by name, and `shared`
+
 ---@class lg.Dispatch
 ---@field name? string tells the kernels of one choice apart; dispatches of one name are one kernel
 ---@field object? string the variant whose code object holds it, if not the choice's own
@@ -132,7 +134,7 @@ end
 ---@field ints? table<string, any> a Lua integer is compiled in, as a traced constant
 ---@field longs? table<string, any>
 ---@field floats? table<string, any> as bits
----@field body fun(a: table<string, lg.Value>) gets the arguments by name, and `shared`
+---@field body fun(a: lg.Arguments)
 
 ---The kernel's 32-bit constants, and a function that declares its parameters.
 ---@param spec lg.Dispatch

@@ -160,9 +160,10 @@ typedef struct lg_tensor {
 typedef enum lg_op_kind {
   // src: table [k, rows, B, C], i32 ids [n, B, C].  dst [k, n, B, C].
   LG_OP_GET_ROWS = 0,
-  // src: weights [k, m, B, C], f32 or Q8_1 [k, n, B*r, C*s].  dst [m, n, B*r, C*s].
+  // docs/products.md has the types of activations, and the further sources by which products take on their neighbours.
+  // src: weights [k, m, B, C], activations [k, n, B*r, C*s].  dst [m, n, B*r, C*s].
   LG_OP_MUL_MAT = 1,
-  // src: experts [k, m, E], f32 or Q8_1 [k, R, n], i32 ids [U, n], where R divides U.  dst [m, U, n].
+  // src: experts [k, m, E], activations [k, R, n], i32 ids [U, n], where R divides U.  dst [m, U, n].
   LG_OP_MUL_MAT_ID = 2,
   // src: gate, activations, up, and optional ids.  dst = silu(gate product) * up product, shaped as either above.
   LG_OP_MUL_MAT_SWIGLU = 3,

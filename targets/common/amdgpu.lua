@@ -68,8 +68,8 @@ function amdgpu.target()
     selector_bits = 8,
     max_pair_byte = 255,
     bank_bytes = 0,
-    bf16_gain = 1.0028,
-    f16_gain = 1.00035,
+    bf16_nudge = 1.0028,
+    f16_nudge = 1.00035,
     f16_pair = k.pure("llvm.amdgcn.cvt.pkrtz", "v2f16(f32,f32)"),
     ldexp = k.pure("llvm.ldexp.f32.i32", "f32(f32,i32)"),
     uniform = k.effect("llvm.amdgcn.readfirstlane.i32", "i32(i32)"),
@@ -147,6 +147,8 @@ function amdgpu.target()
 
   target.matmul = {
     plain = {
+      { template = "exact", name = "exact1", tokens = 1, up_to = 1, log2_most_products = 22 },
+      { template = "exact", name = "exact4", tokens = 4, up_to = 16, log2_most_products = 22 },
       { template = "streamed", name = "decode1", tokens = 1, up_to = 1 },
       { template = "streamed", name = "decode4", tokens = 4, fewest = 2, up_to = 4 },
       { template = "streamed", name = "decode8", tokens = 8, fewest = 5, up_to = 8 },
@@ -154,11 +156,13 @@ function amdgpu.target()
       { template = "tiled", name = "prefill32", tokens = 32, up_to = 64, ahead = 1 },
       { template = "tiled", name = "prefill256", tokens = 256 },
       { template = "tiled", name = "prefill128", tokens = 128, ahead = 1 },
+      { template = "exact", name = "exact8", tokens = 8 },
     },
     experts = {
       { template = "streamed", name = "experts1", tokens = 1, up_to = 3 },
       { template = "tiled", name = "experts32", tokens = 32, up_to = 64, grouped = true, ahead = 1 },
       { template = "tiled", name = "experts128", tokens = 128, grouped = true, ahead = 1 },
+      { template = "exact", name = "experts_exact8", tokens = 8, grouped = true },
     },
   }
   return target

@@ -36,11 +36,12 @@ local function fill_alike(filling, bytes)
   end)
 end
 
+---Each lane finds a row of its own, and stops at the limit.
 ---@param filling lg.Filling
-local function fill_to_limit(filling)
+local function fill_by_lanes(filling)
   local source = filling.source
   k.loop(filling.first + filling.lane * filling.step, source.rows, WAVE * filling.step, function(row)
-    local from, to, bytes = mbarrier.window(source, filling.stage, row)
+    local from, to, bytes = mbarrier.lines(source, filling.stage, row)
     local readable = k.int((source.limit - from):min(k.long(bytes)))
     -- A bulk copy takes whole lines, so the few bytes of a matrix's last one go singly.
     k.loop(readable & -LINE, readable, 1, function(at)
@@ -65,10 +66,10 @@ return {
     local is_aligned = ((k.int(source.address) | source.stride) % LINE):eq(0)
     local bytes = k.round_up(source.bytes + k.select(is_aligned, 0, LINE - 1), LINE)
     local last = k.long(source.address) + k.long(source.rows - 1) * source.stride
-    k.when((last + bytes):le(source.limit), function()
+    k.when((last + bytes):le(source.limit) & not source.pick, function()
       fill_alike(filling, bytes)
     end, function()
-      fill_to_limit(filling)
+      fill_by_lanes(filling)
     end)
   end,
 }

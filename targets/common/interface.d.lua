@@ -58,14 +58,14 @@
 ---@field log2 fun(x: lg.Value): lg.Value
 ---@field rsqrt fun(x: lg.Value): lg.Value
 ---@field reciprocal fun(x: lg.Value): lg.Value
----@field bf16_pair fun(low: lg.Operand, high: lg.Operand): lg.Value of floats that were multiplied by `bf16_gain`
----@field bf16_gain number centres the error, where the conversion cuts instead of rounding
+---@field bf16_pair fun(low: lg.Operand, high: lg.Operand): lg.Value of floats that were multiplied by `bf16_nudge`
+---@field bf16_nudge number centres the error, where the conversion cuts instead of rounding
 ---@field bf16_fma? fun(x: lg.Operand, y: lg.Operand, z: lg.Operand): lg.Value on pairs
----@field f16_pair? fun(low: lg.Operand, high: lg.Operand): lg.Value the same for f16; with it, `tiled` prefers f16
----@field f16_gain? number
----@field ldexp? fun(x: lg.Value, exponent: lg.Value): lg.Value needed with `f16_pair`
+---@field f16_pair fun(low: lg.Operand, high: lg.Operand): lg.Value the same for f16
+---@field f16_nudge number
+---@field ldexp fun(x: lg.Value, exponent: lg.Value): lg.Value
 ---@field matrix lg.Matrix
----@field rings lg.Rings
+---@field rings? lg.Rings `skinny` needs these
 --- For the `direct` template, where the matrix units read workgroup memory themselves.
 ---@field wide_matrix lg.WideMatrix
 ---@field copies lg.Copies `skinny` also uses these, on a target that has them
@@ -87,6 +87,9 @@
 ---@field waves? integer `direct`: in a workgroup, if workgroup memory allows
 ---@field cycles? integer `direct`: what its schedule estimates for 256 weights of each row
 ---@field shares_unit? boolean `resident`: takes half of a compute unit, and so is only for small single matrices
+---@field mixes? boolean `resident`: takes a token with all its experts, and adds them up
+---@field only_fused? boolean `resident`: is only for products with a norm or an addend, as a model's layers have
+---@field log2_most_products? integer `exact`: larger ops go to other kernels, if their activations may be narrowed
 ---@field [string] any a knob's default
 
 ---The defaults of attention's knobs (docs/attention.md), and two numbers that are no knobs.
@@ -126,6 +129,7 @@
 ---@field bytes lg.Value
 ---@field stride lg.Value
 ---@field pitch lg.Value
+---@field pick? fun(row: lg.Value): lg.Value which row of memory that is; the stride is then a multiple of 16
 ---@field limit lg.Value a long: no byte at or past this address is read
 
 ---A ring of stages in workgroup memory, filled ahead of the threads that consume them.
@@ -162,10 +166,11 @@
 ---@field chunk_offset fun(line: lg.Value, chunk: lg.Value, depth: integer): lg.Value where eight values lie in a stage
 ---@field operand fun(pair: lg.Value): lg.Value every pair of A goes through this
 ---@field multiply fun(product: lg.WideProduct, stage: lg.Value, sums: lg.List): lg.List
----@field finish fun(sums: lg.List): lg.List only these may be read
+---@field finish fun(sums: lg.List): lg.List only these may be read; it ends every turn of a loop
 
 ---@class lg.WideProduct
----@field lines lg.List[] bf16 pairs for each of `a_lines`; a chunk of B meets one pair from each depth group
+---@field kind "bf16"|"f16"
+---@field lines lg.List[] pairs for each of `a_lines`; a chunk of B meets one pair from each depth group
 ---@field first integer where in B's lines they start
 ---@field depth integer of B's lines
 

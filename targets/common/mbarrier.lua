@@ -49,7 +49,7 @@ end
 ---@param source lg.RingSource
 ---@return lg.RingSource
 local function as_one_row(source)
-  local is_dense = source.pitch:eq(source.stride)
+  local is_dense = source.pitch:eq(source.stride) & not source.pick
   return setmetatable({
     rows = k.select(is_dense, 1, source.rows),
     bytes = source.bytes + k.select(is_dense, (source.rows - 1) * source.stride, 0),
@@ -171,8 +171,8 @@ end
 ---@return lg.Value from a long
 ---@return lg.Value to
 ---@return lg.Value bytes
-function mbarrier.window(source, stage, row)
-  local start = k.long(source.address) + k.long(row) * source.stride
+function mbarrier.lines(source, stage, row)
+  local start = k.long(source.address) + k.long(source.pick and source.pick(row) or row) * source.stride
   local lead = k.int(start) % 16
   return start & -16, stage + (k.int(source.address) % 16 + row * source.pitch - lead), lead + source.bytes + 15 & -16
 end

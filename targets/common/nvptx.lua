@@ -16,6 +16,7 @@ local bf16_pair = k.pure("llvm.nvvm.ff2bf16x2.rn", "v2bf16(f32,f32)")
 local vote = k.effect("llvm.nvvm.vote.any.sync", "i1(i32,i1)")
 local converge = k.effect("bar.warp.sync -1;", "void()", "~{memory}")
 local transpose = k.effect("movmatrix.sync.aligned.m8n8.trans.b16 $0, $1;", "i32(i32)", "=r,r")
+local f16_pair = k.pure("llvm.nvvm.ff2f16x2.rn", "v2f16(f32,f32)")
 local load_transposed = k.effect("llvm.nvvm.ldmatrix.sync.aligned.m8n8.x4.trans.b16.p3", "s4i32(p3)")
 -- These leave nothing in the PTX but a move.
 local hold = {
@@ -50,8 +51,8 @@ return function(prefill)
     max_byte = 255,
     max_pair_byte = 127,
     bank_bytes = 128,
-    bf16_gain = 1,
-    f16_gain = 1,
+    bf16_nudge = 1,
+    f16_nudge = 1,
     limits = {
       simds = 4, lanes_per_clock = 32, registers = 512, register_granule = 8, max_waves = 16, matrix_overlaps = true,
     },
@@ -126,7 +127,7 @@ return function(prefill)
   end
 
   function target.f16_pair(low, high)
-    return k.pure("llvm.nvvm.ff2f16x2.rn", "v2f16(f32,f32)")(high, low)
+    return f16_pair(high, low)
   end
 
   function target.ldexp(x, exponent)
@@ -169,23 +170,26 @@ return function(prefill)
   target.matmul = {
     plain = {
       { template = "resident", name = "decode1", tokens = 1, up_to = 1 },
+      { template = "exact", name = "exact1", tokens = 1, up_to = 1 },
+      { template = "exact", name = "exact4", tokens = 4, up_to = 128, log2_most_products = 25 },
       {
         template = "resident", name = "decode2", tokens = 2, up_to = 2, up_to_if_tiny = 4,
         shared_kib = 195, table_kib = 48,
       },
-      { template = "skinny", name = "decode8", tokens = 8, up_to = 8, bits = { 0, 16 } },
-      { template = "skinny", name = "decode16", tokens = 16, up_to = 16, bits = { 0, 16 } },
-      -- For floats: f32 keeps its precision here, and the rows need not be aligned.
-      { template = "streamed", name = "streamed", tokens = 8, up_to = 8, rows = 2, bits = { 16, math.huge } },
+      { template = "skinny", name = "decode8", tokens = 8, up_to = 8 },
+      { template = "skinny", name = "decode16", tokens = 16, up_to = 16 },
     },
     experts = {
-      { template = "resident", name = "experts1", tokens = 1, up_to = 1 },
-      { template = "streamed", name = "experts_streamed", tokens = 1, up_to = 1, rows = 2, bits = { 16, math.huge } },
-      { template = "skinny", name = "experts8", tokens = 8, up_to = 8, grouped = true, bits = { 0, 16 } },
+      { template = "resident", name = "experts_mixed", tokens = 1, up_to = 2, mixes = true },
+      { template = "resident", name = "experts1", tokens = 1, up_to = 2 },
+      { template = "exact", name = "experts_exact1", tokens = 1, up_to = 1 },
+      { template = "skinny", name = "experts8", tokens = 8, up_to = 5, grouped = true },
     },
   }
   for kind, strategies in pairs(target.matmul) do
     table.move(prefill[kind], 1, #prefill[kind], #strategies + 1, strategies)
   end
+  table.insert(target.matmul.plain, { template = "exact", name = "exact8", tokens = 8 })
+  table.insert(target.matmul.experts, { template = "exact", name = "experts_exact8", tokens = 8, grouped = true })
   return target
 end

@@ -12,6 +12,15 @@ return function()
   target.wave, target.max_byte, target.workgroup_units = 32, 255, 2
   target.limits = { simds = 2, lanes_per_clock = 32, shared_bytes = 65536, registers = 1536, max_waves = 16 }
 
+  -- These quantize the activations once for each compute unit, which takes more instructions and one dispatch less.
+  local function put_first(strategies, strategy)
+    strategy.template, strategy.tokens, strategy.up_to, strategy.table_kib = "resident", 1, 1, 16
+    table.insert(strategies, 1, strategy)
+  end
+  put_first(target.matmul.plain, { name = "fused1", only_fused = true })
+  put_first(target.matmul.experts, { name = "experts_fused1", only_fused = true })
+  put_first(target.matmul.experts, { name = "experts_mixed", mixes = true })
+
   function target.dot4(weights, activations, sum, unsigned_weights)
     return dot4(not unsigned_weights, weights, true, activations, sum, false)
   end

@@ -1,5 +1,4 @@
 -- Hopper's warpgroup products, and the two kinds of copy that keep them fed.
-local core = require "lanegen.core"
 local k = require "lanegen.kernel"
 local mbarrier = require "targets.common.mbarrier"
 
@@ -12,7 +11,7 @@ local fill = assembly("mbarrier.arrive.expect_tx.shared::cta.b64 _, [$3], $2; "
   .. "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [$0], [$1], $2, [$3];",
   "void(i32,i64,i32,i32)", "r,l,r,r")
 local count_around = assembly("atom.relaxed.cta.shared.inc.u32 $0, [$1], $2;", "i32(i32,i32)", "=r,r,r")
-local times_one = k.pure("{ .reg .b32 one; mov.b32 one, 0x3f803f80; mul.rn.bf16x2 $0, $1, one; }", "i32(i32)", "=r,r")
+local copy_here = k.effect("mov.b32 $0, $1;", "i32(i32)", "=r,r")
 local await_fill = mbarrier.waiter "try_wait"
 
 ---@param first integer
@@ -48,10 +47,9 @@ local wide_matrix = {
     local atom = token // BAND * (depth // SLAB) + chunk // 8
     return atom * ATOM_BYTES + token % BAND * (2 * SLAB) + (chunk ~ token) % 8 * 16
   end,
-  -- ptxas 13.0 guards the registers of a running product against arithmetic, but lets the next loads overwrite them.
-  operand = function(pair)
-    return core.inspect(pair) == "call" and pair or times_one(pair)
-  end,
+  -- PTX forbids writing a running product's registers. A pair may have been loaded long before its product, so it is
+  -- copied here, after the wait that retired the last product to use the copy.
+  operand = copy_here,
   multiply = function(product, stage, sums)
     local swizzle, band_bytes = 1 << 62, BAND * product.depth * 2
     local text, inputs = { "wgmma.fence.sync.aligned;" }, k.list {}
@@ -60,14 +58,15 @@ local wide_matrix = {
       local depth = product.first + pair // 2 * DEPTH
       local address = (k.int(stage) >> 4) + (depth // SLAB * ATOM_BYTES + depth % SLAB * 2 >> 4)
       local first = 2 * #sums + #inputs
-      text[#text + 1] = ("wgmma.mma_async.sync.aligned.m64n%dk16.f32.bf16.bf16 {%s}, {%s}, $%d, 1, 1, 1, 0;")
-        :format(2 * #sums, numbered(0, #sums, "$"), numbered(first, 4, "$"), first + 4)
+      text[#text + 1] = ("wgmma.mma_async.sync.aligned.m64n%dk16.f32.%s.%s {%s}, {%s}, $%d, 1, 1, 1, 0;")
+        :format(2 * #sums, product.kind, product.kind, numbered(0, #sums, "$"), numbered(first, 4, "$"), first + 4)
       local descriptor = k.long(address + (1 << 16)) | k.value(swizzle | band_bytes >> 4 << 32, "long")
       inputs = inputs .. k.list { top[pair], bottom[pair], top[pair + 1], bottom[pair + 1], descriptor }
     end
     text[#text + 1] = "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 1;"
     return on_sums(table.concat(text, "\n\t"), sums, inputs)
   end,
+  -- By PTX's rules a product may run across a loop's end, but ptxas 13.0 then gives its registers to other values.
   finish = function(sums)
     return on_sums("wgmma.wait_group.sync.aligned 0;", sums, k.list {})
   end,

@@ -1,7 +1,15 @@
--- mul_mat: weights times activations, batched and broadcast, with an optional addend.
-local matmul = require "kernels.matmul.choices"
+-- mul_mat: a stack of up to three matrices times the same activations, batched and broadcast.
+local choices = require "kernels.matmul.choices"
 
 ---@param plan lg.Plan
 return function(plan)
-  matmul(plan, { { operand = plan.src0, format = plan.format } }, nil, { "plain" })
+  local t = plan.operands
+  choices(plan, {
+    matrices = {
+      { weights = t.weights, format = plan.format, dst = t.dst, bias = t.bias },
+      { weights = t.weights2, format = plan.format, dst = t.dst2, bias = t.bias2 },
+      { weights = t.weights3, format = plan.second or plan.format, dst = t.dst3, bias = t.bias3 },
+    },
+    addend = t.addend, kinds = { "plain" },
+  })
 end

@@ -1,7 +1,11 @@
 -- mul_mat_id: each token times the experts that its ids name.
-local matmul = require "kernels.matmul.choices"
+local choices = require "kernels.matmul.choices"
 
 ---@param plan lg.Plan
 return function(plan)
-  matmul(plan, { { operand = plan.src0, format = plan.format } }, plan.src2, { "experts" })
+  local t = plan.operands
+  choices(plan, {
+    matrices = { { weights = t.weights, format = plan.format, dst = t.dst, bias = t.bias } },
+    addend = t.addend, ids = t.ids, mix = t.mix, kinds = { "experts" },
+  })
 end

@@ -1,8 +1,14 @@
--- mul_mat_swiglu: silu(gate * x) * (up * x) in one kernel, for plain weights and for experts.
-local matmul = require "kernels.matmul.choices"
+-- mul_mat_swiglu: the products of gate and up, joined by a GLU in one kernel, for plain weights and for experts.
+local choices = require "kernels.matmul.choices"
 
 ---@param plan lg.Plan
 return function(plan)
-  local up, gate = { operand = plan.src2, format = plan.second }, { operand = plan.src0, format = plan.format }
-  matmul(plan, { up, gate }, plan.src3, { "experts", "plain" })
+  local t = plan.operands
+  choices(plan, {
+    matrices = {
+      { weights = t.up, format = plan.second, dst = t.dst, bias = t.up_bias },
+      { weights = t.gate, format = plan.format, bias = t.gate_bias },
+    },
+    is_gated = true, ids = t.ids, kinds = { "experts", "plain" },
+  })
 end

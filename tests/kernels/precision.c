@@ -1,4 +1,4 @@
-// Prefill on values of very different sizes, which a mean error over a whole result does not see.
+// Products on inputs as models give them, and on values of very different sizes, which a mean error does not see.
 #include "suite.h"
 
 #include <math.h>
@@ -91,24 +91,62 @@ static void check_own_magnitudes(suite *s, const char *format, lg_recipe recipe)
   suite_check_arranged(s, "each token has its own magnitude", format, recipe, spread_tokens);
 }
 
+static void check_model_inputs(suite *s) {
+  for (size_t i = 0; i < s->rig.chosen.count; i++)
+    for (lg_activation_kind kind = LG_ONE_SIGN; kind < LG_ACTIVATION_KINDS; kind++)
+      for (int64_t tokens = 8; tokens <= 40; tokens += 32)
+        suite_check(s, "activations as models have them", s->rig.chosen.items[i].name,
+                    (lg_recipe){LG_OP_MUL_MAT, .rows = 24, .k = 1024, .tokens = tokens, .activations = kind});
+}
+
+// Float weights then give f32's own precision, and quantized ones are declined.
+static void check_precision_request(suite *s, const char *format, lg_recipe recipe) {
+  if (!suite_takes(s, &recipe, format, NULL))
+    return;
+  lg_trial trial;
+  lg_problem problem;
+  double nmse = 0;
+  bool ok = lg_recipe_draw(&s->rig, &recipe, &trial, &problem);
+  if (ok)
+    lg_trial_param(&trial, "activation_precision")->i = LG_PREC_F32;
+  lg_op op = lg_trial_op(&trial);
+  if (recipe.format->block_weights > 1)
+    ok = ok && (lg_supports(s->rig.context, &op) == LG_UNSUPPORTED || lg_problem_set(&problem, "it is not declined"));
+  else
+    ok = ok && lg_trial_check(&s->rig, &trial, &nmse, &problem) &&
+         (nmse < 1e-12 || lg_problem_set(&problem, "the NMSE is %g", nmse));
+  suite_record(s, "activations that may not be narrowed", &recipe, ok, &problem);
+  lg_trial_free(&s->rig, &trial);
+}
+
 void test_precision(suite *s) {
+  check_model_inputs(s);
+  static const char *const kinds[] = {"f32", "f16", "bf16", "q8_0"};
+  for (size_t i = 0; i < LG_COUNT_OF(kinds); i++)
+    for (int64_t tokens = 1; tokens < 200; tokens *= 12) {
+      lg_recipe recipe = {LG_OP_MUL_MAT, .rows = 9, .k = 160, .tokens = tokens};
+      check_precision_request(s, kinds[i], recipe);
+      recipe.op = LG_OP_MUL_MAT_ID;
+      recipe.experts = 3;
+      check_precision_request(s, kinds[i], recipe);
+    }
   check_own_magnitudes(s, "f16", (lg_recipe){LG_OP_MUL_MAT, .tokens = 40, .batch = {2, 2}, .repeat = {2}});
   check_own_magnitudes(s, "q4_0", (lg_recipe){LG_OP_MUL_MAT_SWIGLU, .tokens = 140});
   check_own_magnitudes(s, "q4_0", (lg_recipe){LG_OP_MUL_MAT_ID, .tokens = 40, .experts = 3, .used = 2});
   check_own_magnitudes(s, "q4_0",
                        (lg_recipe){LG_OP_MUL_MAT_ID, .tokens = 150, .experts = 3, .used = 2, .row_per_expert = true});
-  if (strncmp(s->rig.target, "gfx", 3) != 0) // NVIDIA's matrix units get bf16
-    return;
 
   lg_recipe recipe = {LG_OP_MUL_MAT, .rows = 32, .k = 256, .tokens = 24, .magnitude = 1};
   for (size_t i = 0; i < s->rig.chosen.count; i++) {
     const char *format = s->rig.chosen.items[i].name;
-    if (strcmp(format, "bf16") == 0 || strcmp(format, "f32") == 0) // as these do on any GPU
+    bool gets_f16 = strncmp(s->rig.target, "gfx", 3) == 0 ? strcmp(format, "bf16") != 0 : strcmp(format, "f16") == 0;
+    if (!gets_f16 || strcmp(format, "f32") == 0)
       continue;
     check_f16_error(s, "a few huge channels", format, recipe, enlarge_three_channels);
     check_f16_error(s, "rows and tokens of all sizes", format, recipe, mix_bands);
   }
   recipe.rows = 253; // past these scale bytes, MXFP4 overflows f32
   recipe.k = 32;
-  check_f16_error(s, "rows of every exponent", "mxfp4", recipe, spread_mxfp4_rows);
+  if (strncmp(s->rig.target, "gfx", 3) == 0)
+    check_f16_error(s, "rows of every exponent", "mxfp4", recipe, spread_mxfp4_rows);
 }

@@ -86,6 +86,10 @@ static void draw_product(lg_recipe *r, lg_random *random) {
   r->bad_ids = (!is_product || r->experts) && one_in(random, 3);
   if ((r->op == LG_OP_MUL_MAT || r->op == LG_OP_MUL_MAT_ID) && one_in(random, 2))
     r->addend = (lg_addend_kind)(1 + lg_random_below(random, 3));
+  if (is_product)
+    r->activations = (lg_activation_kind)lg_random_below(random, LG_ACTIVATION_KINDS);
+  r->norm = is_product && !r->q8_1 && !r->row_per_expert && one_in(random, 3);
+  r->mix = r->op == LG_OP_MUL_MAT_ID && one_in(random, 3);
 }
 
 // Extreme magnitudes, in the combinations whose results an f32 can hold.
@@ -258,6 +262,6 @@ static void test_plan(suite *s, const lg_file *plan) {
 void test_property(suite *s) {
   const lg_library *library = s->rig.kits->library;
   for (const lg_file *file = library->files; file < library->files + library->file_count; file++)
-    if (file->op >= 0 && strcmp(file->target, s->rig.target) == 0)
+    if (file->op >= 0 && file->type >= 0 && strcmp(file->target, s->rig.target) == 0)
       test_plan(s, file);
 }

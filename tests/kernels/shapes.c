@@ -22,7 +22,15 @@ static void pair_gives_four_outputs(suite *s, const lg_format_facts *format) {
   lg_trial_free(&s->rig, &trial);
 }
 
+// A grid's second and third axes end at 65,535.
+static void counts_pass_a_grid(suite *s) {
+  const char *test = "counts that pass a grid's axis";
+  lg_recipe small = {LG_OP_MUL_MAT, .rows = 2, .k = 4, .batch = {256, 256}, .weight_period = 7, .token_period = 11};
+  suite_check(s, test, "f32", small);
+}
+
 void test_shapes(suite *s) {
+  counts_pass_a_grid(s);
   suite_check(s, "an odd row count", "q5_1", (lg_recipe){LG_OP_MUL_MAT, .rows = 3, .k = 1024, .tokens = 2});
   suite_check(s, "an odd row count", "q5_1",
               (lg_recipe){LG_OP_MUL_MAT, .rows = 51865, .k = 1024, .tokens = 2, .weight_period = 251});

@@ -10,17 +10,17 @@ local rdna = require "targets.common.rdna"
 local nvidia, target = nvptx { plain = {}, experts = {} }, rdna()
 local byte_permute, read_lane = target.permute, k.effect("llvm.amdgcn.ds.bpermute", "i32(i32,i32)")
 
-for name in ("selector_bits max_pair_byte bank_bytes bf16_gain"):gmatch "%S+" do
+for name in ("selector_bits max_pair_byte bank_bytes bf16_nudge f16_nudge"):gmatch "%S+" do
   target[name] = nvidia[name]
 end
 target.matrix, target.matmul = nvidia.matrix, { plain = {}, experts = {} }
 for kind, strategies in pairs(target.matmul) do
   for _, strategy in ipairs(nvidia.matmul[kind]) do
     strategy.waves, strategy.threads, strategy.sums_kib = 2, 64, 2
-    if strategy.tokens == 16 or strategy.grouped or strategy.template == "streamed" then
+    if strategy.tokens == 16 or strategy.grouped then
       strategy.up_to = nil -- in place of the prefill kernels
     end
-    strategies[#strategies + 1] = ("resident skinny streamed"):find(strategy.template) and strategy or nil
+    strategies[#strategies + 1] = strategy
   end
 end
 
@@ -43,6 +43,10 @@ end
 function target.bf16_pair(low, high)
   local bits = k.list { k.value(low), k.value(high) }:as_int()
   return k.join((bits + 0x7fff + bits:bits(16, 1)) >> 16, 16)
+end
+
+function target.f16_pair(low, high)
+  return k.join(k.to_f16(k.list { k.value(low), k.value(high) }), 16)
 end
 
 function target.bf16_fma(x, y, z)
@@ -153,7 +157,8 @@ function target.rings.run(spec)
     acquire = function(source)
       k.loop(0, source.rows, 1, function(row)
         k.loop(target.thread() % target.wave, source.bytes, target.wave, function(at)
-          local byte = k.load(source.address + (k.long(row) * source.stride + at), "u8")
+          local start = source.address + k.long(source.pick and source.pick(row) or row) * source.stride
+          local byte = k.load(start + at, "u8")
           k.store(stage + (k.int(source.address) % 16 + row * source.pitch + at), byte, "u8")
         end)
       end)

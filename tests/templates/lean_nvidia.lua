@@ -5,8 +5,8 @@ target.compute_units = 2 -- so that a workgroup gets several bands of several sl
 target.matmul = {
   plain = {
     { template = "resident", name = "dot", tokens = 1, up_to = 1, threads = 64 },
-    { template = "skinny", name = "tiles", tokens = 8, bits = { 0, 16 }, waves = 2, sums_kib = 2 },
-    { template = "streamed", name = "unaligned", tokens = 1, rows = 1, waves = 8, threads = 256 },
+    { template = "skinny", name = "tiles", tokens = 8, waves = 2, sums_kib = 2 },
+    { template = "exact", name = "unaligned", tokens = 1 },
   },
   experts = {},
 }

@@ -109,30 +109,37 @@ static lg_node *entry_of(lg_lowering *l, const grid *m, const lg_lookup_table *t
 }
 
 // An entry is eight nibbles that choose among eight bytes. With signs, the upper four are the lower ones negated.
-static void pack_selectors(lg_lowering *l, lg_group *group, const grid *m, const expansion *x, int lift) {
+// `shift` is added to each of those bytes.
+static void pack_selectors(lg_lowering *l, lg_group *group, const grid *m, const expansion *x, int lift,
+                           lg_node *shift) {
   lg_graph *g = l->graph;
   uint8_t *bytes = lg_graph_alloc(g, (size_t)x->entries, 4);
   for (int i = 0; i < 8 * x->entries; i++)
     bytes[i / 2] |= (uint8_t)(level_of(x, x->values[i]) << i % 2 * 4);
-  uint64_t levels = 0;
+  uint64_t levels = 0, ones = 0;
   for (int i = 0; i < x->level_count; i++) {
+    ones |= UINT64_C(1) << 8 * i;
     levels |= (uint64_t)(uint8_t)(lift + x->levels[i]) << 8 * i;
     if (m->is_signed)
       levels |= (uint64_t)(uint8_t)(lift - x->levels[i]) << 8 * (4 + i);
   }
   const lg_lookup_table *table = lg_add_table(l, bytes, x->entries, 4, true);
-  lg_node *lower = lg_int(g, (uint32_t)levels), *upper = lg_int(g, (uint32_t)(levels >> 32));
+  lg_node *halves[2];
+  for (int i = 0; i < 2; i++)
+    halves[i] = LG_APPLY(g, LG_ADD, LG_APPLY(g, LG_MUL, shift, lg_int(g, (uint32_t)(ones >> 32 * i))),
+                         lg_int(g, (uint32_t)(levels >> 32 * i)));
   for (int i = 0; i < group->count; i += 8) {
     lg_node *entry = entry_of(l, m, table, i);
     if (m->is_signed)
       entry = LG_APPLY(g, LG_ADD, entry, sign_mask(l, m->sign + i, 4, 4));
-    group->words[group->word_count++] = LG_PRIMITIVE(l, "permute", lower, upper, entry);
-    group->words[group->word_count++] = LG_PRIMITIVE(l, "permute", lower, upper, lg_field(g, entry, 16, 16));
+    group->words[group->word_count++] = LG_PRIMITIVE(l, "permute", halves[0], halves[1], entry);
+    group->words[group->word_count++] = LG_PRIMITIVE(l, "permute", halves[0], halves[1], lg_field(g, entry, 16, 16));
   }
 }
 
-// With signs, the table holds each magnitude less one, and a negative byte's mask is 0x7f. Then (byte ^ mask) + mask is
-// the signed value less one, and nothing carries into the next byte.
+// With signs, a negative element has a mask, and nothing carries into the next byte. Under a lift of -1 the mask is
+// 0x7f, and (byte ^ mask) + mask negates. Under a power of two it is the bits below that, and (byte ^ mask) - mask
+// does.
 static void pack_bytes(lg_lowering *l, lg_group *group, const grid *m, const expansion *x, int lift) {
   lg_graph *g = l->graph;
   int width = m->book->width;
@@ -141,11 +148,12 @@ static void pack_bytes(lg_lowering *l, lg_group *group, const grid *m, const exp
     bytes[i] = (uint8_t)(x->values[i] + lift);
   const lg_lookup_table *table = lg_add_table(l, bytes, x->entries, width, true);
   for (int i = 0; i < group->count; i += 8) {
-    lg_node *masks = m->is_signed ? sign_mask(l, m->sign + i, 8, 0x7f) : NULL;
+    lg_node *masks = m->is_signed ? sign_mask(l, m->sign + i, 8, lift < 0 ? 0x7f : (unsigned)lift - 1) : NULL;
     for (int half = 0; half < 2; half++) {
       lg_node *word = lg_element(g, entry_of(l, m, table, i + 4 * half), 4 * half % width / 4);
       lg_node *mask = masks ? lg_element(g, masks, half) : lg_int(g, 0);
-      group->words[group->word_count++] = LG_APPLY(g, LG_ADD, LG_APPLY(g, LG_XOR, word, mask), mask);
+      group->words[group->word_count++] =
+          LG_APPLY(g, lift < 0 ? LG_ADD : LG_SUB, LG_APPLY(g, LG_XOR, word, mask), mask);
     }
   }
 }
@@ -157,19 +165,32 @@ void lg_pack_grid(lg_lowering *l, lg_group *group) {
     return;
   bool nibbles = l->use_selectors && l->selector_bits == 4 && m.book->width == 8;
 
-  // A shift that the whole group shares can be its offset instead, which halves the table.
-  lg_node *offset = lg_int(g, 0);
+  // A shift that the whole group shares can stay out of the table, which halves it. It is added to the selectors'
+  // levels where the offset had better be a constant, and else it is the offset.
+  lg_node *shift = lg_int(g, 0);
+  bool shifts_levels = nibbles && l->prefer_unsigned;
   int doubled_bytes = 2 * m.book->entries * (nibbles ? 4 : m.book->width) * (l->bank_bytes ? 8 : 1);
-  if (m.step && m.one_variant && !m.is_signed && doubled_bytes > l->table_budget && m.step >= -128 && m.step < 128) {
-    offset = LG_APPLY(g, LG_MUL, m.variant[0], lg_int(g, m.step));
+  if (m.step && m.one_variant && !m.is_signed && (shifts_levels || doubled_bytes > l->table_budget) && m.step >= -128 &&
+      m.step < 128) {
+    shift = LG_APPLY(g, LG_MUL, m.variant[0], lg_int(g, m.step));
     m.step = 0;
   }
   expansion x = expand(g, &m);
   nibbles &= x.level_count <= (m.is_signed ? PERMUTE_LEVELS / 2 : PERMUTE_LEVELS);
   int low = (int)(m.is_signed ? -x.high : x.low), high = (int)x.high;
-  int lift = m.is_signed && !nibbles ? -1 : l->prefer_unsigned && high - low < 128 ? -low : 0;
-  (nibbles ? pack_selectors : pack_bytes)(l, group, &m, &x, lift);
-  group->offset = LG_APPLY(g, LG_SUB, offset, lg_int(g, lift));
+  shifts_levels &= nibbles && high + shift->high - (low + shift->low) < 128;
+  if (shifts_levels) {
+    low += (int)shift->low;
+    high += (int)shift->high;
+  }
+  int lift = l->prefer_unsigned && high - low < 128 ? lg_lift(low, high) : 0;
+  if (m.is_signed && !nibbles)
+    lift = lift ? lg_lift(low - 1, high) : -1;
+  if (nibbles)
+    pack_selectors(l, group, &m, &x, lift, shifts_levels ? shift : lg_int(g, 0));
+  else
+    pack_bytes(l, group, &m, &x, lift);
+  group->offset = LG_APPLY(g, LG_SUB, shifts_levels ? lg_int(g, 0) : shift, lg_int(g, lift));
   group->low = low + lift;
   group->high = high + lift;
 }

@@ -151,32 +151,6 @@ function Decoder:load_tables(shared, thread, threads, stores)
   end
 end
 
----@param x lg.Value a float
----@return number bound on its magnitude, for any finite data
-local function magnitude(x)
-  local op, args = core.inspect(x)
-  if op == "constant" then
-    return math.abs((string.unpack("f", string.pack("i4", (k.range(x:as_int()))))))
-  elseif op == "float" then
-    local low, high = k.range(args[1])
-    return math.max(-low, high)
-  elseif op == "*" or op == "negation" then
-    return magnitude(args[1]) * (args[2] and magnitude(args[2]) or 1)
-  end
-  return op == "as_f16" and 65504 or math.huge
-end
-
----Whether codes can enter bf16 arithmetic as subnormals: the scales must have room for a factor of 2^100.
----@return boolean
-function Decoder:shrinks()
-  local fits = self.target.bf16_fma ~= nil and not self.is_float
-    and magnitude(self.common_scale) * math.abs(self.scale_constant) < 0x1p27
-  for _, group in ipairs(self.groups) do
-    fits = fits and #group.order % 2 == 0 and magnitude(group.scale) < 0x1p27
-  end
-  return fits
-end
-
 local traced_fields = { "at", "offset", "scale", "bias", "own_scale", "own_bias" }
 
 ---@param raw lg.Value[] what fetch gave

@@ -25,7 +25,7 @@ end
 ---@param kind lg.HalfKind
 ---@return number factor that repays what `cache.cut` loses on average
 function cache.loss(target, kind)
-  return kind == "f16" and target.f16_gain or target.bf16_gain
+  return kind == "f16" and target.f16_nudge or target.bf16_nudge
 end
 
 ---The nearest 16-bit floats.
@@ -37,7 +37,7 @@ function cache.round(target, kind, floats)
   if kind == "bf16" then
     return halves.rounded(target, floats)
   end
-  return target.f16_gain == 1 and halves.f16_from_floats(target, floats) or halves.join(k.to_f16(floats))
+  return target.f16_nudge == 1 and halves.f16_from_floats(target, floats) or halves.join(k.to_f16(floats))
 end
 
 ---The power of two at or below a magnitude, and its inverse. Both are normal floats.

@@ -1,12 +1,98 @@
--- Pairs of 16-bit floats, for the matrix units. Bf16 has f32's range; f16 is finer, and needs a gain.
+-- Turns weights and activations into pairs of 16-bit floats, for the matrix units. Bf16 has f32's range and 8 bits;
+-- f16 has 11 bits, and needs a gain.
+--
+-- A weight may be rounded, but only by a share of its own value. An error that a whole group shares, such as that of a
+-- rounded bias, adds up over activations of one sign. So what is subtracted from a code is always subtracted exactly,
+-- before the scale is applied. There are three ways from a group of integer codes to bf16:
+--
+--   by_subnormals   a permute and one packed FMA a pair; for codes that lie a power of two above their values
+--   by_centring     a permute and two packed FMAs; for any other offset, and for a bias
+--   as_floats       each weight in f32, rounded last; for the rest, and for targets without packed arithmetic
 local core = require "lanegen.core"
 local k = require "lanegen.kernel"
 
-local halves = { UNSHRINK = 0x1p33 } -- the factor that repays a shrunk run
+local halves = { SHRINK = 0x1p-33 } -- what `by_subnormals` leaves of a weight
 
-local BYTES = 0x01010101
+local BYTES, HALVES = 0x01010101, 0x00010001 -- a one in each
+local SUBNORMAL_STEP = 0x1p-133 -- of bf16: a byte under a zero byte is that many steps
+local SCALE_ROOM = 0x1p27 -- a smaller scale stays finite when it makes up all but SHRINK of that step
 local BF16_128 = 0x43 -- the high byte of 128: with a low byte n below 128, that is 128 + n
-local BF16_ONES, BF16_MINUS_ONES, BF16_MINUS_ZEROS = 0x3f803f80, 0xbf80bf80, 0x80008000
+local BF16_SIGN, BF16_ONE = 0x8000, 0x3f80
+local ONES, MINUS_ONES, MINUS_ZEROS = BF16_ONE * HALVES, (BF16_SIGN | BF16_ONE) * HALVES, BF16_SIGN * HALVES
+local F32_EXPONENT, F32_AS_BF16 = 0x7f800000, -0x10000 -- masks
+
+---@param items lg.Value[] an odd one at the end is left out
+---@param pair fun(low: lg.Value, high: lg.Value): lg.Value
+---@return lg.List words
+local function in_pairs(items, pair)
+  return k.map(#items // 2, function(i)
+    return pair(items[2 * i + 1], items[2 * i + 2])
+  end)
+end
+
+---@param bits lg.Value[] of 16-bit floats
+---@return lg.List words
+function halves.join(bits)
+  return in_pairs(bits, function(low, high)
+    return k.join({ low, high }, 16)
+  end)
+end
+
+---@param target lg.Target
+---@param floats lg.Value[] already multiplied by `bf16_nudge`
+---@return lg.List words
+function halves.from_floats(target, floats)
+  return in_pairs(floats, target.bf16_pair)
+end
+
+---@param target lg.Target
+---@param floats lg.Value[] already multiplied by `f16_nudge`
+---@return lg.List words
+function halves.f16_from_floats(target, floats)
+  return in_pairs(floats, target.f16_pair)
+end
+
+---The nearest bf16s, also on a target whose conversion cuts. There it costs two instructions a value.
+---@param target lg.Target
+---@param floats lg.List
+---@return lg.List words
+function halves.rounded(target, floats)
+  if target.bf16_nudge ~= 1 then
+    local power = (floats:as_int() & (F32_EXPONENT | 1 << 31)):as_f32()
+    floats = k.fma(power, 0x1p-8, floats) -- half of bf16's last place
+  end
+  return halves.from_floats(target, floats)
+end
+
+---Each float as the sum of two bf16s, which keeps 16 of its bits. The first is cut, and so never overflows.
+---@param target lg.Target
+---@param floats lg.List
+---@return lg.List high words
+---@return lg.List low words
+function halves.split(target, floats)
+  local bits = floats:as_int()
+  local high = in_pairs(bits, function(low, high)
+    return target.permute(low, high, k.join({ 2, 3, 6, 7 }, target.selector_bits))
+  end)
+  return high, halves.rounded(target, floats - (bits & F32_AS_BF16):as_f32())
+end
+
+---@param groups lg.LoweredGroup[]
+---@param kind "f16"|"bf16"|"f32"
+---@return lg.List? words if every weight is stored as that kind of float, with no scale or bias
+function halves.stored(groups, kind)
+  local bits = {}
+  for _, group in ipairs(groups) do
+    for _, code in ipairs(group.values) do
+      local op, args = core.inspect(code)
+      if op ~= "as_" .. kind or group.bias or not k.same(group.scale, 1.0) then
+        return nil
+      end
+      bits[#bits + 1] = args[1]
+    end
+  end
+  return kind == "f32" and k.list(bits) or halves.join(bits)
+end
 
 ---@param target lg.Target
 ---@param x lg.Value
@@ -15,65 +101,97 @@ local function both(target, x)
   return target.bf16_pair(x, x)
 end
 
----A byte becomes a bf16 by a permute and an exact subtraction; one packed FMA then scales two.
 ---@param target lg.Target
----@param group lg.LoweredGroup
----@return lg.List
-local function by_packed_arithmetic(target, group)
-  local words, offset = k.list(group.values), group.offset * (1 << group.shift)
-  local is_wide = group.low < -64 or (group.low < 0 and group.high > 63)
-  if group.low < 0 and not is_wide then
-    words, offset = (words ~ 0x40 * BYTES) & 0x7f * BYTES, offset - 64
-  end
-  local least, most = k.range(offset)
-  local offset_is_exact = not is_wide and least >= -128 and most <= 128
-  local scale, bias = group.scale / (1 << group.shift), group.bias
-  if not offset_is_exact and k.constant(offset) ~= 0 then
-    bias = k.fma(offset, scale, bias or 0)
-  end
-  local function widen(word, half)
-    return target.permute(BF16_128 * BYTES, word, k.join({ 2 * half + 4, 0, 2 * half + 5, 0 }, target.selector_bits))
-  end
-  return k.map(#group.order // 2, function(pair)
-    local word, half = words[pair // 2 + 1], pair % 2
-    local codes
-    if is_wide then -- the sign bit picks 128 or 256 to subtract
-      codes = target.bf16_fma(widen(word & 0x80 * BYTES, half), BF16_MINUS_ONES, widen(word & 0x7f * BYTES, half))
-    else
-      codes = target.bf16_fma(widen(word, half), BF16_ONES,
-        both(target, ((offset_is_exact and offset or k.value(0)) - 128):float()))
-    end
-    return target.bf16_fma(codes, both(target, scale), bias and both(target, bias) or BF16_MINUS_ZEROS)
-  end)
+---@param word lg.Value
+---@param pair integer its lower or upper two bytes, as this is even or odd
+---@param above integer a byte to put above each
+---@return lg.Value word
+local function widen(target, word, pair, above)
+  local low = pair % 2 * 2
+  return target.permute(word, above * BYTES, k.join({ low, 4, low + 1, 4 }, target.selector_bits))
 end
 
----A byte under a zero byte is a subnormal bf16, `n * 2^-133`, which one packed FMA scales and offsets. The scale cannot
----make up all of that power of two, so the weights come out 2^-33 of their value.
+---@param group lg.LoweredGroup of integer codes
+---@return lg.List words of unsigned bytes
+---@return lg.Value offset a weight is `(byte + offset) * scale / 2^shift + bias`
+---@return integer high the greatest byte
+local function unsigned_bytes(group)
+  local words, offset = k.list(group.values), group.offset * (1 << group.shift)
+  if group.low >= 0 then
+    return words, offset, group.high
+  end
+  local lift = 1
+  while group.low < -lift or group.high >= lift do
+    lift = 2 * lift
+  end
+  return (words ~ lift * BYTES) & (2 * lift - 1) * BYTES, offset - lift, group.high + lift
+end
+
+---@param x lg.Value a float
+---@return number bound on its magnitude, for any finite data
+local function magnitude(x)
+  local op, args = core.inspect(x)
+  if op == "constant" then
+    return math.abs((string.unpack("f", string.pack("i4", (k.range(x:as_int()))))))
+  elseif op == "float" then
+    local low, high = k.range(args[1])
+    return math.max(-low, high)
+  elseif op == "*" or op == "negation" then
+    return magnitude(args[1]) * (args[2] and magnitude(args[2]) or 1)
+  end
+  return op == "as_f16" and 65504 or math.huge
+end
+
+---Whether `by_subnormals` suits every group. Offset times scale must be a bf16, so the offset is a power of two.
+---@param decoder lg.Decoder
+---@return boolean
+function halves.shrinks(decoder)
+  local fits = decoder.target.bf16_fma ~= nil and not decoder.is_float
+    and magnitude(decoder.common_scale) * math.abs(decoder.scale_constant) < SCALE_ROOM
+  for _, group in ipairs(decoder.groups) do
+    local lift = fits and k.constant(-select(2, unsigned_bytes(group)))
+    fits = lift and lift >= 0 and lift < 256 and lift & lift - 1 == 0
+      and not group.bias and #group.order % 2 == 0 and magnitude(group.scale) < SCALE_ROOM
+  end
+  return fits or false
+end
+
+---A byte is read as a subnormal, and one packed FMA scales and offsets two. The scale cannot make up all of a
+---subnormal's step, so the weights come out shrunk.
 ---@param target lg.Target
 ---@param run lg.Run
 ---@param group lg.LoweredGroup
----@return lg.List
+---@return lg.List words
 local function by_subnormals(target, run, group)
-  local words, offset = k.list(group.values), group.offset * (1 << group.shift)
-  if group.low < 0 then -- the offset's rounding shows in every weight, so it is kept small
-    local half = 1
-    while group.low < -half or group.high >= half do
-      half = 2 * half
-    end
-    words, offset = (words ~ half * BYTES) & (2 * half - 1) * BYTES, offset - half
+  local words, offset = unsigned_bytes(group)
+  local constant = run.scale_constant * (halves.SHRINK / SUBNORMAL_STEP) / (1 << group.shift)
+  local scale, lift = both(target, group.own_scale * (run.common_scale * constant)), k.constant(-offset)
+  local addend = lift == 0 and MINUS_ZEROS or target.bf16_fma((BF16_SIGN | lift) * HALVES, scale, MINUS_ZEROS)
+  return k.map(#group.order // 2, function(pair)
+    return target.bf16_fma(widen(target, words[pair // 2 + 1], pair, 0), scale, addend)
+  end)
+end
+
+---A byte under 128 is read as 128 more. One packed FMA subtracts the centre, the whole number whose weight is nearest
+---to zero, and is exact. A second one scales, and adds that weight: at most half a step, or else the least of them all.
+---@param target lg.Target
+---@param group lg.LoweredGroup
+---@return lg.List? words none if the bytes or the offset are too large
+local function by_centring(target, group)
+  local words, offset, high = unsigned_bytes(group)
+  local least, most = k.range(offset)
+  if high >= 128 or least < -128 or most > 128 then
+    return nil
   end
-  local scale = group.own_scale * (run.common_scale * (run.scale_constant * 0x1p100 / (1 << group.shift)))
-  local bias = group.bias and group.own_bias * (run.common_bias * (run.bias_constant / halves.UNSHRINK))
-  local addend, fixed = bias and both(target, bias) or BF16_MINUS_ZEROS, k.constant(offset)
-  if fixed and fixed < 0 and fixed > -256 then
-    addend = target.bf16_fma((0x8000 - fixed) * 0x10001, both(target, scale), addend) -- the offset is a subnormal too
-  elseif fixed ~= 0 then
-    addend = both(target, k.fma(scale, offset * 0x1p-133, bias or -0.0))
+  local scale, origin = group.scale / (1 << group.shift), (offset - 128):float()
+  local minus_centre, addend = both(target, origin), MINUS_ZEROS
+  if group.bias then -- from 128 to 256, rounding to bf16 gives whole numbers
+    minus_centre = both(target, k.fma(group.bias, target.reciprocal(scale), origin):min(-128):max(-255))
+    addend = both(target, k.fma(origin - (minus_centre & F32_AS_BF16):as_f32(), scale, group.bias))
   end
   return k.map(#group.order // 2, function(pair)
-    local low = pair % 2 * 2
-    local codes = target.permute(words[pair // 2 + 1], 0, k.join({ low, 4, low + 1, 4 }, target.selector_bits))
-    return target.bf16_fma(codes, both(target, scale), addend)
+    local centred = target.bf16_fma(widen(target, words[pair // 2 + 1], pair, BF16_128), ONES, minus_centre)
+    return target.bf16_fma(centred, both(target, scale), addend)
   end)
 end
 
@@ -98,6 +216,44 @@ local function as_floats(target, group, gain)
   return bias and k.fma(codes, scale, bias) or codes * scale
 end
 
+---Signed bytes that are the codes themselves. The sign bit picks a centre of 128 or of 256.
+---@param target lg.Target
+---@param group lg.LoweredGroup
+---@return lg.List? words none if there is an offset or a bias
+local function by_sign_bit(target, group)
+  if group.bias or k.constant(group.offset) ~= 0 or group.high >= 128 then
+    return nil
+  end
+  return k.map(#group.order // 2, function(pair)
+    local word = group.values[pair // 2 + 1]
+    local centre = widen(target, word & 0x80 * BYTES, pair, BF16_128)
+    local centred = target.bf16_fma(centre, MINUS_ONES, widen(target, word & 0x7f * BYTES, pair, BF16_128))
+    return target.bf16_fma(centred, both(target, group.scale / (1 << group.shift)), MINUS_ZEROS)
+  end)
+end
+
+---A run's weights as bf16.
+---@param target lg.Target
+---@param run lg.Run
+---@param shrink? boolean give `SHRINK` of each weight, which is faster; only if `shrinks` allows
+---@return lg.List words word `i` holds slots `2i` and `2i + 1`
+function halves.from_run(target, run, shrink)
+  if shrink then
+    return k.map(#run.groups, function(i)
+      return by_subnormals(target, run, run.groups[i + 1])
+    end)
+  end
+  local words, waiting = k.list {}, k.list {} -- a group of an odd size leaves a weight waiting for its pair
+  for _, group in ipairs(run.groups) do
+    local packed = #waiting == 0 and #group.order % 2 == 0 and (halves.stored({ group }, "bf16")
+      or group.offset and target.bf16_fma and (by_centring(target, group) or by_sign_bit(target, group)))
+    local floats = waiting .. (packed and k.list {} or as_floats(target, group, target.bf16_nudge))
+    words = words .. (packed or halves.from_floats(target, floats))
+    waiting = k.list { floats[#floats % 2 == 1 and #floats or 0] }
+  end
+  return words
+end
+
 ---@param group lg.LoweredGroup of integer codes
 ---@param gain lg.Value
 ---@return lg.Value bound on its weights' magnitudes under that gain, whatever the codes are
@@ -107,72 +263,6 @@ local function bound(group, gain)
   return group.bias and k.fma(code, scale, (group.bias * gain):abs()) or code * scale
 end
 
----@param bits lg.Value[] of 16-bit floats
----@return lg.List words
-function halves.join(bits)
-  return k.map(#bits // 2, function(pair)
-    return k.join({ bits[2 * pair + 1], bits[2 * pair + 2] }, 16)
-  end)
-end
-
----@param target lg.Target
----@param floats lg.Value[] already multiplied by `bf16_gain`; an odd one at the end is left out
----@return lg.List words
-function halves.from_floats(target, floats)
-  return k.map(#floats // 2, function(pair)
-    return target.bf16_pair(floats[2 * pair + 1], floats[2 * pair + 2])
-  end)
-end
-
----@param groups lg.LoweredGroup[]
----@param kind "f16"|"bf16"
----@return lg.List? words if every weight is stored as that kind of float, with no scale or bias
-function halves.stored(groups, kind)
-  local bits = {}
-  for _, group in ipairs(groups) do
-    for _, code in ipairs(group.values) do
-      local op, args = core.inspect(code)
-      if op ~= "as_" .. kind or group.bias or not k.same(group.scale, 1.0) then
-        return nil
-      end
-      bits[#bits + 1] = args[1]
-    end
-  end
-  return halves.join(bits)
-end
-
----A run's weights as bf16.
----@param target lg.Target
----@param run lg.Run
----@param shrink? boolean give 2^-33 of each weight, which is faster; only if `decoder:shrinks()`
----@return lg.List words word `i` holds slots `2i` and `2i + 1`
-function halves.from_run(target, run, shrink)
-  if shrink then
-    return k.map(#run.groups, function(i)
-      return by_subnormals(target, run, run.groups[i + 1])
-    end)
-  end
-  local words, waiting = k.list {}, k.list {}
-  for _, group in ipairs(run.groups) do
-    local whole_pairs = #waiting == 0 and #group.order % 2 == 0
-    local direct = whole_pairs
-      and (halves.stored({ group }, "bf16") or group.offset and target.bf16_fma and by_packed_arithmetic(target, group))
-    local floats = waiting .. (direct and k.list {} or as_floats(target, group, target.bf16_gain))
-    words = words .. (direct or halves.from_floats(target, floats))
-    waiting = k.list { floats[#floats % 2 == 1 and #floats or 0] }
-  end
-  return words
-end
-
----@param target lg.Target
----@param floats lg.List already multiplied by `f16_gain`
----@return lg.List words
-function halves.f16_from_floats(target, floats)
-  return k.map(#floats // 2, function(pair)
-    return target.f16_pair(floats[2 * pair + 1], floats[2 * pair + 2])
-  end)
-end
-
 ---A run's weights as f16.
 ---@param target lg.Target
 ---@param run lg.Run of integer codes
@@ -180,46 +270,11 @@ end
 ---@return lg.List words as for `from_run`
 ---@return lg.List bounds on the magnitudes that they hold, one for each group
 function halves.f16_from_run(target, run, factor)
-  local floats, bounds, gain = k.list {}, k.list {}, factor * target.f16_gain
+  local floats, bounds, gain = k.list {}, k.list {}, factor * target.f16_nudge
   for _, group in ipairs(run.groups) do
     floats, bounds = floats .. as_floats(target, group, gain), bounds .. bound(group, gain)
   end
   return halves.f16_from_floats(target, floats), bounds
-end
-
-local F32_EXPONENT, F32_AS_BF16 = 0x7f800000, -0x10000 -- masks
----@param items lg.Value[] an odd one at the end is left out
----@param pair fun(low: lg.Value, high: lg.Value): lg.Value
----@return lg.List words
-local function in_pairs(items, pair)
-  return k.map(#items // 2, function(i)
-    return pair(items[2 * i + 1], items[2 * i + 2])
-  end)
-end
-
----The nearest bf16s, also on a target whose conversion cuts. There it costs two instructions a value.
----@param target lg.Target
----@param floats lg.List
----@return lg.List words
-function halves.rounded(target, floats)
-  if target.bf16_gain ~= 1 then
-    local power = (floats:as_int() & (F32_EXPONENT | 1 << 31)):as_f32()
-    floats = k.fma(power, 0x1p-8, floats) -- half of bf16's last place
-  end
-  return halves.from_floats(target, floats)
-end
-
----Each float as the sum of two bf16s, which keeps 16 of its bits. The first is cut, and so never overflows.
----@param target lg.Target
----@param floats lg.List
----@return lg.List high words
----@return lg.List low words
-function halves.split(target, floats)
-  local bits = floats:as_int()
-  local high = in_pairs(bits, function(low, high)
-    return target.permute(low, high, k.join({ 2, 3, 6, 7 }, target.selector_bits))
-  end)
-  return high, halves.rounded(target, floats - (bits & F32_AS_BF16):as_f32())
 end
 
 return halves

@@ -1,4 +1,4 @@
--- Sums and maxima across the lanes of a wave.
+-- Sums and maxima across the lanes of a wave, and across waves.
 local k = require "lanegen.kernel"
 
 local reduce = {}
@@ -44,6 +44,26 @@ function reduce.fold(values, how)
   return result
 end
 
+---Adds floats that lie in memory, in their order. It reads a few at once.
+---@param first lg.Value
+---@param stride integer bytes from each to the next
+---@param count lg.Value at least 1
+---@param at_once integer
+---@return lg.Value
+function reduce.strided(first, stride, count, at_once)
+  local total, start = k.variable(0.0), k.variable(0)
+  k.repeat_while(function()
+    local done = start:get()
+    total:set(total:get() + reduce.fold(k.map(at_once, function(i)
+      local item = k.load(first + (done + i):min(count - 1) * stride, "float")
+      return i == 0 and item or k.select((done + i):lt(count), item, 0)
+    end), "sum"))
+    start:set(done + at_once)
+    return (done + at_once):lt(count)
+  end)
+  return total:get()
+end
+
 ---Reduces each value over `lanes` neighbouring lanes, which all get the result.
 ---@param target lg.Target
 ---@param values lg.List
@@ -57,6 +77,50 @@ function reduce.across(target, values, lanes, how)
   return reduce.across(target, combine(values, k.map(#values, function(i)
     return target.exchange(values[i + 1], lanes // 2)
   end), how), lanes // 2, how)
+end
+
+---@param target lg.Target
+---@param threads integer
+---@return integer bytes of workgroup memory that a reduction across waves needs: a word for each wave
+function reduce.workgroup_bytes(target, threads)
+  return k.round_up(4 * threads // target.wave, 16)
+end
+
+---The first half of a reduction across waves: each leaves its own result in memory.
+---@param target lg.Target
+---@param value lg.Value
+---@param how lg.Reduction
+---@param memory lg.Value
+function reduce.leave(target, value, how, memory)
+  local of_wave = reduce.across(target, k.list { value }, target.wave, how)[1]
+  k.when((target.thread() % target.wave):eq(0), function()
+    k.store(memory + target.thread() // target.wave * 4, of_wave)
+  end)
+end
+
+---The second half, after a barrier. Any thread may call it alone.
+---@param target lg.Target
+---@param kind "int"|"float"
+---@param how lg.Reduction
+---@param memory lg.Value
+---@param threads integer that took part in the first
+---@return lg.Value
+function reduce.collect(target, kind, how, memory, threads)
+  return reduce.fold(k.load_words(memory, kind, threads // target.wave, 16), how)
+end
+
+---Both halves, between barriers, so that the memory can serve again.
+---@param target lg.Target
+---@param value lg.Value
+---@param how lg.Reduction
+---@param memory lg.Value
+---@param threads integer
+---@return lg.Value
+function reduce.workgroup(target, value, how, memory, threads)
+  target.shared_barrier()
+  reduce.leave(target, value, how, memory)
+  target.shared_barrier()
+  return reduce.collect(target, k.type(value) --[[@as "int"|"float"]], how, memory, threads)
 end
 
 return reduce

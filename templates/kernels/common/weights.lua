@@ -12,7 +12,7 @@ end
 ---@param operand lg.PlanOperand
 ---@param format lg.Format
 function weights.require_layout(plan, operand, format)
-  plan:require(operand.nb0:eq(format.block_bytes),
+  plan:require(operand.absent | operand.nb0:eq(format.block_bytes),
     ("the blocks of a row of %s are not contiguous"):format(operand.buffer))
   plan:require(weights.aligned(operand, format.alignment),
     ("the rows of %s are not aligned to %d bytes"):format(operand.buffer, format.alignment))

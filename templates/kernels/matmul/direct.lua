@@ -1,23 +1,31 @@
 -- Prefill where the matrix units read tokens from workgroup memory by themselves, and weights from registers. A wave
 -- owns sixteen rows. Each of the lanes that share a row decodes runs of its own straight into its part of the operand,
--- and the activations are reordered to match. Products run while the next ones are decoded.
-local halves = require "kernels.common.halves"
+-- and the activations are reordered to match. One product runs while the next one's weights are decoded.
+--
+--                 a span: one turn of the loop
+--   weights     [ step              | step              ]   copied ahead into the wave's pane, and decoded by steps
+--   products    [ 0       | 1       | 2       | 3       ]
+--   tokens      [ stage             | stage             ]   fed to all the waves at once
+--
+-- It is up to three launches: images.lua prepares the activations, and where the length was split among workgroups,
+-- results.lua adds the parts.
+local images = require "kernels.matmul.direct.images"
 local k = require "lanegen.kernel"
 local layouts = require "kernels.matmul.direct.layout"
+local panes = require "kernels.matmul.direct.panes"
 local results = require "kernels.matmul.direct.results"
 local schedule = require "kernels.matmul.direct.schedule"
-local slabs = require "kernels.matmul.direct.slabs"
+local tiling = require "kernels.matmul.tiling"
 local weights = require "kernels.common.weights"
-local windows = require "kernels.matmul.direct.windows"
 
 local direct = { suits = layouts.fits }
 
 ---What a workgroup works on.
 ---@class lg.Share
 ---@field layout lg.DirectLayout
----@field a table<string, lg.Value>
----@field site lg.Site
----@field first_row lg.Value
+---@field a lg.Arguments
+---@field work lg.Work
+---@field tile lg.Value of rows
 ---@field split lg.Value which part of the rows' length
 ---@field wave lg.Value
 ---@field lane lg.Value
@@ -27,16 +35,38 @@ local direct = { suits = layouts.fits }
 ---@param pass lg.Pass
 ---@param place lg.Place where the row's span starts
 ---@param step integer within the span
----@return lg.List pairs
+---@return lg.List[] planes of pairs
 local function decode_step(share, pass, place, step)
   local layout, target = share.layout, share.layout.target
   local decoder, tables = layout.decoders[pass.format], layout.decoders:base(pass.format, share.a.shared)
-  return k.map(layouts.lane_weights // decoder.weights, function(turn)
+  local operands, planes = layout.decoders.operands[pass.format], {}
+  for turn = 0, layouts.lane_weights // decoder.weights - 1 do
     local run = step * layout.step // decoder.weights + turn * layout.sharers + target.matrix.depth_group(share.lane)
     local part, unit = run % decoder.parts, place.unit + run // decoder.parts * decoder.unit_bytes
     local raw = decoder:fetch(setmetatable({ unit = unit, part = part }, { __index = place }))
-    return k.deferred(halves.from_run, target, decoder:decode(raw, part, tables, share.lane), decoder:shrinks())
-  end)
+    local decoded = decoder:decode(raw, part, tables, share.lane)
+    for plane = 1, operands.planes do
+      planes[plane] = (planes[plane] or k.list {}) .. k.deferred(operands.weights, operands, decoded, plane)
+    end
+  end
+  return planes
+end
+
+---@param layout lg.DirectLayout
+---@param operands lg.Operands
+---@return { depth: integer, plane: integer, first: integer, starts_step: boolean, starts_stage: boolean }[] products
+---of a span, in order: where in it each starts, its plane of weights, and where in a stage its activations start
+local function list_products(layout, operands)
+  local products = {}
+  for depth = 0, layout.span - 1, layout.batch do
+    for t, term in ipairs(operands.terms) do
+      products[#products + 1] = {
+        depth = depth, plane = term.weights, first = depth % layout.stage + (term.activations - 1) * layout.stage,
+        starts_step = t == 1 and depth % layout.step == 0, starts_stage = t == 1 and depth % layout.stage == 0,
+      }
+    end
+  end
+  return products
 end
 
 ---@param share lg.Share
@@ -44,17 +74,18 @@ end
 local function multiply(share, pass)
   local layout, a = share.layout, share.a
   local target, unit = layout.target, layout.target.wide_matrix
+  local operands = layout.decoders.operands[pass.format]
   local spans, stages = k.ceildiv(a.length, layout.span), layout.span // layout.stage
   local first = spans * share.split // a.splits
   local count = spans * (share.split + 1) // a.splits - first
 
-  local source, bytes = slabs.find(layout, a, a["prepared" .. pass.format], share.site, first * stages)
+  local offset, bytes = images.find(layout, operands, share.work, first * stages, layout.stage)
   local feed = target.feed {
     control = a.shared + layout.control_at + pass.index * target.feed_bytes, memory = a.shared + layout.stages_at,
     depth = layout.depth, stage_bytes = layout.stage_bytes, waves = layout.waves,
-    source = source, bytes = bytes, count = count * stages,
+    source = a["prepared" .. pass.format] + offset, bytes = bytes, count = count * stages,
   }
-  local window = windows.open(share, pass, first, count)
+  local pane = panes.open(share, pass, first, count)
   k.when(pass.index:eq(0), function()
     layout.decoders:stage(a.shared, target.thread(), layout.threads)
   end)
@@ -63,79 +94,87 @@ local function multiply(share, pass)
   target.release_next()
   feed.start()
 
-  local sums = k.variables(k.repeated(0.0, layout.tokens // target.matrix.columns * target.matrix.sums))
+  local zeros = k.repeated(0.0, layout.tokens // target.matrix.columns * target.matrix.sums)
+  local sums, totals = k.variables(zeros), operands.planes > 1 and k.variables(zeros)
+  local products, pairs = list_products(layout, operands), layout.batch // layout.sharers // 2
   local counter = k.variable(0)
   k.repeat_while(function()
     local span = counter:get()
-    local places, lines, stage = window(span), {}, nil
-    for depth = 0, layout.span - 1, layout.batch do
-      local index = span * stages + depth // layout.stage
-      local product = { lines = {}, first = depth % layout.stage, depth = layout.stage }
-      local pair, pairs = depth % layout.step // layout.sharers // 2, layout.batch // layout.sharers // 2
+    local places, decoded, stage = pane(span), {}, nil
+    for _, product in ipairs(products) do
+      local lines, pair = {}, product.depth % layout.step // layout.sharers // 2
       for i, place in ipairs(places) do
-        lines[i] = pair == 0 and decode_step(share, pass, place, depth // layout.step) or lines[i]
-        product.lines[i] = k.variables(k.map(pairs, function(j) -- set here, so converted before the wait below
-          return unit.operand(lines[i][pair + j + 1])
-        end)):get()
+        decoded[i] = product.starts_step and decode_step(share, pass, place, product.depth // layout.step) or decoded[i]
+        lines[i] = k.map(pairs, function(j)
+          return unit.operand(decoded[i][product.plane][pair + j + 1])
+        end)
       end
-      stage = product.first == 0 and feed.acquire(index) or stage
-      sums:set(unit.multiply(product, stage, sums:get()))
-      if product.first == 0 then
+      local index = span * stages + product.depth // layout.stage
+      stage = product.starts_stage and feed.acquire(index) or stage
+      sums:set(unit.multiply({
+        kind = operands.kind, lines = lines, first = product.first, depth = layout.stage * operands.planes,
+      }, stage, sums:get()))
+      if product.starts_stage and product.depth > 0 then
         feed.release(index - 1)
       end
+    end
+    sums:set(unit.finish(sums:get())) -- no product may run across the loop's end
+    feed.release((span + 1) * stages - 1)
+    if totals then -- the matrix units cut their sums, and over a whole row that loses more than F32 weights may
+      totals:set(totals:get() + sums:get())
+      sums:set(zeros)
     end
     counter:set(span + 1)
     return (span + 1):lt(count)
   end)
-  results.store(share, pass, unit.finish(sums:get()))
+  results.store(share, pass, (totals or sums):get())
 end
 
----@param problem lg.Problem
+---@param matmul lg.Matmul
 ---@return boolean complete it takes every shape that is left
-function direct.plan(problem)
-  local target, layout = problem.target, layouts.new(problem)
-  local splits, complete = schedule(problem)
-  for _, matrix in ipairs(problem.matrices) do
-    if windows.wants_alignment(matrix.format) then
-      problem.choice:when(weights.aligned(matrix.operand, windows.line), "the rows are not aligned")
+function direct.plan(matmul)
+  local target, layout = matmul.target, layouts.new(matmul)
+  local splits, complete = schedule(matmul)
+  for _, matrix in ipairs(matmul.matrices) do
+    if panes.wants_alignment(matrix.format) then
+      matmul.choice:when(weights.aligned(matrix.weights, panes.line), "the rows are not aligned")
       complete = false
     end
   end
 
-  local row_tiles = problem.rows:ceildiv(layout.rows)
+  local tiles = tiling.fixed(matmul, layout.rows)
   local spec = {
-    threads = layout.threads, shared = layout.bytes, grid = { row_tiles * splits }, buffers = {},
-    ints = { splits = splits, row_tiles = row_tiles, token_tiles = not problem.ids and problem.grid[1] or nil },
+    threads = layout.threads, shared = layout.bytes, workgroups = layout.workgroups,
+    grid = { tiles.count * splits }, buffers = {},
+    ints = { splits = splits, row_tiles = tiles.count },
   }
+  tiling.tokens_first(matmul, spec.ints, spec.grid[1])
   for i in ipairs(layout.decoders) do
-    spec.buffers["prepared" .. i] = slabs.reserve(problem, layout)
+    spec.buffers["prepared" .. i], spec.buffers["exponents" .. i] = images.reserve(matmul, layout, i)
   end
-  local partials = results.reserve(problem, layout, splits)
-  for i, decoder in ipairs(layout.decoders) do
-    slabs.prepare(problem, layout, decoder, spec.buffers["prepared" .. i])
+  local partials = results.reserve(matmul, tiles, splits)
+  for i in ipairs(layout.decoders) do
+    local into = { prepared = spec.buffers["prepared" .. i], exponents = spec.buffers["exponents" .. i] }
+    images.prepare(matmul, layout, i, into)
   end
 
   function spec.body(a)
-    local thread, mine, token_tile = target.thread(), target.workgroup(1), nil
-    if a.token_tiles then -- workgroups that start together then share weights, which leave memory once
-      local index = mine + target.workgroup(2) * (a.row_tiles * a.splits)
-      mine = index // a.token_tiles
-      token_tile = index - mine * a.token_tiles
-    end
-    local split = problem.ids and k.value(0) or mine // a.row_tiles
-    local site = problem:locate(a, token_tile)
-    k.when(site.tokens:gt(0) | not problem.ids, function()
+    local thread, place, token_tile = target.thread(), tiling.place(target, a)
+    local split = matmul.ids and k.value(0) or place // a.row_tiles
+    local tile = place - split * a.row_tiles
+    local work = matmul:locate(a, tile, token_tile)
+    k.when(work.tokens:gt(0) | not matmul.ids, function()
       local share = {
-        layout = layout, a = a, site = site, split = split, first_row = (mine - split * a.row_tiles) * layout.rows,
+        layout = layout, a = a, work = work, split = split, tile = tile,
         wave = target.uniform(thread // target.wave), lane = thread % target.wave,
       }
-      problem:each_pass(site, function(pass)
+      matmul:each_pass(work, function(pass)
         multiply(share, pass)
       end)
     end)
   end
-  problem:dispatch(results.bind(spec, partials))
-  results.sum(problem, partials)
+  matmul:dispatch(tiles, results.bind(spec, partials))
+  results.sum(matmul, partials)
   return complete
 end
 

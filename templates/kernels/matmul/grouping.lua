@@ -10,41 +10,41 @@ local grouping = {
 local THREADS, TILE_BYTES, ENTRY_BYTES = 512, 16, 8
 local TOTALS = 4 * (grouping.max_experts + 1) -- where the running counts of tiles and of entries are
 
----@param problem lg.Problem
+---@param matmul lg.Matmul
 ---@return lg.Expression
-local function pairs_of(problem)
-  return problem.ids.ne0 * problem.ids.ne1
+local function pairs_of(matmul)
+  return matmul.ids.ne0 * matmul.ids.ne1
 end
 
----@param problem lg.Problem
+---@param matmul lg.Matmul
 ---@return lg.Expression tiles the most that there can be
-function grouping.tiles(problem)
-  local pairs = pairs_of(problem)
-  local started = pairs:min(problem.plan.src0.ne2 + 1)
-  return started + (pairs - started) // problem.strategy.tokens
+function grouping.tiles(matmul)
+  local pairs = pairs_of(matmul)
+  local started = pairs:min(matmul.plan.src0.ne2 + 1)
+  return started + (pairs - started) // matmul.strategy.tokens
 end
 
----@param problem lg.Problem
+---@param matmul lg.Matmul
 ---@return lg.Expression
-function grouping.entries_at(problem)
-  return grouping.tiles(problem) * TILE_BYTES
+function grouping.entries_at(matmul)
+  return grouping.tiles(matmul) * TILE_BYTES
 end
 
----@param problem lg.Problem
+---@param matmul lg.Matmul
 ---@return lg.Expression entries the most that there can be, gaps included
-function grouping.entries(problem)
-  local pairs = pairs_of(problem)
-  return pairs + pairs:min(problem.plan.src0.ne2 + 1) * (grouping.band - 1)
+function grouping.entries(matmul)
+  local pairs = pairs_of(matmul)
+  return pairs + pairs:min(matmul.plan.src0.ne2 + 1) * (grouping.band - 1)
 end
 
----@param problem lg.Problem
+---@param matmul lg.Matmul
 ---@return lg.Expression
-function grouping.bytes(problem)
-  return grouping.entries_at(problem) + grouping.entries(problem) * ENTRY_BYTES
+function grouping.bytes(matmul)
+  return grouping.entries_at(matmul) + grouping.entries(matmul) * ENTRY_BYTES
 end
 
 ---@param target lg.Target
----@param a table<string, lg.Value>
+---@param a lg.Arguments
 local function body(target, a)
   local thread, scope = target.thread(), target.workgroup_scope
   ---@param visit fun(counter: lg.Value, choice: lg.Value, token: lg.Value)
@@ -88,30 +88,30 @@ local function body(target, a)
   end)
 end
 
----@param problem lg.Problem
-function grouping.dispatch(problem)
-  local ids = problem.ids --[[@as lg.PlanOperand]]
-  problem.choice:dispatch {
+---@param matmul lg.Matmul
+function grouping.dispatch(matmul)
+  local ids = matmul.ids --[[@as lg.PlanOperand]]
+  matmul.choice:dispatch {
     object = "grouping",
     threads = THREADS,
     shared = TOTALS + 8,
     grid = { 1 },
-    buffers = { ids = ids, groups = problem.groups },
+    buffers = { ids = ids, groups = matmul.groups },
     ints = {
-      pairs = pairs_of(problem), choices = ids.ne0, experts = problem.plan.src0.ne2,
-      entries_at = grouping.entries_at(problem),
-      tile = ids.ne0 * 0 + problem.strategy.tokens, -- an argument, so that every tile size shares this kernel
+      pairs = pairs_of(matmul), choices = ids.ne0, experts = matmul.plan.src0.ne2,
+      entries_at = grouping.entries_at(matmul),
+      tile = matmul.plan.at_run_time(matmul.strategy.tokens), -- so that every tile size shares this kernel
     },
     longs = { id_step0 = ids.nb0, id_step1 = ids.nb1 },
     body = function(a)
-      body(problem.target, a)
+      body(matmul.target, a)
     end,
   }
 end
 
 ---Reads one tile of the table.
 ---@param target lg.Target
----@param a table<string, lg.Value>
+---@param a lg.Arguments
 ---@param index lg.Value
 ---@return lg.Value expert
 ---@return lg.Value tokens

@@ -1,17 +1,19 @@
 -- Activations quantized to int8 in workgroup memory, in their own order. Sixteen bytes of padding after every 128 keep
 -- lanes that read runs apart in different banks.
-local activations = require "kernels.matmul.activations"
 local bytes = require "kernels.common.bytes"
 local formats = require "lanegen.format"
 local k = require "lanegen.kernel"
+local source = require "kernels.matmul.source"
 
-local int8 = {}
+local int8 = { chunk = 8 } -- a thread's part of a window
 
-local WINDOW, CHUNK = formats.window, 8 -- a window shares a scale; a thread takes a chunk
-local Q8_1 = activations.Q8_1
+local WINDOW, CHUNK = formats.window, int8.chunk -- a window shares a scale
+local NORMED_IN_FLIGHT = 2 -- chunks; the rows behind a norm are short
+local LEAST_TOP = 0x1p-112 -- keeps a window's scale a normal float, whatever is folded into it
 
 ---An integer below 2^22, added to the bits of this float, adds its value to the float.
 int8.magic = 12582912.0
+local SCALE_BITS = -4 -- a mask: with 22 significant bits, magic * scale is exact
 
 ---@class lg.Quantized
 ---@field codes lg.Value
@@ -56,22 +58,21 @@ local function quantize(target, values)
     top = larger(target, top, values[i]:abs())
   end
   top = larger(target, top, target.exchange(top, 1))
-  top = larger(target, larger(target, top, k.value(0x1p-112)), target.exchange(top, 2))
-  -- With 22 significant bits, magic * scale is exact.
-  local scale = ((top * (1 / 127)):as_int() & -4):as_f32()
+  top = larger(target, larger(target, top, k.value(LEAST_TOP)), target.exchange(top, 2))
+  local scale = ((top * (1 / 127)):as_int() & SCALE_BITS):as_f32()
   local codes = k.fma(values, target.reciprocal(scale), int8.magic):as_int()
   return k.map(CHUNK // 4, function(word)
     return bytes.gather(target, codes, { 16 * word, 16 * word + 4, 16 * word + 8, 16 * word + 12 })
   end) .. scale:as_int()
 end
 
----@class lg.Int8Source
----@field columns lg.Value[] they are put end to end
+---@class lg.Int8Columns
+---@field columns lg.Value[] in the source; they are put end to end
 ---@field count lg.Value of activations in each, in whole windows
 ---@field first? lg.Value where those start in a column
+---@field factor? lg.Value the norm's, if it is known already
 
----@class lg.Int8Team whole waves
----@field thread lg.Value
+---@class lg.Int8Team the workgroup's first waves
 ---@field threads integer
 ---@field in_flight integer chunks of each column that a thread loads at once
 
@@ -84,70 +85,129 @@ function Quantized:keep(position, words)
   end)
 end
 
----@param source lg.Int8Source
+---@param target lg.Target
+---@param a lg.Arguments
+---@param part lg.Int8Columns
 ---@param team lg.Int8Team
-function Quantized:copy_q8(source, team)
-  k.loop(team.thread * CHUNK, source.count, team.threads * CHUNK, function(position)
-    for i, column in ipairs(source.columns) do
-      local block = column + (position + (source.first or 0)) // WINDOW * Q8_1.bytes
-      local codes = k.load_words(block + position % WINDOW + Q8_1.codes_at, "int", 2, 4)
-      self:keep(position + (i - 1) * source.count, codes .. k.load(block, "u16"):as_f16():as_int())
+function Quantized:copy_q8(target, a, part, team)
+  k.loop(target.thread() * CHUNK, part.count, team.threads * CHUNK, function(position)
+    for i, column in ipairs(part.columns) do
+      local codes, scale = source.find_q8(a, column, position + (part.first or 0))
+      self:keep(position + (i - 1) * part.count, k.load_words(codes, "int", 2, 2) .. (scale:as_int() & SCALE_BITS))
     end
   end)
 end
 
----Quantizes activations into this. A barrier must follow.
----@param target lg.Target
----@param a table<string, lg.Value>
----@param source lg.Int8Source
+---A chunk in flight, of each column.
+---@class lg.Int8Chunk
+---@field distance integer from the thread's first
+---@field limit lg.Value it is in use if the thread's first starts below this
+---@field columns lg.Variables[]
+---@field norm? lg.Variables the norm's weights
+
+---With a norm, only the first chunks are in use, and the norm's weights take the registers of later ones.
+---@param a lg.Arguments
+---@param part lg.Int8Columns
 ---@param team lg.Int8Team
----@param meanwhile? fun() runs once, while the first loads are on their way
-function Quantized:fill(target, a, source, team, meanwhile)
-  local span, count = team.threads * CHUNK, k.select(a.x_is_q8:ne(0), 0, source.count)
-  local chunks = {}
-  for i = 1, team.in_flight * #source.columns do
-    chunks[i] = k.variables(k.repeated(0.0, CHUNK))
+---@param count lg.Value
+---@return lg.Int8Chunk[]
+---@return lg.Value stride activations that the team has in flight
+local function new_chunks(a, part, team, count)
+  local chunks, is_normed = {}, a.is_normed:ne(0)
+  for i = 1, team.in_flight do
+    local distance = (i - 1) * team.threads * CHUNK
+    chunks[i] = { distance = distance, limit = k.select(is_normed & (i > NORMED_IN_FLIGHT), 0, count - distance) }
+    chunks[i].columns = k.map(#part.columns, function()
+      return k.variables(k.repeated(0.0, CHUNK))
+    end)
   end
-  local function each_chunk(visit)
-    for i, values in ipairs(chunks) do
-      visit(values, (i - 1) // #source.columns * span, (i - 1) % #source.columns)
-    end
+  for i = 1, math.min(NORMED_IN_FLIGHT, #chunks) do
+    local later = chunks[i + NORMED_IN_FLIGHT]
+    chunks[i].norm = later and later.columns[1] or k.variables(k.repeated(0.0, CHUNK))
   end
-  local function load(position)
-    local function with_alignment(alignment)
-      return function()
-        each_chunk(function(values, distance, column)
-          k.when(position:lt(count - distance), function()
-            local first = source.columns[column + 1] + (position + (source.first or 0)) * 4
-            values:set(k.load_words(first + distance * 4, "float", CHUNK, alignment))
+  return chunks, k.select(is_normed, math.min(NORMED_IN_FLIGHT, #chunks), #chunks) * (team.threads * CHUNK)
+end
+
+---Past the end, what a chunk held stays.
+---@param a lg.Arguments
+---@param part lg.Int8Columns
+---@param chunks lg.Int8Chunk[]
+---@param position lg.Value
+local function load_chunks(a, part, chunks, position)
+  local function loads(alignment, is_normed)
+    return function()
+      for _, chunk in ipairs(chunks) do
+        local function read(first)
+          local start = first + (position + (part.first or 0)) * 4
+          return k.load_words(start + chunk.distance * 4, "float", CHUNK, alignment)
+        end
+        k.when(position:lt(chunk.limit) & (~is_normed | (chunk.norm ~= nil)), function()
+          for column, values in ipairs(chunk.columns) do
+            values:set(read(part.columns[column]))
+          end
+          k.when(is_normed & (chunk.norm ~= nil), function()
+            chunk.norm:set(read(a.norm))
           end)
         end)
       end
     end
-    k.when(a.x_is_aligned:ne(0), with_alignment(16), with_alignment(4))
+  end
+  -- Wide loads come with a norm or without, since a load waits for an earlier one into its register, even one skipped.
+  k.when(a.x_is_wide:ne(0), function()
+    k.when(a.is_normed:ne(0), loads(4 * source.run, k.value(true)), loads(4 * source.run, k.value(false)))
+  end, loads(4, a.is_normed:ne(0)))
+end
+
+---Quantizes the source into this. A barrier must follow.
+---@param target lg.Target
+---@param a lg.Arguments
+---@param part lg.Int8Columns
+---@param team lg.Int8Team
+---@param meanwhile? fun() runs once, while the first loads are on their way
+---@return lg.List squares for each column, this thread's part of the sum that the norm's factor needs
+function Quantized:fill(target, a, part, team, meanwhile)
+  local thread, is_f32 = target.thread(), source.is_of_type(a, "f32")
+  local count = k.select(is_f32, part.count, 0)
+  local chunks, stride = new_chunks(a, part, team, count)
+  local squares = k.map(#part.columns, function()
+    return k.variable(0.0)
+  end)
+  local function convert(chunk, column, position)
+    local is_inside, values = position:lt(chunk.limit), chunk.columns[column]:get()
+    local words = quantize(target, not chunk.norm and values or source.normed(a, values, function()
+      local sum = squares[column]:get()
+      squares[column]:set(k.select(is_inside, source.add_squares(sum, values), sum))
+      return chunk.norm:get()
+    end, part.factor or k.value(1.0)))
+    k.when(is_inside, function()
+      self:from(chunk.distance):keep(position + (column - 1) * part.count, words)
+    end)
   end
 
-  local lane_start = team.thread % target.wave * CHUNK
-  local wave_start = target.uniform(team.thread // target.wave) * target.wave * CHUNK
-  load(team.thread * CHUNK)
+  -- Lanes exchange their maxima, so a wave goes on as long as its first lane has work.
+  local lane_start = thread % target.wave * CHUNK
+  local wave_start = target.uniform(thread // target.wave) * target.wave * CHUNK
+  load_chunks(a, part, chunks, thread * CHUNK)
   if meanwhile then
     meanwhile()
   end
-  k.loop(wave_start, count, span * team.in_flight, function(start)
+  k.loop(wave_start, count, stride, function(start)
     k.when(start:ne(wave_start), function()
-      load(start + lane_start)
+      load_chunks(a, part, chunks, start + lane_start)
     end)
-    each_chunk(function(values, distance, column)
-      k.when(start:lt(count - distance), function()
-        local words, position = quantize(target, values:get()), start + lane_start
-        k.when(position:lt(count - distance), function()
-          self:from(distance):keep(position + column * source.count, words)
-        end)
+    for _, chunk in ipairs(chunks) do
+      k.when(start:lt(chunk.limit), function()
+        for column in ipairs(part.columns) do
+          convert(chunk, column, start + lane_start)
+        end
       end)
-    end)
+    end
   end)
-  k.when(a.x_is_q8:ne(0), function()
-    self:copy_q8(source, team)
+  k.when(~is_f32, function()
+    self:copy_q8(target, a, part, team)
+  end)
+  return k.map(#squares, function(i)
+    return squares[i + 1]:get()
   end)
 end
 

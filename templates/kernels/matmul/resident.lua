@@ -1,246 +1,335 @@
--- Decode for one or two tokens, in a single launch. A workgroup takes a run of rows and quantizes the activations
--- itself. Each thread then keeps one run's activations in registers, while the rows stream past through a ring. A slice
--- of threads spans a row, and as many slices as fit take different rows.
-local activations = require "kernels.matmul.activations"
+-- Decode for one or two tokens, in a single launch. Each workgroup quantizes all the activations itself, and each of
+-- its threads then keeps one run of them in registers while the tile's rows go past.
+--
+--             run 0 1 2 3 4 5 6 7   8 9 . . . . . .
+--   rows 0-3    [ team 0          | team 1          ]   slice 0    A slice of threads spans a row, and takes a few rows
+--   rows 4-7    [ team 0          | team 1          ]   slice 1    of each stage. A team adds up its lanes' sums, and
+--   rows 8-11   [ team 0          | team 1          ]   slice 2    leaves them in workgroup memory until the end.
+--
+-- A strategy that `mixes` takes a token's experts as one matrix, with their rows end to end.
 local dot = require "kernels.matmul.dot"
+local glu = require "kernels.matmul.glu"
 local int8 = require "kernels.matmul.int8"
 local k = require "lanegen.kernel"
+local mix = require "kernels.matmul.mix"
 local new_decoder = require "lanegen.kernel.decoder"
 local reduce = require "kernels.common.reduce"
-local staging = require "kernels.matmul.staging"
+local sink = require "kernels.matmul.sink"
+local sites = require "kernels.matmul.site"
+local source = require "kernels.matmul.source"
 local tables = require "kernels.matmul.tables"
+local tiling = require "kernels.matmul.tiling"
 
 local resident = {}
 
-local TEAM = 8 -- lanes that sum their products before these go to workgroup memory
-local AT_ONCE = 8 -- partial sums that a thread loads before it adds them
+local TEAM = 8 -- lanes
+local AT_ONCE = 8 -- teams' sums that a thread loads before it adds them
 local FEW_WORDS = 8 -- in a run of 32: more would not leave registers for a second workgroup
-local PARTIAL_BYTES = 16384 -- for each token
+local MOST_SUM_BYTES = 16384 -- for each token and pass
+local SHORT_ROW = 4096 -- activations that are read before the next kernel's weights can get in their way
 
 ---Float weights would keep too many activations in registers, and gain nothing from them.
----@param problem lg.Problem
+---@param matmul lg.Matmul
 ---@return boolean
-function resident.suits(problem)
-  if problem.strategy.shares_unit and #problem.matrices > 1 then
-    return false -- a pair is no small product
-  end
-  for _, format in ipairs(problem.formats) do
-    local decoder = new_decoder(format, problem.target, { weights = 32, use = "dot" })
-    if decoder.is_float or decoder.ragged or (problem.strategy.shares_unit and #decoder.pieces > FEW_WORDS) then
+function resident.suits(matmul)
+  local shares_unit = matmul.strategy.shares_unit
+  for _, format in ipairs(matmul.formats) do
+    local decoder = new_decoder(format, matmul.target, { weights = 32, use = "dot" })
+    if decoder.is_float or decoder.ragged or (shares_unit and #decoder.pieces > FEW_WORDS) then
       return false
     end
   end
-  return true
+  return not (shares_unit and matmul.is_gated) -- a gated pair runs long enough to need the whole unit
 end
 
 ---@class lg.Resident
----@field problem lg.Problem
+---@field matmul lg.Matmul
 ---@field decoders lg.Decoders
----@field consumers integer
+---@field supply lg.RowSupply
+---@field consumers integer threads that multiply
 ---@field rows integer that a thread takes from each stage
 ---@field tokens integer
----@field a table<string, lg.Value>
----@field site lg.Site
----@field first_row lg.Value
----@field count lg.Value of the workgroup's rows
----@field partials lg.Value by row, token and team; an odd pitch spreads the rows over the banks
+---@field a lg.Arguments
+---@field work lg.Work
+---@field squares lg.Value[] for each token, the waves' sums for the norm
 ---@field quantized lg.Quantized the tokens, end to end
 
----A wave reads along a row, so rows need no padding; and those that lie as in memory are one copy.
----@param self lg.Resident
----@param pass lg.Pass
----@return lg.Value
-local function pitch_of(self, pass)
-  return staging.pitch(staging.row_bytes(self.decoders[pass.format], self.a.length), pass.stride):min(pass.stride)
-end
+---How rows reach the threads: resident/staged.lua where the target has rings, and else resident/straight.lua.
+---@class lg.RowSupply
+---@field threads fun(target: lg.Target): integer that it adds to a workgroup
+---@field units fun(self: lg.Resident, stage_rows: lg.Expression): lg.Expression compute units to spread over
+---@field plan fun(self: lg.Resident, tiles: lg.Tiling, ints: table<string, any>, room: lg.Expression) gets the most
+---`slices1` and so on that there are threads for, and may lower them
+---@field run fun(self: lg.Resident, consume: fun(ring: lg.Ring))
+---@field each_stage fun(self: lg.Resident, ring: lg.Ring, pass: lg.Pass, seat: lg.Seat, visit: lg.StageVisitor)
 
----Runs `visit` for each stage of a pass.
----@param self lg.Resident
----@param pass lg.Pass
----@param visit fun(source: lg.RingSource, first: lg.Value)
-local function each_stage(self, pass, visit)
-  local decoder, a = self.decoders[pass.format], self.a
-  local bytes, rows = staging.row_bytes(decoder, a.length), a["slices" .. pass.format] * self.rows
-  k.loop(0, self.count, rows, function(first)
-    visit(staging.source(decoder, a, pass, {
-      first_row = self.first_row + first, rows = rows:min(self.count - first), first_byte = 0, bytes = bytes,
-      pitch = pitch_of(self, pass),
-    }), first)
-  end)
-end
+---@alias lg.StageVisitor fun(first: lg.Value, fetch: fun(row: integer): lg.List) gets the stage's first row in the tile
 
----@param self lg.Resident
----@param ring lg.Ring
-local function take_inputs(self, ring)
-  local target, a, site = self.problem.target, self.a, self.site
-  local thread = target.thread()
-  local store_tables = self.decoders:load(a.shared, thread, self.consumers)
-  -- With registers to spare, the tables are stored while the activations are on their way.
-  local is_lean = self.problem.strategy.shares_unit or self.consumers > 512
-  if is_lean then
-    store_tables()
-  end
-  target.await_inputs()
-  local columns = k.map(self.tokens, function(t)
-    return activations.column(a, site.source(t == 0 and 0 or (site.tokens - 1):min(t)))
-  end)
-  self.quantized:fill(target, a, { columns = columns, count = a.length },
-    { thread = thread, threads = self.consumers, in_flight = is_lean and 2 or 4 }, not is_lean and store_tables or nil)
-  ring.open()
-  target.release_next()
-end
-
----Adds up the teams' sums, and stores the results.
----@param self lg.Resident
----@param pass lg.Pass
----@param teams lg.Value
-local function gather(self, pass, teams)
-  k.loop(self.problem.target.thread(), self.count * self.tokens, self.consumers, function(result)
-    local total = k.variable(0.0)
-    k.loop(0, teams, AT_ONCE, function(first)
-      local partials = k.load_words(self.partials + (result * (teams | 1) + first) * 4, "float", AT_ONCE, 4)
-      total:set(total:get() + reduce.fold(k.map(AT_ONCE, function(i)
-        return k.select((teams - first):gt(i), partials[i + 1], 0)
-      end), "sum"))
-    end)
-    k.when((result % self.tokens):lt(self.site.tokens), function()
-      pass.store(self.first_row + result // self.tokens, result % self.tokens, total:get())
-    end)
-  end)
-end
+---A thread's place, and what it keeps.
+---@class lg.Seat
+---@field slice lg.Value
+---@field first_row lg.Value in a stage; a slice that is left over repeats the last one's work
+---@field team lg.Value within its slice
+---@field run lg.Value within a row of one matrix
+---@field slot? lg.Value which of the token's experts, if it mixes
+---@field expert? lg.Value
+---@field weight? lg.Value that expert's in the mix
+---@field counts lg.Value false for a team's spare lanes
+---@field records lg.List[] by token
 
 ---@param self lg.Resident
----@param ring lg.Ring
----@param pass lg.Pass
-local function multiply(self, ring, pass)
-  local target, decoder, a = self.problem.target, self.decoders[pass.format], self.a
-  local thread, runs, slices = target.thread(), a.length // decoder.weights, a["slices" .. pass.format]
-  local teams = k.ceildiv(runs, TEAM)
-  local slice = (thread // TEAM * a["team_reciprocal" .. pass.format]) >> 16
-  local place = thread - slice * teams * TEAM
-  local run, is_busy = place:min(runs - 1), slice:lt(slices)
-  local part, table_base = run % decoder.parts, self.decoders:base(pass.format, a.shared)
-  local records = {}
+---@param format integer
+---@return lg.Seat
+local function take_seat(self, format)
+  local a, decoder, thread = self.a, self.decoders[format], self.matmul.target.thread()
+  local runs = a.reach // decoder.weights
+  local slice = (thread // TEAM * a["teams_inverse" .. format]) >> 16
+  local place = thread - slice * k.round_up(runs, TEAM)
+  local seat = {
+    slice = slice, first_row = slice:min(a["slices" .. format] - 1) * self.rows, team = place // TEAM,
+    run = place:min(runs - 1), counts = place:lt(runs), records = {},
+  }
   for t = 1, self.tokens do
-    records[t] = dot.record(decoder, self.quantized, run + (t - 1) * runs)
+    seat.records[t] = dot.record(decoder, self.quantized, seat.run + (t - 1) * runs)
   end
+  if self.matmul.strategy.mixes then
+    local row_runs = a.length // decoder.weights
+    seat.slot = seat.run // row_runs
+    local expert, exists = sites.expert(a, seat.slot, a.outer)
+    seat.run, seat.weight = seat.run - seat.slot * row_runs, mix.weight(a, seat.slot, a.outer)
+    seat.expert, seat.counts = expert, seat.counts & exists
+  end
+  return seat
+end
 
-  -- Spare slices repeat the last one's work, and rows past the end decode what the stage held before.
-  local first_of_mine = slice:min(slices - 1) * self.rows
-  local pitch = pitch_of(self, pass)
-  local first_of_wave = target.uniform(slice * self.rows)
-  local kept = k.select(place:lt(runs), -1, 0) -- a team's spare lanes add nothing
-  each_stage(self, pass, function(source, first)
-    local stage = ring.acquire(source)
-    k.when(first_of_wave:lt(source.rows), function()
-      -- Rows a period apart lie alike in their words, and so share a lane's offsets.
-      local period = 4 // math.min(decoder.format.alignment, 4)
-      local raw, steady = {}, self.rows % period == 0
-      local phase = staging.phase(decoder, pass, steady and self.first_row or self.first_row + first, 0)
+---@param pass lg.Pass
+---@param result lg.Value a row of the tile times the tokens, plus a token
+---@return lg.Value address of its teams' sums. An odd pitch spreads the results over the banks
+local function team_sums(pass, result)
+  local a = pass.work.a
+  return a.shared + a.sums_at + pass.index * a.pass_bytes + result * (pass.argument "teams" | 1) * 4
+end
+
+---@param self lg.Resident
+---@param ring lg.Ring
+---@param pass lg.Pass
+---@param seat lg.Seat
+local function multiply(self, ring, pass, seat)
+  local target, decoder, a = self.matmul.target, self.decoders[pass.format], self.a
+  local thread, table_base = target.thread(), self.decoders:base(pass.format, a.shared)
+  local first_of_wave, kept = target.uniform(seat.slice * self.rows), k.select(seat.counts, -1, 0)
+  local slices = a["slices" .. pass.format]
+  self.supply.each_stage(self, ring, pass, seat, function(first, fetch)
+    k.when(first_of_wave:lt((self.work.row_count - first):min(slices * self.rows)), function()
+      local raw = {}
       for r = 0, self.rows - 1 do
-        raw[r] = staging.fetch(decoder, pass, {
-          stage = stage + (r - r % period) * pitch, source = source, phase = phase, part = part,
-          offset = (first_of_mine + r % period) * pitch + run // decoder.parts * decoder.unit_bytes,
-          row = self.first_row + (first + first_of_mine + r):min(self.count - 1),
-        })
+        raw[r] = fetch(r)
       end
-      local products = k.map(self.rows, function(r)
-        local decoded = decoder:decode(raw[r], part, table_base, thread % target.wave)
+      local sums = k.map(self.rows, function(r)
+        local decoded = decoder:decode(raw[r], seat.run % decoder.parts, table_base, thread % target.wave)
         return k.map(self.tokens, function(t)
-          return (dot.accumulate(decoder, decoded, records[t + 1], k.value(-0.0), self.tokens):as_int() & kept):as_f32()
+          local sum = dot.accumulate(decoder, decoded, seat.records[t + 1], k.value(-0.0), self.tokens)
+          return ((seat.weight and sum * seat.weight or sum):as_int() & kept):as_f32()
         end)
       end)
-      local sum, index = reduce.transposed(target, products, thread, TEAM)[1], thread % TEAM
-      local row = first + first_of_mine + index // self.tokens
-      k.when(is_busy & index:lt(#products) & row:lt(self.count), function()
-        k.store(self.partials + ((row * self.tokens + index % self.tokens) * (teams | 1) + place // TEAM) * 4, sum)
+      local sum, index = reduce.transposed(target, sums, thread, TEAM)[1], thread % TEAM
+      local row = first + seat.first_row + index // self.tokens
+      k.when(seat.slice:lt(slices) & index:lt(#sums) & row:lt(self.work.row_count), function()
+        k.store(team_sums(pass, row * self.tokens + index % self.tokens) + seat.team * 4, sum)
       end)
     end)
-    ring.release()
   end)
-  ring.barrier()
-  gather(self, pass, teams)
-  if #self.problem.matrices > 1 then
-    ring.barrier()
-  end
 end
 
----@param problem lg.Problem
-function resident.plan(problem)
-  local target, tokens, length = problem.target, problem.strategy.tokens, problem.length
-  local consumers = problem:knob("threads", 512, { 256, 384, 512, 544, 768 }) - target.rings.producer_threads
-  local workgroups_at_once = problem.strategy.shares_unit and 2 or 1
-  local shared = (target.max_shared - (target.least_shared or 0)) // 2 & -16
-  if not problem.strategy.shares_unit then
-    shared = math.min(problem:knob("shared_kib", 227, { 163, 195, 227 }) * 1024, target.max_shared)
-  else
-    local most = 1 << problem:knob("log2_most_weights", 25, { 0, 25, 27 })
-    problem.choice:when((problem.rows * length):le(most) & problem.sites:eq(1), "the matrix is too large")
+---@param self lg.Resident
+---@param result lg.Value
+---@return lg.Cell
+local function cell_of(self, result)
+  local work = self.work
+  local token = (result % self.tokens):min(work.tokens - 1)
+  return { row = work.first_row + result // self.tokens, index = work.dst_index(token) }
+end
+
+---@param self lg.Resident
+---@param result lg.Value
+---@return lg.List extras what the sink adds to that result, by pass
+local function read_extras(self, result)
+  local matmul, cell = self.matmul, cell_of(self, result)
+  return k.map(matmul.passes, function(index)
+    local extras = sink.extras(matmul:pass(self.work, index), { cell })
+    return matmul.strategy.mixes and extras + mix.bias(self.a, cell.row, self.a.outer) or extras
+  end)
+end
+
+---Reads all that the kernel ahead wrote, at once: the activations, and the extras of this thread's first result.
+---@param self lg.Resident
+---@param ring lg.Ring
+---@return lg.List extras
+local function take_inputs(self, ring)
+  local matmul, target, a, work = self.matmul, self.matmul.target, self.a, self.work
+  local thread, extras = target.thread(), k.variables(k.repeated(0.0, matmul.passes))
+  local store_tables = self.decoders:load(a.shared, thread, self.consumers)
+  source.prefetch_norm(target, a, self.consumers)
+  local is_short_of_registers = matmul.strategy.shares_unit or self.consumers > 512
+  if is_short_of_registers then
+    store_tables()
   end
-  local decoders = tables(problem, {
-    weights = problem:knob("run", 64, { 32, 64 }), use = "dot", room = shared // 2,
-    table_budget = math.min(problem:knob("table_kib", 96, { 16, 32, 48, 64, 96 }) * 1024, shared // 2),
-    selectors = problem:knob("selectors", 1, { 0, 1 }) == 1,
+  local columns = k.map(self.tokens, function(t)
+    return source.column(a, work.x_index(t == 0 and 0 or (work.tokens - 1):min(t)))
+  end)
+  target.await_inputs()
+  local team = { threads = self.consumers, in_flight = is_short_of_registers and 2 or 4 }
+  local squares = self.quantized:fill(target, a, { columns = columns, count = a.reach }, team, function()
+    if not is_short_of_registers then
+      store_tables()
+    end
+    k.when(thread:lt(work.row_count * self.tokens), function()
+      extras:set(read_extras(self, thread))
+    end)
+  end)
+  ring.open()
+  target.release_next()
+  k.when(a.is_normed:ne(0), function()
+    for t, sum in ipairs(squares) do
+      reduce.leave(target, sum, "sum", self.squares[t])
+    end
+  end)
+  return extras:get()
+end
+
+---@param pass lg.Pass
+---@param result lg.Value
+---@return lg.Value
+local function add_teams(pass, result)
+  local total, teams = k.variable(0.0), pass.argument "teams"
+  k.loop(0, teams, AT_ONCE, function(first)
+    local sums = k.load_words(team_sums(pass, result) + first * 4, "float", AT_ONCE, 4)
+    total:set(total:get() + reduce.fold(k.map(AT_ONCE, function(i)
+      return k.select((teams - first):gt(i), sums[i + 1], 0)
+    end), "sum"))
+  end)
+  return total:get()
+end
+
+---@param self lg.Resident
+---@param first_extras lg.List
+local function store_results(self, first_extras)
+  local matmul, target, a = self.matmul, self.matmul.target, self.a
+  local factor = k.either(a.is_normed:ne(0), function()
+    local squares = k.select((target.thread() % self.tokens):eq(0), self.squares[1], self.squares[self.tokens])
+    return { source.factor(target, a, reduce.collect(target, "float", "sum", squares, self.consumers)) }
+  end, { 1.0 })[1]
+  k.loop(target.thread(), self.work.row_count * self.tokens, self.consumers, function(result)
+    k.when((result % self.tokens):lt(self.work.tokens), function()
+      local extras = k.either(result:ge(self.consumers), function()
+        return read_extras(self, result)
+      end, first_extras)
+      local values = k.map(matmul.passes, function(index)
+        local pass = matmul:pass(self.work, index)
+        return sink.values(pass, k.list { add_teams(pass, result) * factor }, k.list { extras[index + 1] })
+      end)
+      values = matmul.is_gated and glu.apply(matmul.plan, a, k.list { values[2] }, k.list { values[1] }) or values
+      sink.write(matmul:pass(self.work, 0), cell_of(self, result), values[1])
+    end)
+  end)
+end
+
+---@param self lg.Resident
+local function run_kernel(self)
+  local matmul, target, a = self.matmul, self.matmul.target, self.a
+  k.when(a.length:le(SHORT_ROW) | not matmul.strategy.shares_unit, target.release_next)
+  self.work = matmul:locate(a)
+  self.supply.run(self, function(ring)
+    local extras = take_inputs(self, ring)
+    local seat = #matmul.formats == 1 and take_seat(self, 1)
+    matmul:each_pass(self.work, function(pass)
+      multiply(self, ring, pass, seat or take_seat(self, pass.format))
+    end)
+    ring.barrier()
+    k.when(target.thread():lt(self.work.row_count * self.tokens), function()
+      store_results(self, extras)
+    end)
+  end)
+end
+
+---@param matmul lg.Matmul
+---@return integer bytes of workgroup memory
+local function guard(matmul)
+  local target, choice, t = matmul.target, matmul.choice, matmul.plan.operands
+  if matmul.strategy.mixes then
+    choice:when(t.x.type:eq(0) & t.x.ne1:eq(matmul.ids.ne0) & t.x.nb1:eq(4 * matmul.length) & t.norm.absent,
+      "the experts' activations do not lie end to end")
+  elseif matmul.strategy.only_fused then
+    choice:when(t.norm.absent:eq(0) | matmul.plan.epilogue:ne(0), "there is neither a norm nor an addend")
+  end
+  if not matmul.strategy.shares_unit then
+    return math.min(matmul:knob("shared_kib", 227, { 163, 195, 227 }) * 1024, target.max_shared)
+  end
+  local most = 1 << matmul:knob("log2_most_weights", 25, { 0, 25, 27 })
+  choice:when((matmul.rows * matmul.length):le(most) & matmul.sites:eq(1), "the matrix is too large")
+  return (target.max_shared - (target.least_shared or 0)) // 2 & -16
+end
+
+---A thread fetches all of its rows before it decodes any. They must fit its registers, and make a stage that is small
+---enough to pace.
+---@param self lg.Resident
+---@return integer
+local function usual_rows(self)
+  local run_bytes = self.matmul:bits_per_weight() * self.decoders[1].weights / 8
+  return run_bytes <= (self.tokens == 1 and 28 or 18) and 4 or 2
+end
+
+---Workgroup memory holds the tables, the norm's squares, the activations, the teams' sums, and what the supply needs.
+---@param matmul lg.Matmul
+function resident.plan(matmul)
+  local target, tokens, shared = matmul.target, matmul.strategy.tokens, guard(matmul)
+  local supply = require(target.rings and "kernels.matmul.resident.staged" or "kernels.matmul.resident.straight")
+  local threads = matmul:knob("threads", 512, { 256, 384, 512, 544, 768 })
+  local self = { matmul = matmul, supply = supply, tokens = tokens, consumers = threads - supply.threads(target) }
+  self.decoders = tables(matmul, {
+    weights = matmul:knob("run", 64, { 32, 64 }), use = "dot", room = shared // 2,
+    table_budget = math.min(matmul:knob("table_kib", 96, { 16, 32, 48, 64, 96 }) * 1024, shared // 2),
+    selectors = matmul:knob("selectors", 1, { 0, 1 }) == 1,
   })
-  -- A thread fetches all of its rows before it decodes any. They must fit its registers, and make a stage that is
-  -- small enough to pace.
-  local run_bytes = problem:bits_per_weight() * decoders[1].weights / 8
-  local rows = problem:knob("rows", run_bytes <= (tokens == 1 and 28 or 18) and 4 or 2, { 1, 2, 4 })
+  self.rows = matmul:knob("rows", usual_rows(self), { 1, 2, 4 })
 
-  -- Workgroup memory holds the tables, the activations, the partial sums and the ring.
-  local ints = { capacity = k.round_up(length * tokens, 512) }
-  local most_teams, stage_bytes = 0, 0 ---@type any, any
-  for _, decoder in ipairs(decoders) do
-    most_teams = (length // decoder.weights):ceildiv(TEAM):max(most_teams)
+  local reach = matmul.strategy.mixes and matmul.length * matmul.ids.ne0 or matmul.length
+  local ints = { reach = reach, capacity = k.round_up(reach * tokens, 512) } ---@type table<string, any>
+  local most_teams = 1 ---@type any
+  for i in ipairs(matmul.matrices) do
+    local format = matmul:format_of(i)
+    local teams = (reach // self.decoders[format].weights):ceildiv(TEAM):max(1)
+    ints["teams" .. i], most_teams = teams, teams:max(most_teams)
+    ints["slices" .. format] = self.consumers // TEAM // teams
+    ints["teams_inverse" .. format] = (teams + 0xffff) // teams
   end
-  local workgroups = staging.share_rows(problem, (PARTIAL_BYTES // 4 // most_teams):max(1), ints)
-  ints.partials_at = int8.bytes(ints.capacity) + decoders.bytes
-  ints.ring_at = ints.partials_at + k.round_up((ints.share + 1) * (most_teams + 1) * (4 * tokens), 16)
-  local room = shared - target.rings.bytes - ints.ring_at
-  for i, decoder in ipairs(decoders) do
-    local teams, row_bytes = (length // decoder.weights):ceildiv(TEAM), staging.row_bytes(decoder, length)
-    -- At least two stages must fit.
-    local slices = (consumers // TEAM // teams):min(room // 2 // staging.stage_bytes(rows, row_bytes))
-    problem.choice:when(slices:le(0):eq(0), "the rows are too long")
-    ints["slices" .. i], ints["team_reciprocal" .. i] = slices, (teams + 0xffff) // teams
-    stage_bytes = staging.stage_bytes(slices * rows, row_bytes):max(stage_bytes)
+  local most_rows = (math.min(MOST_SUM_BYTES, shared // 8) // 4 // most_teams):max(1)
+  local tiles = tiling.even(matmul, supply.units(self, ints.slices1:max(1) * self.rows), most_rows)
+  local square_bytes = reduce.workgroup_bytes(target, self.consumers)
+  local activations_at = self.decoders.bytes + tokens * square_bytes
+  ints.sums_at = int8.bytes(ints.capacity) + activations_at
+  ints.pass_bytes = k.round_up((tiles.most_rows * tokens * (most_teams | 1) + AT_ONCE) * 4, 16)
+  ints.ring_at = ints.sums_at + ints.pass_bytes * matmul.passes
+  matmul.choice:when(ints.ring_at:le(shared), "the rows are too long")
+  supply.plan(self, tiles, ints, shared - ints.ring_at)
+  for format in ipairs(self.decoders) do
+    matmul.choice:when(ints["slices" .. format]:gt(0), "the rows are too long")
   end
-  ints.stage_bytes = stage_bytes
-  -- Wide weights decode faster than they arrive, so they cannot afford a slow start.
-  staging.pace(problem, ints, shared - ints.ring_at, { singly_kib = problem:bits_per_weight() > 3.5 and 0 or nil })
 
-  problem:dispatch(activations.bind(problem, {
-    threads = consumers + target.rings.producer_threads,
-    shared = shared,
-    workgroups = workgroups_at_once,
-    grid = { workgroups },
-    buffers = {},
-    ints = ints,
+  local spec = source.bind(matmul, {
+    threads = threads, shared = shared, workgroups = matmul.strategy.shares_unit and 2 or 1, ints = ints,
     body = function(a)
-      -- If the next kernel fits beside this one, its weights would hold a long row of activations up.
-      k.when(workgroups_at_once == 1 or a.length:le(4096), target.release_next)
-      local first_row, count = staging.own_rows(target, a)
-      local self = {
-        problem = problem, decoders = decoders, consumers = consumers, rows = rows, tokens = tokens, a = a,
-        site = problem:locate(a), first_row = first_row, count = count,
-        partials = a.shared + a.partials_at, quantized = int8.new(a.shared + decoders.bytes, a.capacity),
-      }
-      staging.run(target, a, {
-        consumers = consumers, producers = 1,
-        produce = function(fill)
-          problem:each_pass(self.site, function(pass)
-            each_stage(self, pass, fill)
-          end)
-        end,
-        consume = function(ring)
-          take_inputs(self, ring)
-          problem:each_pass(self.site, function(pass)
-            multiply(self, ring, pass)
-          end)
-        end,
-      })
+      self.a, self.quantized = a, int8.new(a.shared + activations_at, a.capacity)
+      self.squares = k.map(tokens, function(t)
+        return a.shared + (self.decoders.bytes + t * square_bytes)
+      end)
+      run_kernel(self)
     end,
-  }))
+  })
+  if matmul.strategy.mixes then
+    mix.bind(matmul, spec)
+  end
+  matmul:dispatch(tiles, spec)
 end
 
 return resident

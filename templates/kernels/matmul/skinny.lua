@@ -1,58 +1,72 @@
--- Decode for a few tokens on the matrix units. A workgroup takes its rows a band at a time, and a band a slab of
--- columns at a time. Its waves share the slab out and keep its activations in registers, while tiles of rows stream
--- past through a ring; weights go from the lane function to the matrix unit without touching memory again. Each wave
--- keeps sums of its own, so the waves meet only at the end of a band.
+-- Decode for a few tokens on the matrix units. A workgroup takes its rows a tier at a time, and a tier a slab of its
+-- length at a time. The waves of a team share the slab out and keep its activations in registers, while the rows stream
+-- past through a ring. Weights go from the lane function to the matrix unit without touching memory again.
+--
+--                slab 0                        slab 1
+--   stage 0   [ wave 0 | wave 1 | wave 2 ]   [ wave 0 | wave 1 | wave 2 ]   \  a tier. Each wave keeps sums of its own
+--   stage 1   [ wave 0 | wave 1 | wave 2 ]   [ wave 0 | wave 1 | wave 2 ]   /  for it, so they meet only at its end.
+--
+-- Short rows leave waves over, which form more teams and take other rows of each stage.
 local columns = require "kernels.matmul.skinny.columns"
-local halves = require "kernels.common.halves"
 local k = require "lanegen.kernel"
 local new_decoder = require "lanegen.kernel.decoder"
-local prepare = require "kernels.matmul.prepare"
+local prepare_pairs = require "kernels.matmul.pairs"
+local reduce = require "kernels.common.reduce"
+local sink = require "kernels.matmul.sink"
 local slabs = require "kernels.matmul.skinny.slabs"
 local staging = require "kernels.matmul.staging"
 local tables = require "kernels.matmul.tables"
+local tiling = require "kernels.matmul.tiling"
 local weights = require "kernels.common.weights"
 
 local skinny = {}
 
 local PRODUCERS = 4 -- waves that fill the ring: one alone takes as long over a stage's rows as their products do
-local TILE = 16 -- rows of one matrix product
+local SUMS_AT_ONCE = 4
+local FRAGMENT = 16 -- rows of one matrix product
+local MOST_ROWS = 1 << 20 -- of a workgroup
+local WITH_ROOM_TO_PREPARE = 1 + 1 / 8 -- workgroups to a unit: the eighth is registers for the next preparation
+local SHARED_GRANULE = 128 -- what the few bytes of that preparation take up
+local NARROW_BITS = 3.5
 
 ---@class lg.Skinny
----@field problem lg.Problem
+---@field matmul lg.Matmul
 ---@field decoders lg.Decoders
 ---@field waves integer
----@field stage_rows integer whole tiles
----@field fragments integer of tokens
----@field a table<string, lg.Value>
----@field site lg.Site
+---@field stage_rows integer for each team; whole fragments
+---@field token_fragments integer
+---@field a lg.Arguments
+---@field work lg.Work
 ---@field ahead_bytes integer
 ---@field ahead lg.Value room for the next slab's activations
----@field partials lg.Value by tile of rows, wave, fragment of tokens, lane and sum
+---@field partials lg.Value by fragment of rows, wave, fragment of tokens, lane and sum
 
----@class lg.Band
+---@class lg.Tier
 ---@field pass lg.Pass
+---@field team lg.SkinnyTeam
 ---@field first_row lg.Value
 ---@field count lg.Value
 ---@field is_first lg.Value of its pass
 ---@field is_last lg.Value
 
 ---@param self lg.Skinny
----@return integer sums that one wave has for a tile of rows
-local function tile_sums(self)
-  return TILE * self.fragments * self.problem.target.matrix.columns
+---@return integer sums that one wave has for a fragment of rows
+local function fragment_sums(self)
+  return FRAGMENT * self.token_fragments * self.matmul.target.matrix.columns
 end
 
 ---@param self lg.Skinny
----@param visit fun(band: lg.Band)
-local function each_band(self, visit)
+---@param visit fun(tier: lg.Tier)
+local function each_tier(self, visit)
   local a = self.a
-  local first, count = staging.own_rows(self.problem.target, a)
-  local limit = k.select(self.site.tokens:gt(0), first + count, 0)
-  self.problem:each_pass(self.site, function(pass)
-    k.loop(first, limit, a.band, function(first_row)
+  local first, count = self.work.first_row, self.work.row_count
+  local limit = k.select(self.work.tokens:gt(0), first + count, 0)
+  self.matmul:each_pass(self.work, function(pass)
+    local team = slabs.team(self, pass)
+    k.loop(first, limit, a.tier, function(first_row)
       visit {
-        pass = pass, first_row = first_row, count = a.band:min(limit - first_row),
-        is_first = first_row:eq(first), is_last = (first_row + a.band):ge(limit),
+        pass = pass, team = team, first_row = first_row, count = a.tier:min(limit - first_row),
+        is_first = first_row:eq(first), is_last = (first_row + a.tier):ge(limit),
       }
     end)
   end)
@@ -66,108 +80,117 @@ local function slice(words, first, count)
   return { table.unpack(words, first + 1, first + count) }
 end
 
----Adds one tile of rows times the wave's activations to the wave's sums.
+---Adds one fragment of rows times the wave's activations to the wave's sums.
 ---@param self lg.Skinny
 ---@param pass lg.Pass
----@param tile { raw: lg.List[], part: lg.Value, columns: lg.List, sums: lg.Value, is_first: lg.Value }
-local function multiply_tile(self, pass, tile)
-  local target, decoder = self.problem.target, self.decoders[pass.format]
-  local matrix, table_base, lines = target.matrix, self.decoders:base(pass.format, self.a.shared), {}
-  local fragment_bytes, step = 4 * TILE * matrix.columns, matrix.lane_depth // 2
-  local sums = k.map(self.fragments, function(f)
-    return k.vector(k.select(tile.is_first, 0, k.load_words(tile.sums + f * fragment_bytes, "float", matrix.sums, 16)))
-  end)
-  for i, words in ipairs(tile.raw) do
-    -- Each pair is made just before its product, which keeps few of them in registers.
-    local run = decoder:decode(words, tile.part, table_base, target.thread() % target.wave)
-    lines[i] = k.deferred(halves.from_run, target, run, decoder:shrinks())
+---@param part { raw: lg.List[], of_unit: lg.Value, columns: lg.List, sums: lg.Value, is_first: lg.Value }
+local function multiply_fragment(self, pass, part)
+  local target, decoder, operands = self.matmul.target, self.decoders[pass.format], self.decoders.operands[pass.format]
+  local matrix, table_base = target.matrix, self.decoders:base(pass.format, self.a.shared)
+  local fragment_bytes, step = 4 * FRAGMENT * matrix.columns, matrix.lane_depth // 2
+  local before, sums, lines = {}, {}, {}
+  for f = 1, self.token_fragments do
+    before[f] = k.select(part.is_first, 0, k.load_words(part.sums + (f - 1) * fragment_bytes, "float", matrix.sums, 16))
+    -- The matrix units cut their sums, and over a whole row that loses more than F32 weights may.
+    sums[f] = k.vector(operands.planes > 1 and k.repeated(0.0, matrix.sums) or before[f])
+  end
+  for i, words in ipairs(part.raw) do
+    local run = decoder:decode(words, part.of_unit, table_base, target.thread() % target.wave)
+    lines[i] = {}
+    for plane = 1, operands.planes do -- each pair is made just before its product, which keeps few of them in registers
+      lines[i][plane] = k.deferred(operands.weights, operands, run, plane)
+    end
   end
   for first = 0, decoder.weights // 2 - 1, step do
-    local operand = {}
-    for i, line in ipairs(lines) do
-      operand[i] = slice(line, first, step)
-    end
-    for f = 1, self.fragments do
-      local tokens = slice(tile.columns, (f - 1) * decoder.weights // 2 + first, step)
-      sums[f] = matrix.multiply("bf16", operand, tokens, sums[f])
+    for _, term in ipairs(operands.terms) do
+      local operand = {}
+      for i, line in ipairs(lines) do
+        operand[i] = slice(line[term.weights], first, step)
+      end
+      for f = 1, self.token_fragments do
+        local at = columns.word(operands, (f - 1) * decoder.weights // 2 + first, term.activations)
+        sums[f] = matrix.multiply(operands.kind, operand, slice(part.columns, at, step), sums[f])
+      end
     end
   end
   for f, fragment in ipairs(sums) do
-    k.store_words(tile.sums + (f - 1) * fragment_bytes, k.elements(fragment), 16)
+    local after = operands.planes > 1 and k.elements(fragment) + before[f] or k.elements(fragment)
+    k.store_words(part.sums + (f - 1) * fragment_bytes, after, 16)
   end
 end
 
----Adds up the waves' sums for a band, and stores the results.
+---Adds up the members' sums for a tier, and stores the results.
 ---@param self lg.Skinny
----@param band lg.Band
-local function gather(self, band)
-  local target, count, pass = self.problem.target, tile_sums(self), band.pass
-  local matrix, busy = target.matrix, slabs.busy(self, slabs.at(self, band, k.value(0)))
-  k.loop(target.thread(), k.ceildiv(band.count, TILE) * count, self.waves * target.wave, function(index)
-    local first, sum = self.partials + (index // count * self.waves * count + index % count) * 4, k.value(0.0)
-    for wave = 0, self.waves - 1 do
-      sum = k.select(busy:gt(wave), sum + k.load(first + wave * count * 4, "float"), sum)
-    end
+---@param tier lg.Tier
+local function gather(self, tier)
+  local target, count, pass = self.matmul.target, fragment_sums(self), tier.pass
+  local matrix, members = target.matrix, tier.team.members
+  k.loop(target.thread(), k.ceildiv(tier.count, FRAGMENT) * count, self.waves * target.wave, function(index)
     local row, token = matrix.sum_place(index // matrix.sums % target.wave, index % matrix.sums)
-    row, token = row + index // count * TILE, token + index % count // (TILE * matrix.columns) * matrix.columns
-    k.when(row:lt(band.count) & token:lt(self.site.tokens), function()
-      pass.store(band.first_row + row, token, self.decoders[pass.format]:shrinks() and sum * halves.UNSHRINK or sum)
+    row, token = row + index // count * FRAGMENT, token + index % count // (FRAGMENT * matrix.columns) * matrix.columns
+    k.when(row:lt(tier.count) & token:lt(self.work.tokens), function()
+      local first = self.partials + (index // count * members * count + index % count) * 4
+      local sum = k.list { reduce.strided(first, count * 4, members, SUMS_AT_ONCE) }
+      local exponents = self.a["exponents" .. pass.format]
+      sink.store(pass, tier.first_row + row, token, self.decoders.operands[pass.format]:repay(sum, exponents, function()
+        return self.work:column(token)
+      end)[1])
     end)
   end)
 end
 
 ---@param self lg.Skinny
 ---@param ring lg.Ring
----@param band lg.Band
-local function multiply(self, ring, band)
-  local target, pass = self.problem.target, band.pass
+---@param tier lg.Tier
+local function multiply(self, ring, tier)
+  local target, pass = self.matmul.target, tier.pass
   local matrix, lane = target.matrix, target.thread() % target.wave
-  local wave = target.uniform(target.thread() // target.wave)
-  local decoder = self.decoders[pass.format]
-  slabs.each(self, band, function(slab)
+  local decoder, team = self.decoders[pass.format], tier.team
+  slabs.each(self, tier, function(slab)
     local activations = columns.load(self, slab)
     local run, busy = slabs.run(self, slab, matrix.depth_group(lane)), slabs.busy(self, slab)
-    local phase = staging.phase(decoder, pass, band.first_row, slabs.bytes(decoder, slab.first_run))
+    local phase = staging.phase(decoder, pass, tier.first_row, slabs.bytes(decoder, slab.first_run))
     slabs.each_stage(self, slab, function(source, first)
       local stage = ring.acquire(source)
-      k.loop(0, k.select(wave:lt(busy), target.pin(source.rows), 0), TILE, function(counter)
-        local tile_row = target.pin(counter)
+      local rows = k.select(team.member:lt(busy), target.pin(source.rows), 0)
+      k.loop(team.index * FRAGMENT, rows, team.count * FRAGMENT, function(counter)
+        local fragment_row = target.pin(counter)
         local raw = {}
         for i, distance in ipairs(matrix.a_lines) do
           local row = matrix.line(lane) + distance
           raw[i] = staging.fetch(decoder, pass, {
-            stage = stage + (tile_row + distance) * source.pitch, source = source, phase = phase,
+            stage = stage + (fragment_row + distance) * source.pitch, source = source, phase = phase,
             part = run % decoder.parts, offset = matrix.line(lane) * source.pitch + slabs.bytes(decoder, run),
-            row = band.first_row + (first + tile_row + row):min(band.count - 1),
+            row = tier.first_row + (first + fragment_row + row):min(tier.count - 1),
             alignment = decoder.ragged and k.alignment(decoder.unit_bytes | 16) or nil,
           })
         end
-        local sums = self.partials + (wave * tile_sums(self) + lane * matrix.sums) * 4
-        multiply_tile(self, pass, {
-          raw = raw, part = run % decoder.parts, columns = activations, is_first = slab.first_run:eq(0),
-          sums = sums + (first + tile_row) * (self.waves * tile_sums(self) * 4 // TILE),
+        local sums = self.partials + (team.member * fragment_sums(self) + lane * matrix.sums) * 4
+        multiply_fragment(self, pass, {
+          raw = raw, of_unit = run % decoder.parts, columns = activations, is_first = slab.first_run:eq(0),
+          sums = sums + (first + fragment_row) * (team.members * (fragment_sums(self) * 4 // FRAGMENT)),
         })
       end)
       ring.release()
     end)
   end)
   ring.barrier()
-  gather(self, band)
+  gather(self, tier)
   ring.barrier()
 end
 
 ---@param self lg.Skinny
 local function run_kernel(self)
-  local target, a = self.problem.target, self.a
+  local target, a = self.matmul.target, self.a
   local consumers = self.waves * target.wave
   target.release_next()
-  self.site = self.problem:locate(a)
+  self.work = self.matmul:locate(a)
   staging.run(target, a, {
     consumers = consumers,
     producers = PRODUCERS,
     produce = function(fill)
-      each_band(self, function(band)
-        slabs.each(self, band, function(slab)
+      each_tier(self, function(tier)
+        slabs.each(self, tier, function(slab)
           slabs.each_stage(self, slab, fill)
         end)
       end)
@@ -176,8 +199,8 @@ local function run_kernel(self)
       self.decoders:stage(a.shared, target.thread(), consumers)
       ring.open()
       target.await_inputs()
-      each_band(self, function(band)
-        multiply(self, ring, band)
+      each_tier(self, function(tier)
+        multiply(self, ring, tier)
       end)
     end,
   })
@@ -189,92 +212,95 @@ end
 ---@return integer run
 ---@return integer waves
 local function default_shape(self)
-  local problem = self.problem
-  local bits, words = problem:bits_per_weight(), 0
-  for _, format in ipairs(problem.formats) do
-    words = math.max(words, #new_decoder(format, problem.target, { weights = 64, use = "pairs" }).pieces)
+  local matmul = self.matmul
+  local bits, words = matmul:bits_per_weight(), 0
+  for _, format in ipairs(matmul.formats) do
+    words = math.max(words, #new_decoder(format, matmul.target, { weights = 64, use = "pairs" }).pieces)
   end
-  if self.fragments > 1 and bits < 16 and words <= 18 then
+  if self.token_fragments > 1 and bits < 16 and words <= 18 then
     return 64, 8
   end
-  return self.fragments == 1 and bits <= 3 and words <= 12 and 64 or 32, 16
+  return self.token_fragments == 1 and bits <= 3 and words <= 12 and 64 or 32, 16
 end
 
 ---Dispatches the kernels that prepare the activations.
 ---@param self lg.Skinny
 ---@return table<string, lg.PlanOperand> buffers
 local function prepare_columns(self)
-  local problem, buffers, layouts = self.problem, {}, {}
-  for i, decoder in ipairs(self.decoders) do
-    local slots = k.round_up(problem.length, decoder.weights)
-    problem.choice:when((slots * problem.columns):lt(1 << 30), "there are too many activations")
-    buffers["prepared" .. i] = problem.choice:workspace(slots * problem.columns * 2)
-    layouts[i] = { object = ("columns%d_%d"):format(decoder.weights, i), slots = slots, by_column = true }
-  end
-  for i, matrix in ipairs(problem.matrices) do
-    local decoder = self.decoders[i] or self.decoders[1]
+  local matmul = self.matmul
+  for i, matrix in ipairs(matmul.matrices) do
+    local decoder = self.decoders[matmul:format_of(i)]
     if decoder.ragged then
-      problem.choice:when(weights.aligned(matrix.operand, 16) & (problem.length % decoder.weights):eq(0),
+      matmul.choice:when(weights.aligned(matrix.weights, 16) & (matmul.length % decoder.weights):eq(0),
         "the rows are not whole, aligned runs")
     end
   end
-  for i, decoder in ipairs(self.decoders) do
-    prepare.pairs(problem, decoder, buffers["prepared" .. i], layouts[i])
-  end
-  return buffers
+  matmul.choice:when((k.round_up(matmul.length, 64) * columns.room(self)):lt(1 << 29), "there are too many activations")
+  return prepare_pairs(matmul, self.decoders, function(i)
+    local run = self.decoders[i].weights
+    return {
+      object = ("columns%d_%d"):format(run, i), slots = k.round_up(matmul.length, run),
+      columns = columns.room(self), turn = columns.turn(self, i),
+    }
+  end)
 end
 
----Workgroup memory holds the tables, the activations ahead, the waves' sums for a band, and the ring.
----@param problem lg.Problem
-function skinny.plan(problem)
-  local target = problem.target
-  local self = { problem = problem, fragments = problem.strategy.tokens // target.matrix.columns }
+---Workgroup memory holds the tables, the activations ahead, the waves' sums for a tier, and the ring.
+---@param matmul lg.Matmul
+function skinny.plan(matmul)
+  local target = matmul.target
+  local self = { matmul = matmul, token_fragments = matmul.strategy.tokens // target.matrix.columns }
   local usual_run, usual_waves = default_shape(self)
-  local run = problem:knob("run", usual_run, { 32, 64 })
-  self.waves = problem:knob("waves", usual_waves, { 8, 12, 16 })
+  local run = matmul:knob("run", usual_run, { 32, 64 })
+  self.waves = matmul:knob("waves", usual_waves, { 8, 12, 16 })
   -- Memory and registers are left over, so that the next product's activations can be prepared beside this kernel.
-  local shared = target.max_shared - (target.least_shared or 0) * self.fragments
+  local left_over = target.least_shared and (target.least_shared + SHARED_GRANULE) * self.token_fragments or 0
+  local shared = target.max_shared - left_over
   self.ahead_bytes = columns.bytes_ahead(self, run)
-  local tile_bytes = self.waves * tile_sums(self) * 4
-  local sums_kib = problem:knob("sums_kib", target.max_shared // 4096, { 32, 40, 64 })
-  local band_tiles = math.max(sums_kib * 1024 // tile_bytes, 1)
-  local free = shared - band_tiles * tile_bytes - self.ahead_bytes - target.rings.bytes
-  local table_room = free * 5 // 8
-  for _, format in ipairs(problem.formats) do -- a stage holds at least a block of each row
-    table_room = math.min(table_room, free - 2 * staging.stage_bytes(TILE, format.block_bytes))
+  local sum_bytes = self.waves * fragment_sums(self) * 4
+  local sums_kib = matmul:knob("sums_kib", target.max_shared // 4096, { 32, 40, 64 })
+  local tier_fragments = math.max(sums_kib * 1024 // sum_bytes, 1)
+  local free = shared - tier_fragments * sum_bytes - self.ahead_bytes - target.rings.bytes
+  local table_room = free * 5 // 8 -- the rest is the least that the ring runs well in
+  for _, format in ipairs(matmul.formats) do -- a stage holds at least a block of each row
+    table_room = math.min(table_room, free - 2 * staging.stage_bytes(FRAGMENT, format.block_bytes))
   end
-  self.decoders = tables(problem, {
-    weights = run, use = "pairs", room = table_room,
-    table_budget = math.min(problem:knob("table_kib", 32, { 16, 32, 48, 64 }) * 1024, table_room),
+  self.decoders = tables(matmul, {
+    weights = run, float_weights = matmul:bits_per_weight() > 16 and run // 2 or nil, use = "pairs", room = table_room,
+    table_budget = math.min(matmul:knob("table_kib", 32, { 16, 32, 48, 64 }) * 1024, table_room),
   })
   free = free - self.decoders.bytes
 
-  -- Two tiles halve what stages cost the waves, but the ring must stay deep, and its stages small enough to pace.
-  local double = slabs.full_stage_bytes(self, self.decoders[#self.decoders], 2 * TILE)
-  self.stage_rows = TILE * problem:knob("tiles", double <= math.min(free // 3, 37 * 1024) and 2 or 1, { 1, 2 })
-  local ints = { columns = problem.columns, stage_bytes = 0 }
+  -- Two fragments of rows halve what stages cost the waves.
+  local double = slabs.full_stage_bytes(self, self.decoders[#self.decoders], 2 * FRAGMENT)
+  self.stage_rows = FRAGMENT * matmul:knob("tiles", double <= slabs.most_stage_bytes(free) and 2 or 1, { 1, 2 })
+  local ints, members = { columns = columns.room(self), stage_bytes = 0 }, 1 ---@type table<string, any>, any
   for i, decoder in ipairs(self.decoders) do
-    local runs = slabs.plan(self, decoder, free)
-    ints["slab" .. i] = runs
-    ints.stage_bytes = staging.stage_bytes(self.stage_rows, slabs.bytes(decoder, runs)):max(ints.stage_bytes)
+    local cut = slabs.plan(self, decoder, free)
+    ints["slab" .. i], ints["members" .. i], ints["teams" .. i] = cut.runs, cut.members, cut.teams
+    ints["members_inverse" .. i] = (cut.members + 0xffff) // cut.members
+    ints.stage_bytes, members = cut.stage_bytes:max(ints.stage_bytes), cut.members:max(members)
   end
-  local buffers, workgroups = prepare_columns(self), staging.share_rows(problem, 1 << 20, ints)
-  local tiles = problem.rows:ceildiv(workgroups):ceildiv(TILE)
-  ints.band = tiles:ceildiv(tiles:ceildiv(band_tiles)) * TILE
-  ints.ring_at = ints.band * (tile_bytes // TILE) + self.decoders.bytes + self.ahead_bytes
+  local buffers, tiles = prepare_columns(self), tiling.even(matmul, staging.units(matmul), MOST_ROWS)
+  local fragments = tiles.most_rows:ceildiv(FRAGMENT)
+  local most = tier_fragments * self.waves // members
+  local even = k.round_up(fragments:ceildiv(fragments:ceildiv(most)), ints.teams1):min(most):min(fragments)
+  ints.tier = even * FRAGMENT
+  ints.ring_at = even * members * (fragment_sums(self) * 4) + self.decoders.bytes + self.ahead_bytes
   -- Narrow weights arrive faster than they decode, so they keep out of the way while the activations are prepared.
-  staging.pace(problem, ints, shared - ints.ring_at, { lead_kib = problem:bits_per_weight() <= 3.5 and 24 or nil })
+  local lead_kib = matmul:bits_per_weight() <= NARROW_BITS and 24 or nil
+  staging.pace(matmul, tiles, ints, shared - ints.ring_at, { lead_kib = lead_kib })
 
-  problem:dispatch {
+  matmul:dispatch(tiles, {
     threads = self.waves * target.wave + PRODUCERS * target.rings.producer_threads,
-    workgroups = target.overlaps and 1.125 or nil, shared = shared,
-    grid = { workgroups }, buffers = buffers, ints = ints,
+    workgroups = target.overlaps and WITH_ROOM_TO_PREPARE or nil, shared = shared,
+    buffers = buffers, ints = ints,
     body = function(a)
       self.a, self.ahead = a, a.shared + self.decoders.bytes
       self.partials = self.ahead + self.ahead_bytes
       run_kernel(self)
     end,
-  }
+  })
 end
 
 return skinny

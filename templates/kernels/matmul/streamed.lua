@@ -1,10 +1,16 @@
--- Decode for a few tokens. A wave takes a few rows and its lanes stride along them: each decodes one run of every row,
--- straight from global memory, and then multiplies those by one token after another.
+-- Decode for a few tokens, from prepared records. A wave takes a few rows, straight from global memory, and its lanes
+-- stride along them. At each stride a lane decodes one run of every row, and multiplies those by each token in turn.
+--
+--            lane 0  1  2 .. 31   0  1  2 .. 31
+--   rows 0-3    [ first stride  | second stride | ... ]   wave 0
+--   rows 4-7    [ first stride  | second stride | ... ]   wave 1
 local dot = require "kernels.matmul.dot"
 local k = require "lanegen.kernel"
-local prepare = require "kernels.matmul.prepare"
+local records = require "kernels.matmul.records"
 local reduce = require "kernels.common.reduce"
+local sink = require "kernels.matmul.sink"
 local tables = require "kernels.matmul.tables"
+local tiling = require "kernels.matmul.tiling"
 
 local streamed = {}
 
@@ -18,16 +24,17 @@ local ROW_REGISTERS = 128 -- half of a lane's: the rest hold a record and the lo
 
 ---@param shape lg.StreamedShape
 ---@param decoder lg.Decoder
----@param a table<string, lg.Value>
----@param work { site: lg.Site, pass: lg.Pass, first_row: lg.Value, tables: lg.Value }
-local function multiply(shape, decoder, a, work)
-  local target, site, pass = decoder.target, work.site, work.pass
+---@param pass lg.Pass
+---@param first_row lg.Value the wave's
+---@param table_base lg.Value
+local function multiply(shape, decoder, pass, first_row, table_base)
+  local target, work, a = decoder.target, pass.work, pass.work.a
   local lane, runs = target.thread() % target.wave, k.ceildiv(a.length, decoder.weights)
   local rows = k.map(shape.rows, function(r)
-    return target.pin_uniform(pass.weights + k.long((work.first_row + r):min(a.rows - 1)) * pass.stride)
+    return target.pin_uniform(pass.weights + k.long((first_row + r):min(work.matrix_rows - 1)) * pass.stride)
   end)
   local column_bytes = a["column_bytes" .. pass.format]
-  local records = target.pin_uniform(a["prepared" .. pass.format] + k.long(site:column(0)) * column_bytes)
+  local first_record = target.pin_uniform(a["prepared" .. pass.format] + k.long(work:column(0)) * column_bytes)
   local totals = k.map(shape.tokens, function()
     return k.variables(k.repeated(0.0, shape.rows))
   end)
@@ -36,19 +43,19 @@ local function multiply(shape, decoder, a, work)
   local part, units = lane % decoder.parts, target.wave // decoder.parts
   local unit_offset = k.variable(lane // decoder.parts * decoder.unit_bytes)
   local weights_left = k.variable(a.length - lane * decoder.weights)
-  local record_step = prepare.record_offset(decoder, target.wave)
-  k.loop(lane * 16, prepare.record_offset(decoder, runs), record_step, function(record_at)
+  local record_step = records.offset(decoder, target.wave)
+  k.loop(lane * 16, records.offset(decoder, runs), record_step, function(record_at)
     local unit, left = unit_offset:get(), weights_left:get()
     local raw = {}
     for r, row in ipairs(rows) do
       raw[r] = decoder:fetch { row = row, unit = unit, part = part, left = left }
     end
     local decoded = k.map(shape.rows, function(r)
-      return decoder:decode(raw[r + 1], part, work.tables, lane)
+      return decoder:decode(raw[r + 1], part, table_base, lane)
     end)
     for t = 1, shape.tokens do
-      k.when(t <= shape.fewest or site.tokens:ge(t), function()
-        local first = records + target.pin(record_at + (t - 1) * column_bytes)
+      k.when(t <= shape.fewest or work.tokens:ge(t), function()
+        local first = first_record + target.pin(record_at + (t - 1) * column_bytes)
         local record = k.map(dot.record_words(decoder) // 4, function(i)
           return k.load_words(first + i * 16 * target.wave, "int", 4, 16)
         end)
@@ -75,8 +82,8 @@ local function multiply(shape, decoder, a, work)
     if shape.tokens == 1 then -- all but the row's part of the address is then scalar work
       row, token = index, k.value(0)
     end
-    k.when(token:lt(site.tokens) & row:lt((a.rows - work.first_row):min(shape.rows)), function()
-      pass.store(work.first_row + row, token, sum)
+    k.when(token:lt(work.tokens) & row:lt((work.matrix_rows - first_row):min(shape.rows)), function()
+      sink.store(pass, first_row + row, token, sum)
     end)
   end
 end
@@ -99,24 +106,23 @@ local function fitting_rows(decoders, tokens)
   return rows
 end
 
----@param problem lg.Problem
-function streamed.plan(problem)
-  local target, strategy = problem.target, problem.strategy
-  local threads = problem:knob("threads", 256, { 64, 128, 256, 512 })
-  local weights = problem:knob("run", 64, { 32, 64 })
-  local decoders = tables(problem, { weights = weights, float_weights = 8, use = "dot", table_budget = 16384 })
-  local rows = problem:knob("rows", fitting_rows(decoders, strategy.tokens), { 1, 2, 4, 8 })
+---@param matmul lg.Matmul
+function streamed.plan(matmul)
+  local target, strategy = matmul.target, matmul.strategy
+  local threads = matmul:knob("threads", 256, { 64, 128, 256, 512 })
+  local weights = matmul:knob("run", 64, { 32, 64 })
+  local decoders = tables(matmul, { weights = weights, float_weights = 8, use = "dot", table_budget = 16384 })
+  local rows = matmul:knob("rows", fitting_rows(decoders, strategy.tokens), { 1, 2, 4, 8 })
   local shape = { rows = rows, tokens = strategy.tokens, fewest = strategy.fewest or 1 }
   local waves = threads // target.wave
 
   local spec = { threads = threads, shared = decoders.bytes, buffers = {}, ints = {} }
-  spec.grid = { problem.rows:ceildiv(waves * shape.rows) }
   for i, decoder in ipairs(decoders) do
-    spec.ints["column_bytes" .. i] = prepare.record_column_bytes(problem, decoder)
-    spec.buffers["prepared" .. i] = problem.choice:workspace(spec.ints["column_bytes" .. i] * problem.columns)
+    spec.ints["column_bytes" .. i] = records.column_bytes(matmul, decoder)
+    spec.buffers["prepared" .. i] = matmul.choice:workspace(spec.ints["column_bytes" .. i] * matmul.columns)
   end
   for i, decoder in ipairs(decoders) do
-    prepare.records(problem, decoder, spec.buffers["prepared" .. i], ("records%d_%d"):format(decoder.weights, i))
+    records.prepare(matmul, decoder, spec.buffers["prepared" .. i], ("records%d_%d"):format(decoder.weights, i))
   end
 
   function spec.body(a)
@@ -124,19 +130,18 @@ function streamed.plan(problem)
     decoders:stage(a.shared, thread, threads)
     target.await_inputs()
     target.release_next()
-    local site = problem:locate(a)
-    local first_row = (target.workgroup(1) * waves + target.uniform(thread // target.wave)) * shape.rows
+    local work = matmul:locate(a)
+    local first_row = work.first_row + target.uniform(thread // target.wave) * shape.rows
     if decoders.bytes > 0 then
       target.barrier()
     end
-    k.when(first_row:lt(a.rows), function()
-      problem:each_pass(site, function(pass)
-        local work = { site = site, pass = pass, first_row = first_row, tables = decoders:base(pass.format, a.shared) }
-        multiply(shape, decoders[pass.format], a, work)
+    k.when(first_row:lt(work.matrix_rows), function()
+      matmul:each_pass(work, function(pass)
+        multiply(shape, decoders[pass.format], pass, first_row, decoders:base(pass.format, a.shared))
       end)
     end)
   end
-  problem:dispatch(spec)
+  matmul:dispatch(tiling.fixed(matmul, waves * shape.rows), spec)
 end
 
 return streamed

@@ -1,8 +1,10 @@
 -- The decoders of a product's formats, and their tables side by side at the start of workgroup memory.
+local new_operands = require "kernels.matmul.operands"
 local new_decoder = require "lanegen.kernel.decoder"
 
 ---@class lg.Decoders
----@field [integer] lg.Decoder one for each of the problem's formats
+---@field [integer] lg.Decoder one for each of the matmul's formats
+---@field operands lg.Operands[] for each, if they are for the matrix units
 ---@field bytes integer of all the tables
 ---@field offsets table<integer, integer> of those that are staged
 local Decoders = {}
@@ -43,21 +45,22 @@ end
 ---@class lg.TableOptions: lg.DecoderOptions
 ---@field room? integer bytes of workgroup memory that are free; tables that need more stay in global memory
 
----@param problem lg.Problem
+---@param matmul lg.Matmul
 ---@param options lg.TableOptions the table budget is for all formats together
 ---@return lg.Decoders
-return function(problem, options)
-  local self = setmetatable({ bytes = 0, offsets = {} }, Decoders)
-  local budget = options.table_budget // #problem.formats
-  for i, format in ipairs(problem.formats) do
+return function(matmul, options)
+  local self = setmetatable({ bytes = 0, offsets = {}, operands = {} }, Decoders)
+  local budget = options.table_budget // #matmul.formats
+  for i, format in ipairs(matmul.formats) do
     options.table_budget = budget
-    self[i] = new_decoder(format, problem.target, options)
-    if self.bytes + self[i].table_bytes <= (options.room or problem.target.max_shared) then
+    self[i] = new_decoder(format, matmul.target, options)
+    if self.bytes + self[i].table_bytes <= (options.room or matmul.target.max_shared) then
       self.offsets[i], self.bytes = self.bytes, self.bytes + self[i].table_bytes
     else
       options.table_budget = nil
-      self[i] = new_decoder(format, problem.target, options)
+      self[i] = new_decoder(format, matmul.target, options)
     end
+    self.operands[i] = options.use == "pairs" and new_operands(self[i]) or nil
   end
   return self
 end

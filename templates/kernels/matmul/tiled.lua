@@ -1,11 +1,19 @@
--- Prefill on the matrix units. A workgroup takes a tile of rows and tokens. At each step its threads decode one run
--- each to 16-bit floats and copy the tokens' activations beside them, in workgroup memory; then its waves multiply.
+-- Prefill on the matrix units. A workgroup takes a tile of rows by a site's tokens, a step of their length at a time.
+-- Its threads decode one run each to 16-bit floats, and copy the tokens' activations beside them, in workgroup memory.
+-- Then its waves multiply, each a rectangle of fragments.
+--
+--                a step                      tokens
+--   128 rows   [ run | run ]     rows  [ wave 0 | wave 4 ]
+--   tokens     [ 8 chunks  ]           [ wave 1 | wave 5 ] ...
 local gain = require "kernels.matmul.gain"
 local halves = require "kernels.common.halves"
 local k = require "lanegen.kernel"
-local prepare = require "kernels.matmul.prepare"
+local memory_layout = require "kernels.common.memory"
+local prepare_pairs = require "kernels.matmul.pairs"
 local reduce = require "kernels.common.reduce"
+local sink = require "kernels.matmul.sink"
 local tables = require "kernels.matmul.tables"
+local tiling = require "kernels.matmul.tiling"
 
 local tiled = {}
 
@@ -16,12 +24,11 @@ local RESULT_PITCH = 4 * ROWS + 16
 
 ---@class lg.Tile
 ---@field target lg.Target
----@field a table<string, lg.Value>
----@field site lg.Site
+---@field a lg.Arguments
+---@field work lg.Work
 ---@field decoders lg.Decoders
 ---@field tokens integer
 ---@field loads_ahead boolean a step's loads are in flight during the products of the step before
----@field first_row lg.Value
 ---@field weight_lines lg.Value
 ---@field token_lines lg.Value
 ---@field row_exponents lg.Value of the gains; they take the end of the lines after the last step, clear of the results
@@ -32,13 +39,16 @@ local RESULT_PITCH = 4 * ROWS + 16
 ---@field wave_row lg.Value
 ---@field wave_token lg.Value which of the `token_waves`
 
----Integer codes take their gain from their scales. Other floats than f16 would each have to be examined.
----@param target lg.Target
----@param decoder lg.Decoder
----@return "f16"|"bf16" kind of float that the tiles hold
-local function kind_for(target, decoder)
-  local suits_f16 = not decoder.is_float or halves.stored(decoder.groups, "f16")
-  return target.f16_pair and suits_f16 and "f16" or "bf16"
+---Not for weights of two planes: the matrix units cut their sums, and over a whole row that loses more than F32 may.
+---@param matmul lg.Matmul
+---@return boolean
+function tiled.suits(matmul)
+  for _, operands in ipairs(matmul:operands()) do
+    if operands.planes > 1 then
+      return false
+    end
+  end
+  return true
 end
 
 ---@param tile lg.Tile
@@ -75,7 +85,7 @@ end
 ---@param tile lg.Tile
 ---@param pass lg.Pass
 ---@param sums lg.Variable[]
----@param repay? fun(row: lg.Value, token: lg.Value): lg.Value the exponent that undoes a sum's gains
+---@param repay fun(sum: lg.Value, row: lg.Value, token: lg.Value): lg.Value makes it the product
 local function store_results(tile, pass, sums, repay)
   local target, matrix, thread = tile.target, tile.target.matrix, tile.target.thread()
   local at_once = tile.token_waves * matrix.columns
@@ -86,16 +96,16 @@ local function store_results(tile, pass, sums, repay)
         local row, token = matrix.sum_place(thread % target.wave, i - 1)
         token = tile.wave_token * matrix.columns + token
         local offset = token * RESULT_PITCH + (tile.wave_row + row) * 4
-        sum = repay and target.ldexp(sum, repay(tile.wave_row + row + 16 * r, token + t * at_once)) or sum
+        sum = repay(sum, tile.wave_row + row + 16 * r, token + t * at_once)
         k.store(tile.weight_lines + offset + 64 * r, sum)
       end
     end
     target.shared_barrier()
-    local row, first_token = tile.first_row + thread % ROWS, target.uniform(thread // ROWS)
-    k.when(row:lt(tile.a.rows), function()
-      k.loop(first_token, (tile.site.tokens - t * at_once):min(at_once), THREADS // ROWS, function(token)
+    local row, first_token = tile.work.first_row + thread % ROWS, target.uniform(thread // ROWS)
+    k.when(row:lt(tile.work.matrix_rows), function()
+      k.loop(first_token, (tile.work.tokens - t * at_once):min(at_once), THREADS // ROWS, function(token)
         local sum = k.load(tile.weight_lines + (token * RESULT_PITCH + thread % ROWS * 4), "float")
-        pass.store(row, t * at_once + token, sum)
+        sink.store(pass, row, t * at_once + token, sum)
       end)
     end)
   end
@@ -109,10 +119,10 @@ end
 local function accumulate(tile, pass, decoder, sums, convert)
   local target, a, thread = tile.target, tile.a, tile.target.thread()
   -- Rows, tokens and runs past the end repeat the last one. Such runs meet zeros, and the others are not stored.
-  local row = pass.weights + k.long((tile.first_row + thread // 2):min(a.rows - 1)) * pass.stride
+  local row = pass.weights + k.long((tile.work.first_row + thread // 2):min(tile.work.matrix_rows - 1)) * pass.stride
   local last_run, lines = k.ceildiv(a.length, RUN) - 1, THREADS // CHUNKS
   local sources = k.map(k.ceildiv(tile.tokens, lines), function(i)
-    local column = tile.site:column((thread // CHUNKS + i * lines):min(tile.site.tokens - 1))
+    local column = tile.work:column((thread // CHUNKS + i * lines):min(tile.work.tokens - 1))
     return a["prepared" .. pass.format] + (k.long(column) * a.slots * 2 + thread % CHUNKS * 16)
   end)
   local table_base = tile.decoders:base(pass.format, a.shared)
@@ -152,7 +162,7 @@ local function accumulate(tile, pass, decoder, sums, convert)
       loaded:set(load((slot + STEP):min(a.slots - STEP)))
     end
     target.shared_barrier()
-    multiply_step(tile, kind_for(target, decoder), sums)
+    multiply_step(tile, tile.decoders.operands[pass.format].kind, sums)
   end)
 end
 
@@ -190,68 +200,61 @@ local function multiply(tile, pass)
   local sums = k.map(tile.token_fragments * tile.row_fragments, function()
     return k.variable(k.vector(k.repeated(0.0, target.matrix.sums)))
   end)
-  if kind_for(target, decoder) == "bf16" then
+  local operands = tile.decoders.operands[pass.format]
+  local has_row_gains = operands.kind == "f16" and not decoder.is_float
+  if has_row_gains then
+    accumulate_with_gains(tile, pass, decoder, sums)
+  else
     accumulate(tile, pass, decoder, sums, function(run)
-      return halves.from_run(target, run)
+      return operands:weights(run, 1)
     end)
-    return store_results(tile, pass, sums)
+  end
+  if operands.kind == "bf16" then
+    return store_results(tile, pass, sums, function(sum)
+      return sum * operands.repayment
+    end)
   end
 
-  if decoder.is_float then
-    accumulate(tile, pass, decoder, sums, function(run)
-      return assert(halves.stored(run.groups, "f16"))
-    end)
+  if not has_row_gains then
     target.shared_barrier() -- the exponents overwrite lines
-  else
-    accumulate_with_gains(tile, pass, decoder, sums)
   end
-  k.when(thread:lt(tile.site.tokens), function()
-    local exponent = k.load(tile.a["exponents" .. pass.format] + k.long(tile.site:column(thread)) * 4, "int")
+  k.when(thread:lt(tile.work.tokens), function()
+    local exponent = k.load(tile.a["exponents" .. pass.format] + k.long(tile.work:column(thread)) * 4, "int")
     k.store(tile.token_exponents + thread * 4, -exponent)
   end)
-  store_results(tile, pass, sums, function(row, token)
-    local of_row = decoder.is_float and 0 or k.load(tile.row_exponents + row * 4, "int")
-    return k.load(tile.token_exponents + token * 4, "int") - of_row
+  store_results(tile, pass, sums, function(sum, row, token)
+    local of_row = has_row_gains and k.load(tile.row_exponents + row * 4, "int") or 0
+    return target.ldexp(sum, k.load(tile.token_exponents + token * 4, "int") - of_row)
   end)
 end
 
 ---A tile of more tokens than rows decodes less for each product, but it can pad more, or leave compute units idle.
----@param problem lg.Problem
-local function guard_wide(problem)
-  local target, tokens, given = problem.target, problem.strategy.tokens, problem.plan.dst.ne1
-  problem.choice:when((k.round_up(given, tokens) * 8):le(k.round_up(given, ROWS) * 9), "the tiles would pad too much")
-  local tiles = problem.rows:ceildiv(ROWS) * problem.sites
-  problem.choice:when(problem.plan.compute_units:le(tiles * (target.workgroup_units or 1)), "there are too few tiles")
+---@param matmul lg.Matmul
+local function guard_wide(matmul)
+  local target, tokens, given = matmul.target, matmul.strategy.tokens, matmul.x.ne1
+  local is_snug = (k.round_up(given, tokens) * 8):le(k.round_up(given, ROWS) * 9)
+  matmul.choice:when(is_snug, "the tiles would pad over an eighth more than narrow ones")
+  local tiles = matmul.rows:ceildiv(ROWS) * matmul.sites
+  matmul.choice:when(matmul.plan.compute_units:le(tiles * (target.workgroup_units or 1)), "there are too few tiles")
 end
 
----@param problem lg.Problem
-function tiled.plan(problem)
-  local target, tokens = problem.target, problem.strategy.tokens
+---@param matmul lg.Matmul
+function tiled.plan(matmul)
+  local target, tokens = matmul.target, matmul.strategy.tokens
   if tokens > ROWS then
-    guard_wide(problem)
+    guard_wide(matmul)
   end
-  local loads_ahead = problem:knob("ahead", 0, { 0, 1 }) == 1
-  local tile_bytes = (ROWS + tokens) * PITCH
-  local room = target.max_shared - tile_bytes
-  local decoders = tables(problem, { weights = RUN, use = "pairs", table_budget = math.min(16384, room), room = room })
-  local slots = k.round_up(problem.length, STEP)
-  local spec = { threads = THREADS, shared = decoders.bytes + tile_bytes, buffers = {}, ints = { slots = slots } }
-  spec.grid = { problem.rows:ceildiv(ROWS) }
-  for i, decoder in ipairs(decoders) do
-    spec.buffers["prepared" .. i] = problem.choice:workspace(problem.columns * slots * 2)
-    if kind_for(target, decoder) == "f16" then
-      spec.buffers["exponents" .. i] = problem.choice:workspace(problem.columns * 4)
-    end
-  end
-  for i, decoder in ipairs(decoders) do
-    local prepared, exponents = spec.buffers["prepared" .. i], spec.buffers["exponents" .. i]
-    local layout = { object = "pairs_" .. i, slots = slots }
-    if exponents then
-      prepare.f16_pairs(problem, decoder, { prepared = prepared, exponents = exponents }, layout)
-    else
-      prepare.pairs(problem, decoder, prepared, layout)
-    end
-  end
+  local loads_ahead = matmul:knob("ahead", 0, { 0, 1 }) == 1
+  local room = target.max_shared - (ROWS + tokens) * PITCH
+  local decoders = tables(matmul, { weights = RUN, use = "pairs", table_budget = math.min(16384, room), room = room })
+  local slots = k.round_up(matmul.length, STEP)
+  local memory = memory_layout {
+    { "tables", decoders.bytes }, { "weights", ROWS * PITCH }, { "tokens", tokens * PITCH },
+  }
+  local spec = { threads = THREADS, shared = memory.bytes, ints = { slots = slots } }
+  spec.buffers = prepare_pairs(matmul, decoders, function(i)
+    return { object = "pairs_" .. i, slots = slots }
+  end)
 
   function spec.body(a)
     local thread, waves = target.thread(), THREADS // target.wave
@@ -260,24 +263,23 @@ function tiled.plan(problem)
     decoders:stage(a.shared, thread, THREADS)
     target.await_inputs()
     target.release_next()
-    local site, wave = problem:locate(a), target.uniform(thread // target.wave)
+    local work, wave = matmul:locate(a), target.uniform(thread // target.wave)
     local tile = {
-      target = target, a = a, site = site, decoders = decoders, tokens = tokens, loads_ahead = loads_ahead,
-      first_row = target.workgroup(1) * ROWS,
-      weight_lines = a.shared + decoders.bytes, token_lines = a.shared + (decoders.bytes + ROWS * PITCH),
+      target = target, a = a, work = work, decoders = decoders, tokens = tokens, loads_ahead = loads_ahead,
+      weight_lines = memory:at(a.shared).weights, token_lines = memory:at(a.shared).tokens,
       row_exponents = a.shared + (spec.shared - 4 * (ROWS + tokens)),
       token_exponents = a.shared + (spec.shared - 4 * tokens),
       token_waves = token_waves, row_fragments = ROWS // row_waves // 16,
       token_fragments = tokens // token_waves // target.matrix.columns,
       wave_row = wave % row_waves * (ROWS // row_waves), wave_token = wave // row_waves,
     }
-    k.when(site.tokens:gt(0), function()
-      problem:each_pass(site, function(pass)
+    k.when(work.tokens:gt(0), function()
+      matmul:each_pass(work, function(pass)
         multiply(tile, pass)
       end)
     end)
   end
-  problem:dispatch(spec)
+  matmul:dispatch(tiling.fixed(matmul, ROWS), spec)
 end
 
 return tiled

@@ -1,8 +1,8 @@
 -- Sums pass through workgroup memory, so that a wave stores neighbouring rows of one token. Where the rows' length was
 -- split they go to the workspace instead, and another kernel adds the parts in a fixed order.
-local halves = require "kernels.common.halves"
 local k = require "lanegen.kernel"
-local windows = require "kernels.matmul.direct.windows"
+local panes = require "kernels.matmul.direct.panes"
+local sink = require "kernels.matmul.sink"
 
 local results = {}
 
@@ -11,7 +11,7 @@ local LANE_ROWS, TOKENS_AT_ONCE, PARTS_AT_ONCE, SUM_WAVES = 4, 4, 4, 8
 ---@param waves integer
 ---@return integer bytes from one token to the next; the padding spreads a wave's sums over the banks
 local function pitch(waves)
-  return 4 * waves * windows.rows + 16
+  return 4 * waves * panes.rows + 16
 end
 
 ---@param tokens integer
@@ -27,21 +27,21 @@ end
 ---@field splits lg.Expression
 ---@field strips lg.Expression
 ---@field part_bytes lg.Expression
----@field tile_rows integer
+---@field tiles lg.Tiling
 
----@param problem lg.Problem
----@param layout lg.DirectLayout
+---@param matmul lg.Matmul
+---@param tiles lg.Tiling
 ---@param splits any
 ---@return lg.SplitSums? partials none if the length is never split
-function results.reserve(problem, layout, splits)
+function results.reserve(matmul, tiles, splits)
   if splits == 1 then
     return nil
   end
-  local strip = LANE_ROWS * problem.target.wave
-  local strips = problem.rows:ceildiv(layout.rows) * k.ceildiv(layout.rows, strip)
-  local part_bytes = problem.padded_columns * strips * (4 * strip)
-  local buffer = problem.choice:workspace(part_bytes * splits * #problem.matrices * splits:ne(1))
-  return { buffer = buffer, splits = splits, strips = strips, part_bytes = part_bytes, tile_rows = layout.rows }
+  local strip = LANE_ROWS * matmul.target.wave
+  local strips = tiles.count * k.ceildiv(tiles.most_rows, strip)
+  local part_bytes = matmul.padded_columns * strips * (4 * strip)
+  local buffer = matmul.choice:workspace(part_bytes * splits * matmul.passes * splits:ne(1))
+  return { buffer = buffer, splits = splits, strips = strips, part_bytes = part_bytes, tiles = tiles }
 end
 
 ---@param spec lg.Dispatch
@@ -61,8 +61,8 @@ end
 ---@param strip lg.Value
 ---@return lg.Value address of this lane's rows
 local function partial(site, part, token, strip)
-  local a, wave = site.a, site.target.wave
-  local index = (k.long(site.start + token) * a.strips + strip) * wave + site.target.thread() % wave
+  local a, wave = site.a, site.matmul.target.wave
+  local index = (k.long(site.start + token) * a.strips + strip) * wave + site.matmul.target.thread() % wave
   return a.partials + (part * a.part_bytes + index * (4 * LANE_ROWS))
 end
 
@@ -79,13 +79,13 @@ end
 ---@param pass lg.Pass
 ---@param sums lg.List
 function results.store(share, pass, sums)
-  local layout, a, site = share.layout, share.a, share.site
+  local layout, a, site = share.layout, share.a, share.work
   local target, matrix = layout.target, layout.target.matrix
   local memory, line = a.shared + layout.stages_at, pitch(layout.waves)
   target.barrier()
   for i, sum in ipairs(sums) do
     local row, token = matrix.sum_place(share.lane, (i - 1) % matrix.sums)
-    local first = memory + (token * line + (share.wave * windows.rows + row) * 4)
+    local first = memory + (token * line + (share.wave * panes.rows + row) * 4)
     k.store(first + (i - 1) // matrix.sums * matrix.columns * line, sum)
   end
   target.barrier()
@@ -102,62 +102,73 @@ function results.store(share, pass, sums)
     for i, token in ipairs(tokens) do
       lines[i] = k.map(LANE_ROWS, function(j)
         return k.load(memory + (token:min(layout.tokens - 1) * line + rows[j + 1]:min(layout.rows - 1) * 4), "float")
-      end) * (layout.decoders[pass.format]:shrinks() and halves.UNSHRINK or 1)
+      end)
+      lines[i] = layout.decoders.operands[pass.format]:repay(lines[i], a["exponents" .. pass.format], function()
+        return site.start + token:min(site.tokens - 1)
+      end)
     end
     k.when(a.splits:eq(1), function()
-      pass.store_block(rows + share.first_row, (share.first_row + layout.rows):min(a.rows), tokens, lines)
+      sink.store_block(pass, rows + site.first_row, tokens, k.list(lines))
     end, a.partials and function()
       for i, token in ipairs(tokens) do
         k.when(token:lt(site.tokens), function()
-          local part, place = pass.index * a.splits + share.split, share.first_row // layout.rows * strips + strip
+          local part, place = pass.index * a.splits + share.split, share.tile * strips + strip
           k.store_words(partial(site, part, token, place), lines[i], 4 * LANE_ROWS)
         end)
       end
     end)
   end)
-  if a.weights2 then
+  if site.matmul.is_gated then
     target.release_memory()
   end
 end
 
----@param problem lg.Problem
+---@param pass lg.Pass
+---@param token lg.Value
+---@param strip lg.Value
+---@return lg.List sums of this lane's rows, over all parts
+local function add_parts(pass, token, strip)
+  local a, total = pass.work.a, k.variables(k.repeated(0.0, LANE_ROWS))
+  k.loop(0, a.splits, PARTS_AT_ONCE, function(first)
+    local sum = total:get()
+    for i = 0, PARTS_AT_ONCE - 1 do
+      local from = partial(pass.work, pass.index * a.splits + (first + i):min(a.splits - 1), token, strip)
+      sum = sum + k.select((first + i):lt(a.splits), k.load_words(from, "float", LANE_ROWS, 4 * LANE_ROWS), 0)
+    end
+    total:set(sum)
+  end)
+  return total:get()
+end
+
+---A wave adds up one strip of one token. Every count of tokens in a tile shares this kernel.
+---@param matmul lg.Matmul
 ---@param partials? lg.SplitSums
-function results.sum(problem, partials)
+function results.sum(matmul, partials)
   if not partials then
     return
   end
-  local target, bands = problem.target, problem.strategy.tokens // SUM_WAVES
+  local target, tokens, tile_rows = matmul.target, matmul.strategy.tokens, partials.tiles.most_rows
   local strip_rows = LANE_ROWS * target.wave
-  local strips = k.ceildiv(partials.tile_rows, strip_rows)
-  problem:dispatch(results.bind({
-    name = "sum",
-    threads = SUM_WAVES * target.wave,
-    grid = { partials.strips * bands * partials.splits:ne(1) },
-    buffers = {},
-    ints = {},
+  local strips, token_groups = k.ceildiv(tile_rows, strip_rows), matmul.x.ne1:min(tokens):ceildiv(SUM_WAVES)
+  matmul:dispatch(partials.tiles, results.bind({
+    object = "sum" .. tile_rows, threads = SUM_WAVES * target.wave,
+    grid = { partials.strips * token_groups * partials.splits:ne(1) },
+    buffers = {}, ints = { token_groups = token_groups },
     body = function(a)
       target.release_next()
-      local site, strip = problem:locate(a), target.workgroup(1) // bands
-      local token = target.workgroup(1) % bands * SUM_WAVES + target.thread() // target.wave
-      local first_row = strip // strips * partials.tile_rows
+      local strip = target.workgroup(1) // a.token_groups
+      local token = (target.workgroup(1) - strip * a.token_groups) * SUM_WAVES + target.thread() // target.wave
+      local work = matmul:locate(a, strip // strips)
       target.await_inputs()
-      k.when(token:lt(site.tokens), function()
-        problem:each_pass(site, function(pass)
-          local total = k.variables(k.repeated(0.0, LANE_ROWS))
-          k.loop(0, a.splits, PARTS_AT_ONCE, function(first)
-            local sum = total:get()
-            for i = 0, PARTS_AT_ONCE - 1 do
-              local from = partial(site, pass.index * a.splits + (first + i):min(a.splits - 1), token, strip)
-              sum = sum + k.select((first + i):lt(a.splits), k.load_words(from, "float", LANE_ROWS, 4 * LANE_ROWS), 0)
-            end
-            total:set(sum)
-          end)
-          local rows = lane_rows(target, first_row + strip % strips * strip_rows)
-          pass.store_block(rows, (first_row + partials.tile_rows):min(a.rows), { token }, { total:get() })
+      k.when(token:lt(work.tokens), function()
+        k.loop(0, matmul.passes, 1, function(index)
+          local pass = matmul:pass(work, index)
+          local rows = lane_rows(target, work.first_row + strip % strips * strip_rows)
+          sink.store_block(pass, rows, { token }, add_parts(pass, token, strip))
         end)
       end)
     end,
-  }, partials))
+  }, partials), matmul.plan.at_run_time(tokens))
 end
 
 return results

@@ -6,82 +6,120 @@ local slabs = require "kernels.matmul.skinny.slabs"
 local columns = {}
 
 local CHUNK, CHUNK_BYTES = 8, 16
+local SECTOR_CHUNKS, BANK_CHUNKS = 2, 8 -- in a sector of the cache, and in a row of workgroup memory's banks
 
 ---Plain floats gain nothing, since their waves wait for weights anyway, and they also come here for a single token.
 ---@param self lg.Skinny
 ---@param run integer weights
 ---@return integer bytes of workgroup memory; 0 if nothing is copied ahead
 function columns.bytes_ahead(self, run)
-  local target = self.problem.target
-  local pays = target.copies and self.problem:bits_per_weight() < 16
-  return pays and self.waves * target.wave * self.fragments * run // CHUNK * CHUNK_BYTES or 0
+  local target = self.matmul.target
+  local pays = target.copies and self.matmul:bits_per_weight() < 16
+  return pays and self.waves * target.wave * self.token_fragments * run // CHUNK * CHUNK_BYTES or 0
 end
 
----One token's activations for one run.
+---Chunks of one token that lie together. They must fill a sector of the cache: one that is only half written is read
+---from memory again.
+---@param self lg.Skinny
+---@param format integer
+---@return integer
+function columns.turn(self, format)
+  return self.ahead_bytes > 0 and self.decoders[format].weights // CHUNK or SECTOR_CHUNKS
+end
+
+---A fragment's tokens are read together, and are fastest if they fill whole lines of the cache.
+---@param self lg.Skinny
+---@return lg.Expression columns that the prepared activations have room for
+function columns.room(self)
+  return k.round_up(self.matmul.columns, self.matmul.target.matrix.columns)
+end
+
+---@param operands lg.Operands
+---@param pair integer counted through the fragments' runs
+---@param plane integer
+---@return integer word of what `load` gives, from 0
+function columns.word(operands, pair, plane)
+  local chunk_words = CHUNK_BYTES // 4
+  return (pair // chunk_words * operands.planes + plane - 1) * chunk_words + pair % chunk_words
+end
+
+---Which of a wave's activations: one token's for one run.
 ---@class lg.ColumnPart
----@field exists lg.Value
----@field prepared lg.List the address of each chunk in the workspace
----@field ahead lg.List and in workgroup memory
+---@field fragment integer of tokens
+---@field line lg.Value the token within that
+---@field group lg.Value of lanes, which has a run to itself
+
+---@param self lg.Skinny
+---@param format integer
+---@return integer chunks in a part
+local function part_chunks(self, format)
+  return self.decoders[format].weights // CHUNK * self.decoders.operands[format].planes
+end
 
 ---@param self lg.Skinny
 ---@param slab lg.Slab
----@param group lg.Value
----@param line lg.Value
----@return lg.ColumnPart[] parts for each fragment of tokens
-local function find(self, slab, group, line)
-  local target, a, format = self.problem.target, self.a, slab.band.pass.format
-  local lines, chunks = target.matrix.columns, self.decoders[format].weights // CHUNK
-  local run, is_real = slabs.run(self, slab, group)
-  -- Neither the lanes that write a line nor those that read a column meet in a bank.
-  local place = (target.thread() & -target.wave) + group * lines + (line ~ 2 * group)
-  return k.map(self.fragments, function(fragment)
-    local token = fragment * lines + line
-    local first = a["prepared" .. format]
-      + ((slab.first_run + run) * chunks * a.columns + self.site:column(token:min(self.site.tokens - 1))) * CHUNK_BYTES
-    return {
-      exists = is_real & token:lt(self.site.tokens),
-      prepared = k.map(chunks, function(chunk)
-        return first + chunk * a.columns * CHUNK_BYTES
-      end),
-      ahead = k.map(chunks, function(chunk)
-        return self.ahead + place * CHUNK_BYTES + (fragment * chunks + chunk) * self.waves * target.wave * CHUNK_BYTES
-      end),
-    }
-  end)
+---@param part lg.ColumnPart
+---@return lg.Value exists
+---@return fun(chunk: lg.Operand): lg.Value address in the workspace
+local function find_prepared(self, slab, part)
+  local a, work, format = self.a, self.work, slab.tier.pass.format
+  local token, turn = part.fragment * self.matmul.target.matrix.columns + part.line, columns.turn(self, format)
+  local run, is_real = slabs.run(self, slab, part.group)
+  local column = work:column(token:min(work.tokens - 1))
+  local turns = (slab.first_run + run) * (part_chunks(self, format) // turn) * a.columns + column
+  local first = a["prepared" .. format] + turns * (turn * CHUNK_BYTES)
+  return is_real & token:lt(work.tokens), function(chunk)
+    return first + (chunk // turn * turn * a.columns + chunk % turn) * CHUNK_BYTES
+  end
 end
 
----Neighbouring lanes take neighbouring tokens: otherwise each lane's copy is a request of its own, at a fifth of the
----speed.
+---A part lies with the lane that reads it. Its chunks are permuted, so that neighbouring lanes read different banks.
+---@param self lg.Skinny
+---@param format integer
+---@param part lg.ColumnPart
+---@param chunk lg.Operand
+---@return lg.Value address in workgroup memory
+local function find_ahead(self, format, part, chunk)
+  local target, chunks = self.matmul.target, part_chunks(self, format)
+  local lane = part.line * (target.wave // target.matrix.columns) + part.group
+  local place = (part.fragment * self.waves * target.wave + (target.thread() & -target.wave) + lane) * chunks
+  return self.ahead + (place + (chunk ~ lane * chunks // BANK_CHUNKS % chunks)) * CHUNK_BYTES
+end
+
+---Neighbouring lanes copy neighbouring bytes: otherwise each copy is a request of its own, at a fifth of the speed.
 ---@param self lg.Skinny
 ---@param slab lg.Slab
 local function start_copies(self, slab)
-  local target = self.problem.target
-  local lane, lines = target.thread() % target.wave, target.matrix.columns
-  for _, part in ipairs(find(self, slab, lane // lines, lane % lines)) do
-    k.when(part.exists, function()
-      for chunk, from in ipairs(part.prepared) do
-        target.copies.start(part.ahead[chunk], from)
-      end
-    end)
+  local target, format = self.matmul.target, slab.tier.pass.format
+  local lane, lines, chunks = target.thread() % target.wave, target.matrix.columns, part_chunks(self, format)
+  for fragment = 0, self.token_fragments - 1 do
+    for first = 0, target.wave - 1, target.wave // chunks do
+      local index = first + lane // chunks
+      local part = { fragment = fragment, line = index % lines, group = index // lines }
+      local exists, prepared = find_prepared(self, slab, part)
+      k.when(exists, function()
+        target.copies.start(find_ahead(self, format, part, lane % chunks), prepared(lane % chunks))
+      end)
+    end
   end
   target.copies.commit()
 end
 
 ---@param self lg.Skinny
 ---@param slab lg.Slab
----@param from "prepared"|"ahead"
 ---@return lg.List
-local function read(self, slab, from)
-  local target = self.problem.target
-  local lane = target.thread() % target.wave
-  local parts = find(self, slab, target.matrix.depth_group(lane), target.matrix.line(lane))
-  return k.map(#parts, function(fragment)
-    local part = parts[fragment + 1]
-    return k.either(part.exists, function()
-      return k.map(#part[from], function(chunk)
-        return k.load_words(part[from][chunk + 1], "int", CHUNK_BYTES // 4, CHUNK_BYTES)
+local function read(self, slab)
+  local target, format = self.matmul.target, slab.tier.pass.format
+  local lane, chunks = target.thread() % target.wave, part_chunks(self, format)
+  return k.map(self.token_fragments, function(fragment)
+    local part = { fragment = fragment, line = target.matrix.line(lane), group = target.matrix.depth_group(lane) }
+    local exists, prepared = find_prepared(self, slab, part)
+    return k.either(exists, function()
+      return k.map(chunks, function(chunk)
+        local address = self.ahead_bytes > 0 and find_ahead(self, format, part, chunk) or prepared(chunk)
+        return k.load_words(address, "int", CHUNK_BYTES // 4, CHUNK_BYTES)
       end)
-    end, k.repeated(0, #part[from] * CHUNK_BYTES // 4))
+    end, k.repeated(0, chunks * CHUNK_BYTES // 4))
   end)
 end
 
@@ -90,19 +128,19 @@ end
 ---@param slab lg.Slab
 ---@return lg.List words for each fragment of tokens, the lane's run of activations; zeros if it has none
 function columns.load(self, slab)
-  local target, band = self.problem.target, slab.band
+  local target, tier = self.matmul.target, slab.tier
   if self.ahead_bytes == 0 then
-    return read(self, slab, "prepared")
+    return read(self, slab)
   end
-  k.when(band.is_first & slab.first_run:eq(0), function()
+  k.when(tier.is_first & slab.first_run:eq(0), function()
     start_copies(self, slab)
   end)
   target.copies.wait(0)
   target.wave_barrier()
-  local words = read(self, slab, "ahead")
+  local words = read(self, slab)
   target.wave_barrier()
-  k.when(slab.next_run:ne(0) | ~band.is_last, function()
-    start_copies(self, slabs.at(self, band, slab.next_run))
+  k.when(slab.next_run:ne(0) | ~tier.is_last, function()
+    start_copies(self, slabs.at(self, tier, slab.next_run))
   end)
   return words
 end

@@ -1,16 +1,16 @@
--- Each wave copies its own rows' blocks to workgroup memory, a few spans ahead. A window is the whole 16-byte lines
+-- Each wave copies its own rows' blocks to workgroup memory, a few spans ahead. A pane is the whole 16-byte lines
 -- around one span of each row, so blocks keep the alignment that they have in the tensor. Past a row's end are zeros.
 local formats = require "lanegen.format"
 local k = require "lanegen.kernel"
 
-local windows = { rows = 16, line = 16 }
+local panes = { rows = 16, line = 16 }
 
-local LINE, MOST_LANES = windows.line, 16
+local LINE, MOST_LANES = panes.line, 16
 
 ---Plain floats are so many bytes that only whole lines read them fast enough.
 ---@param format lg.Format
 ---@return boolean
-function windows.wants_alignment(format)
+function panes.wants_alignment(format)
   return format.block_weights < formats.window and LINE % format.block_bytes == 0 and format.header_bytes == 0
 end
 
@@ -19,7 +19,7 @@ end
 ---@return { bytes: integer, alignment: integer, lines: integer, pitch: integer }
 local function measure(format, span)
   local bytes = span // format.block_weights * format.block_bytes
-  local alignment = windows.wants_alignment(format) and LINE or format.alignment
+  local alignment = panes.wants_alignment(format) and LINE or format.alignment
   local lines = k.ceildiv(bytes + LINE - alignment, LINE)
   -- Against bank conflicts: words are read from eight rows at once, and whole lines from two.
   local pitch = alignment == LINE and k.round_up(lines - 4, 8) + 4 or lines | 1
@@ -28,10 +28,10 @@ end
 
 ---@param format lg.Format
 ---@param span integer
----@return integer bytes of one wave's window, with a line for fetch to read past the last row
-function windows.bytes(format, span)
+---@return integer bytes of one wave's pane, with a line for fetch to read past the last row
+function panes.bytes(format, span)
   local size = measure(format, span)
-  return windows.rows * size.pitch + (size.alignment < 4 and LINE or 0)
+  return panes.rows * size.pitch + (size.alignment < 4 and LINE or 0)
 end
 
 ---Copies are cheapest when few of them touch each line of the cache, so neighbouring lanes stay in one row.
@@ -55,16 +55,17 @@ end
 ---@param first lg.Value span
 ---@param count lg.Value of spans
 ---@return fun(span: lg.Value): lg.Place[] next to be called for 0, 1 and so on: that span of each of the lane's rows
-function windows.open(share, pass, first, count)
+function panes.open(share, pass, first, count)
   local layout, a, lane = share.layout, share.a, share.lane
   local target, format = layout.target, layout.decoders[pass.format].format
   local matrix, copies, size = target.matrix, target.copies, measure(format, layout.span)
-  local first_row, skipped = share.first_row + share.wave * windows.rows, first * size.bytes
+  local first_row, skipped = share.work.first_row + share.wave * panes.rows, first * size.bytes
   local origin = k.long(pass.weights) + k.long(first_row) * pass.stride + (skipped + format.header_bytes)
-  local rows_left, bytes_left = a.rows - first_row, a.length // format.block_weights * format.block_bytes - skipped
+  local rows_left = share.work.matrix_rows - first_row
+  local bytes_left = a.length // format.block_weights * format.block_bytes - skipped
 
-  local function window(span)
-    return a.shared + layout.windows_at + (share.wave * layout.windows + span % layout.windows) * layout.window_bytes
+  local function pane(span)
+    return a.shared + layout.panes_at + (share.wave * layout.panes + span % layout.panes) * layout.pane_bytes
   end
 
   local function lead(start)
@@ -75,9 +76,9 @@ function windows.open(share, pass, first, count)
     for _, strip in ipairs(strips(size.lines)) do
       local row, line = lane // strip.lanes, lane % strip.lanes + strip.first
       k.when(line:lt(size.lines), function()
-        local to = window(span) + (row * size.pitch + line * LINE)
+        local to = pane(span) + (row * size.pitch + line * LINE)
         local from = origin + k.long(row) * pass.stride + line * LINE + span * size.bytes
-        for down = 0, windows.rows - 1, target.wave // strip.lanes do
+        for down = 0, panes.rows - 1, target.wave // strip.lanes do
           copies.start(to + down * size.pitch, size.alignment < LINE and from & -LINE or from)
           from = from + k.long(pass.stride) * (target.wave // strip.lanes)
         end
@@ -86,11 +87,11 @@ function windows.open(share, pass, first, count)
   end
 
   local function copy_edge(span)
-    local limit = k.long(a.rows - 1) * pass.stride + (bytes_left + skipped + format.header_bytes)
-    k.loop(lane, windows.rows * size.lines, target.wave, function(index)
+    local limit = k.long(share.work.matrix_rows - 1) * pass.stride + (bytes_left + skipped + format.header_bytes)
+    k.loop(lane, panes.rows * size.lines, target.wave, function(index)
       local row, at = index // size.lines, index % size.lines * LINE
       local start = origin + k.long(row) * pass.stride + span * size.bytes
-      local to, from = window(span) + (row * size.pitch + at), start + at & -LINE
+      local to, from = pane(span) + (row * size.pitch + at), start + at & -LINE
       local bytes = k.select(row:lt(rows_left), (bytes_left - span * size.bytes + lead(start) - at):min(LINE), 0)
       local offset = from - k.long(pass.weights)
       k.when(bytes:gt(0) & (offset + LINE):le(limit), function()
@@ -106,7 +107,7 @@ function windows.open(share, pass, first, count)
 
   local function request(span)
     k.when(span:lt(count) & rows_left:gt(0), function()
-      k.when((span * size.bytes + size.lines * LINE):le(bytes_left) & rows_left:ge(windows.rows), function()
+      k.when((span * size.bytes + size.lines * LINE):le(bytes_left) & rows_left:ge(panes.rows), function()
         copy_whole(span)
       end, function()
         copy_edge(span)
@@ -115,23 +116,23 @@ function windows.open(share, pass, first, count)
     copies.commit()
   end
 
-  k.loop(0, layout.windows - 1, 1, request)
+  k.loop(0, layout.panes - 1, 1, request)
   return function(span)
     target.wave_barrier()
-    request(span + (layout.windows - 1))
-    copies.wait(layout.windows - 1)
+    request(span + (layout.panes - 1))
+    copies.wait(layout.panes - 1)
     target.wave_barrier()
     local places, moved = {}, size.bytes % LINE == 0 and 0 or span * size.bytes
     for i, down in ipairs(matrix.a_lines) do
       local row = matrix.line(lane) + down
       places[i] = {
-        row = window(span) + row * size.pitch, alignment = size.alignment,
+        row = pane(span) + row * size.pitch, alignment = size.alignment,
         unit = lead(k.int(origin) + row * pass.stride + moved) - format.header_bytes,
-        header = pass.weights + k.long((first_row + row):min(a.rows - 1)) * pass.stride,
+        header = pass.weights + k.long((first_row + row):min(share.work.matrix_rows - 1)) * pass.stride,
       }
     end
     return places
   end
 end
 
-return windows
+return panes
