@@ -5,7 +5,7 @@ add_library(lanegen_runtime STATIC
   plan/evaluate.c plan/first_release.c plan/memory.c plan/op.c plan/parse.c plan/planner.c plan/signatures.c
   plan/statement.c
   plan/pattern.c plan/unfuse.c
-  graph/flow.c graph/graph.c graph/match.c graph/place.c graph/profile.c graph/replace.c
+  graph/first.c graph/flow.c graph/graph.c graph/match.c graph/place.c graph/profile.c graph/replace.c
   device/buffer.c device/device.c device/event.c device/list.c device/raw_kernel.c device/recording.c device/targets.c
   device/amd.c device/cuda.c device/cuda_like.c device/hip.c device/hrx.c device/hrx_memory.c device/hrx_open.c)
 add_library(Lanegen::runtime ALIAS lanegen_runtime)

@@ -36,8 +36,8 @@ std::string constant_name(uint32_t i) {
   return "constant" + std::to_string(i);
 }
 
-bool is_written(lg_operand operand) {
-  return operand == LG_DST || operand == LG_WORKSPACE;
+bool is_written(const lg_signature &op, lg_operand operand) {
+  return operand > LG_DST || lg_signature_writes(&op, operand);
 }
 
 // Forks give one type id to different formats, so the id alone is not enough.
@@ -74,6 +74,8 @@ private:
 
   bool is_usable(const lg_library *all, const lg_file *file) {
     lg_plan_info info;
+    if (file->op < 0) // the ops' signatures
+      return true;
     if (lg_plan_describe(all, file, &info) != LG_OK) {
       notice(lg_status_message());
       return false;
@@ -94,7 +96,7 @@ private:
 };
 
 // A kernel may serve several dispatches, and is described once for them all.
-void describe(const lg_kernel &kernel, HipKernel &entry) {
+void describe(const lg_signature &op, const lg_kernel &kernel, HipKernel &entry) {
   if (!entry.launch) {
     std::string stem = std::string("lg-") + kernel.object;
     std::replace(stem.begin(), stem.end(), '.', '-');
@@ -105,7 +107,7 @@ void describe(const lg_kernel &kernel, HipKernel &entry) {
       entry.launch_parameters.push_back(kept(constant_name(i)));
   }
   for (uint32_t i = 0; i < kernel.binding_count; i++)
-    if (is_written(kernel.operands[i]))
+    if (is_written(op, kernel.operands[i]))
       entry.bindings.at(i).access = ResourceAccess::ReadWrite;
 }
 
@@ -128,13 +130,11 @@ bool make_schedule(const Operation &operation, lg_schedule &schedule) {
     if (!operation.operands[i])
       continue;
     tensors[i] = tensor_of(*operation.operands[i]);
-    (i == LG_DST ? op.dst : i == LG_ADDEND ? op.addend : op.src[i]) = &tensors[i];
+    *lg_op_operand_place(&op, lg_operand(i)) = &tensors[i];
   }
-  if (lg_planner_schedule(Plans::get().planner, &op, &schedule) == LG_OK)
+  if (lg_planner_schedule(planner(), &op, &schedule) == LG_OK)
     return schedule.dispatch_count > 0;
-  if (std::getenv("GGML_HRX_LOG_DISPATCH"))
-    std::fprintf(stderr, "lanegen add-on: declines %s: %s\n",
-                 lg_signature_of(lg_planner_signatures(Plans::get().planner), op.kind)->name, lg_status_message());
+  log_decline(operation.signature->name, lg_status_message());
   return false;
 }
 
@@ -150,7 +150,7 @@ Dispatch convert(const lg_dispatch &planned, const Operation &operation, ValueId
   for (uint32_t i = 0; i < kernel.binding_count; i++) {
     const lg_binding &binding = planned.bindings[i];
     const Value &first = *operation.operands[LG_SRC0];
-    if (binding.unused && !is_written(kernel.operands[i])) // ggml-hrx refuses a read of dst before it is written
+    if (binding.unused && !is_written(*operation.signature, kernel.operands[i])) // ggml-hrx refuses a read of dst before it is written
       dispatch.bindings.push_back({first.id, 0, first.byte_count});
     else
       dispatch.bindings.push_back(
@@ -162,13 +162,22 @@ Dispatch convert(const lg_dispatch &planned, const Operation &operation, ValueId
 
 } // namespace
 
+lg_planner *planner() {
+  return Plans::get().planner;
+}
+
+void log_decline(const char *what, const char *reason) {
+  if (std::getenv("GGML_HRX_LOG_DISPATCH"))
+    std::fprintf(stderr, "lanegen add-on: declines %s: %s\n", what, reason);
+}
+
 void register_kernels() {
   [[maybe_unused]] static const bool done = [] {
     std::map<std::string, HipKernel> entries;
     for (const lg_file &file : Plans::get().files) {
       const lg_kernel *kernel = nullptr;
-      for (size_t i = 0; lg_planner_kernel(Plans::get().planner, &file, i, &kernel) == LG_OK && kernel; i++)
-        describe(*kernel, entries[kernel->name]);
+      for (size_t i = 0; lg_planner_kernel(planner(), &file, i, &kernel) == LG_OK && kernel; i++)
+        describe(*lg_signature_of(lg_planner_signatures(planner()), lg_op_kind(file.op)), *kernel, entries[kernel->name]);
     }
     for (const auto &entry : entries)
       register_hip_kernel(entry.second);
@@ -176,12 +185,12 @@ void register_kernels() {
   }();
 }
 
-bool has_plans_for(lg_op_kind kind) {
+bool has_plans_for(const lg_signature &signature) {
   const std::vector<lg_file> &files = Plans::get().files;
-  return std::any_of(files.begin(), files.end(), [&](const lg_file &file) { return file.op == kind; });
+  return std::any_of(files.begin(), files.end(), [&](const lg_file &file) { return file.op == int32_t(signature.kind); });
 }
 
-bool add_dispatches(const DispatchMatchContext &context, const Operation &operation, DispatchMatch &match) {
+bool add_dispatches(const Context &context, const Operation &operation, DispatchMatch &match) {
   lg_schedule schedule;
   if (!make_schedule(operation, schedule))
     return false;

@@ -1,151 +1,138 @@
+// One matcher serves every op. It is asked before the backend's own, asks them in turn, and takes the root with as many
+// nodes as lanegen fuses, unless one of them would do more.
 #include "lanegen-addon.h"
 
+#include "kernel-corpus/kernel-corpus.h"
+
 #include <algorithm>
-#include <initializer_list>
+#include <cstring>
+#include <deque>
+#include <string>
 
 namespace ggml::hrx {
 namespace lanegen {
 namespace {
 
-// Every Fused matcher is tried before any SingleOp one, so all of these are Fused, and well above the built-in ones
-// (85 plain, 185 with an add, 315 for a SwiGLU pair). The more nodes one covers, the earlier it is tried.
-constexpr int plain_priority = 1000, add_priority = 1010, swiglu_priority = 1020;
+// Every Fused matcher is tried before any SingleOp one, and the backend's own reach 1200.
+constexpr int priority = 10000;
 
-using Context = DispatchMatchContext;
+thread_local bool asking_the_backend = false;
 
-const Value *value_of(const Context &context, ValueId id) {
-  return context.graph.values().find(id);
+// A fused producer may write only another form of its result, for the backend's own consumer.
+bool is_written(const Context &context, const Value &value) {
+  const std::vector<Dispatch> &planned = context.plan.dispatches;
+  for (auto dispatch = planned.rbegin(); dispatch != planned.rend(); ++dispatch)
+    for (size_t i = 0; i < dispatch->bindings.size(); i++) {
+      const Value *bound = context.graph.values().find(dispatch->bindings[i].value);
+      if (!bound || bound->storage != value.storage)
+        continue;
+      const KernelDefinition *kernel =
+          resolve_kernel_definition(get_qwen_kernel_corpus(), "", dispatch->kernel.kernel_id).definition;
+      if (kernel && i < kernel->bindings.size() && kernel->bindings[i].access != ResourceAccess::Read)
+        return true;
+    }
+  return false;
 }
 
-bool is_covered(const Context &context, const GraphNode *node) {
-  size_t index = 0;
-  return !context.graph.index().node_index(node, index) || context.covered_nodes[index];
-}
-
-// A match runs at its root's place, so what it reads for its other nodes must have been computed by then.
-bool is_ready(const Context &context, ValueId id) {
-  const GraphNode *producer = context.graph.index().producer(id);
-  if (!producer || producer->op == GGML_OP_NONE || is_covered(context, producer))
-    return true;
-  return is_layout_alias_node(context.graph, *producer) && is_ready(context, producer->inputs[0]);
-}
-
-// The one node that needs this product, which may then go unwritten; or null.
-const GraphNode *only_consumer(const Context &context, const GraphNode *product) {
-  if (!context.graph.has_index() || value_of(context, product->output)->kind != ValueKind::Transient)
-    return nullptr;
-  const auto &consumers = context.graph.index().consumers(product->output);
-  return consumers.size() == 1 && !is_covered(context, consumers[0]) ? consumers[0] : nullptr;
-}
-
-// A producer that publishes a Q8_1 form may never write the f32 one. That form has ggml-hrx's own layout, four blocks
-// to a group, so it is left to the built-in kernels that it was made for.
-bool may_be_unwritten(const Context &context, const Value &value) {
-  if (value.type != GGML_TYPE_F32 || value.element_count % ggml_blck_size(GGML_TYPE_Q8_1) != 0)
-    return false;
-  const size_t bytes = ggml_row_size(GGML_TYPE_Q8_1, value.element_count);
-  return find_alternate_value(context.graph, context.plan, value.id, GGML_TYPE_Q8_1, bytes) != nullptr;
-}
-
-// A weight that a built-in kernel has had repacked cannot also be read in ggml's layout.
-bool is_repacked(const Context &context, const Value &value) {
-  for (const Dispatch &dispatch : context.plan.dispatches)
+// A weight that the backend has repacked cannot also be read in ggml's layout.
+bool repacks(const std::vector<Dispatch> &dispatches, const Value &value) {
+  for (const Dispatch &dispatch : dispatches)
     for (const DispatchBinding &binding : dispatch.bindings)
       if (binding.value == value.id && binding.layout != kNativeWeightLayout)
         return true;
   return false;
 }
 
-// Values that ggml allocated may share memory without sharing a storage, once a fusion makes one outlive its last use.
-bool clashes(const Value &input, const Value &output, bool may_be_the_same) {
-  uintptr_t from = input.storage_offset, to = output.storage_offset;
-  if (input.storage != output.storage) {
-    auto is_placed = [](const Value &v) { return v.kind == ValueKind::External && v.tensor && v.tensor->data; };
-    if (!is_placed(input) || !is_placed(output) || input.tensor->buffer != output.tensor->buffer)
-      return false;
-    from = reinterpret_cast<uintptr_t>(input.tensor->data);
-    to = reinterpret_cast<uintptr_t>(output.tensor->data);
-  }
-  if (may_be_the_same && from == to && input.ne == output.ne && input.nb == output.nb)
-    return false;
-  return from < to + output.byte_count && to < from + input.byte_count;
-}
-
-// The first node is the root, and the last gives the result.
-bool take(const Context &context, Operation operation, std::initializer_list<const GraphNode *> nodes,
-          DispatchMatch &match) {
-  const Value *output = operation.operands[LG_DST] = value_of(context, (*(nodes.end() - 1))->output);
+// A match runs at its root's place, so what it reads for its other nodes must have been computed by then.
+const char *fault_of_inputs(const Context &context, const Operation &operation) {
   for (int i = 0; i < LG_DST; i++) {
     const Value *input = operation.operands[i];
-    if (input && (clashes(*input, *output, i == LG_ADDEND) || may_be_unwritten(context, *input) ||
-                  (input->kind == ValueKind::External && is_repacked(context, *input))))
-      return false;
+    if (!input || !input->byte_count || lg_signature_writes(operation.signature, lg_operand(i)))
+      continue;
+    const GraphNode *writer = writer_of(context, input->id);
+    if (writer && !(context.covered_nodes[index_of(context, writer)] && is_written(context, *input)))
+      return "nothing has written one of its inputs";
+    if (!writer && repacks(context.plan.dispatches, *input))
+      return "the backend has repacked its weights";
+  }
+  return nullptr;
+}
+
+// The backend's choice for a node, were the add-on not there. Its matchers are the same on each of its GPUs.
+bool backend_matches(const Context &context, DispatchMatch &match) {
+  const DispatchRegistry *registry = find_dispatch_registry({LANEGEN_GPU});
+  asking_the_backend = true;
+  const bool matched = registry && registry->match(context, match);
+  asking_the_backend = false;
+  return matched;
+}
+
+const char *advantage_of(const Context &context, const DispatchMatch &rival, const Operation &operation) {
+  for (size_t index : rival.covered_nodes) {
+    const GraphNode &node = context.graph.nodes()[index];
+    if (!is_layout_alias_node(context.graph, node) && !std::count(operation.nodes.begin(), operation.nodes.end(), &node))
+      return "the backend has a wider fusion";
+  }
+  if (!rival.metadata.alternate_values().empty())
+    return "the backend also prepares its result for the next node";
+  // Another graph may leave these weights to the backend, and they have one layout for all.
+  for (const Value *input : operation.operands)
+    if (input && repacks(rival.dispatches, *input))
+      return "the backend repacks its weights";
+  return nullptr;
+}
+
+// Goes through the operation's nodes as the backend would.
+const char *advantage_of_backend(const Context &context, const Operation &operation) {
+  std::vector<bool> covered = context.covered_nodes;
+  for (const GraphNode *node : operation.nodes) {
+    const size_t index = index_of(context, node);
+    const Context there = {context.graph, node, index, covered, context.plan, context.next_plan_value};
+    DispatchMatch rival;
+    if (!covered[index] && backend_matches(node == context.root_node ? context : there, rival)) {
+      if (const char *advantage = advantage_of(context, rival, operation))
+        return advantage;
+      for (size_t taken : rival.covered_nodes)
+        covered[taken] = true;
+    }
+    covered[index] = true;
+  }
+  return nullptr;
+}
+
+// A hint, as of a Hadamard matrix, lets the backend do less work, and more exactly, than a product does.
+bool is_hinted(const GraphNode *node) {
+  const MulMatParams *params = op_params_as<MulMatParams>(node->params);
+  return params && params->hint;
+}
+
+bool take(const Context &context, const Operation &operation, DispatchMatch &match) {
+  const char *reason = std::any_of(operation.nodes.begin(), operation.nodes.end(), is_hinted)
+                           ? "it has a hint"
+                           : fault_of_inputs(context, operation);
+  if (reason || (reason = advantage_of_backend(context, operation))) {
+    log_decline(operation.signature->name, reason);
+    return false;
   }
   if (!add_dispatches(context, operation, match))
     return false;
-  for (const GraphNode *node : nodes) {
-    size_t index = context.root_index;
-    if (node != context.root_node)
-      context.graph.index().node_index(node, index);
-    match.covered_nodes.push_back(index);
-  }
+  for (const GraphNode *node : operation.nodes)
+    match.covered_nodes.push_back(index_of(context, node));
   return true;
 }
 
-Operation operation_of(const Context &context, const GraphNode *node, lg_op_kind kind) {
-  Operation operation;
-  operation.op.kind = kind;
-  for (size_t i = 0; i < std::min<size_t>(node->inputs.size(), LG_ADDEND); i++)
-    operation.operands[i] = value_of(context, node->inputs[i]);
-  return operation;
-}
-
-template <lg_op_kind kind> bool match_plain(const Context &context, DispatchMatch &match) {
-  return take(context, operation_of(context, context.root_node, kind), {context.root_node}, match);
-}
-
-template <lg_op_kind kind> bool match_add(const Context &context, DispatchMatch &match) {
-  const GraphNode *root = context.root_node, *add = only_consumer(context, root);
-  if (!add || add->op != GGML_OP_ADD || add->inputs.size() != 2)
+bool match_widest(const Context &context, DispatchMatch &match) {
+  if (asking_the_backend)
     return false;
-  const ValueId addend = add->inputs[add->inputs[0] == root->output];
-  if (!is_ready(context, addend))
-    return false;
-  Operation operation = operation_of(context, root, kind);
-  operation.operands[LG_ADDEND] = value_of(context, addend);
-  return take(context, operation, {root, add}, match);
-}
-
-bool match_swiglu(const Context &context, DispatchMatch &match) {
-  const GraphNode *root = context.root_node, *glu = only_consumer(context, root);
-  const BinaryParams *parameters = glu ? op_params_as<BinaryParams>(glu->params) : nullptr;
-  if (!parameters || parameters->op != BinaryKind::SwiGLU || glu->inputs.size() != 2)
-    return false;
-  const bool root_is_gate = glu->inputs[0] == root->output;
-  const GraphNode *other = context.graph.index().producer(glu->inputs[root_is_gate]);
-  if (!other || other->op != root->op || is_covered(context, other) || only_consumer(context, other) != glu ||
-      !std::equal(root->inputs.begin() + 1, root->inputs.end(), other->inputs.begin() + 1, other->inputs.end()) ||
-      !is_ready(context, other->inputs[0]))
-    return false;
-  Operation operation = operation_of(context, root_is_gate ? root : other, LG_OP_MUL_MAT_SWIGLU);
-  operation.operands[LG_SRC3] = operation.operands[LG_SRC2]; // the experts' ids, if any
-  operation.operands[LG_SRC2] = value_of(context, (root_is_gate ? other : root)->inputs[0]);
-  return take(context, operation, {root, other, glu}, match);
-}
-
-bool match_attention(const Context &context, DispatchMatch &match) {
-  const auto *parameters = op_params_as<FlashAttnExtParams>(context.root_node->params);
-  if (!parameters)
-    return false;
-  Operation operation = operation_of(context, context.root_node, LG_OP_FLASH_ATTN_EXT);
-  operation.op.scale = parameters->scale;
-  operation.op.max_bias = parameters->max_bias;
-  operation.op.softcap = parameters->logit_softcap;
-  // A node's inputs have no gaps, so sinks without a mask come fourth. A mask is f16.
-  auto &operands = operation.operands;
-  if (operands[LG_SRC3] && !operands[LG_SRC4] && operands[LG_SRC3]->type == GGML_TYPE_F32)
-    std::swap(operands[LG_SRC3], operands[LG_SRC4]);
-  return take(context, operation, {context.root_node}, match);
+  for (std::vector<Operation> nodes = neighbourhood(context); !nodes.empty();) {
+    const std::optional<Operation> operation = fuse_root(context, nodes);
+    if (operation && take(context, *operation, match))
+      return true;
+    if (!operation || operation->nodes.size() == 1)
+      break;
+    leave_out(context, operation->nodes.back(), nodes);
+  }
+  return false;
 }
 
 } // namespace
@@ -153,23 +140,16 @@ bool match_attention(const Context &context, DispatchMatch &match) {
 
 void ggml_hrx_hip_addon_register(DispatchRegistryBuilder &registry) {
   using namespace lanegen;
+  static auto *const names = new std::deque<std::string>; // the registry keeps their pointers
+  if (!planner())
+    return;
   register_kernels();
-  auto add = [&](bool built, const char *name, ggml_op root, int priority, DispatchMatcher matcher) {
-    if (built)
-      registry.add({name, root, DispatchMatchKind::Fused, priority, DispatchSource::Common, matcher});
-  };
-  const bool dense = has_plans_for(LG_OP_MUL_MAT), experts = has_plans_for(LG_OP_MUL_MAT_ID);
-  const bool pairs = has_plans_for(LG_OP_MUL_MAT_SWIGLU);
-  add(has_plans_for(LG_OP_GET_ROWS), "hip.lanegen.get_rows", GGML_OP_GET_ROWS, plain_priority,
-      match_plain<LG_OP_GET_ROWS>);
-  add(dense, "hip.lanegen.mul_mat", GGML_OP_MUL_MAT, plain_priority, match_plain<LG_OP_MUL_MAT>);
-  add(dense, "hip.lanegen.mul_mat_add", GGML_OP_MUL_MAT, add_priority, match_add<LG_OP_MUL_MAT>);
-  add(dense || pairs, "hip.lanegen.mul_mat_swiglu", GGML_OP_MUL_MAT, swiglu_priority, match_swiglu);
-  add(experts, "hip.lanegen.mul_mat_id", GGML_OP_MUL_MAT_ID, plain_priority, match_plain<LG_OP_MUL_MAT_ID>);
-  add(experts, "hip.lanegen.mul_mat_id_add", GGML_OP_MUL_MAT_ID, add_priority, match_add<LG_OP_MUL_MAT_ID>);
-  add(experts || pairs, "hip.lanegen.mul_mat_id_swiglu", GGML_OP_MUL_MAT_ID, swiglu_priority, match_swiglu);
-  add(has_plans_for(LG_OP_FLASH_ATTN_EXT), "hip.lanegen.flash_attn_ext", GGML_OP_FLASH_ATTN_EXT, plain_priority,
-      match_attention);
+  const lg_signatures &all = *lg_planner_signatures(planner());
+  for (const lg_signature *op = all.items; op < all.items + all.count; op++)
+    for (int root = 0; op->ggml_op && root < GGML_OP_COUNT; root++)
+      if (std::strcmp(op->ggml_op, ggml_op_name(ggml_op(root))) == 0 && has_plans_for(*op))
+        registry.add({names->emplace_back(std::string("hip.lanegen.") + op->name).c_str(), ggml_op(root),
+                      DispatchMatchKind::Fused, priority, DispatchSource::Common, match_widest});
 }
 
 } // namespace ggml::hrx

@@ -90,7 +90,7 @@ static lg_status trace_node(lg_planner *planner, const lg_node *node, lg_rt_flow
   int32_t index = flow->count;
   lg_rt_call call;
   lg_schedule schedule;
-  LG_RT_TRY(lg_rt_planner_schedule(planner, &node->op, &call, &schedule));
+  LG_RT_TRY(lg_rt_planner_admit(planner, &node->op, &call, &schedule));
   lg_rt_step *step = &flow->steps[index];
   *step = (lg_rt_step){.op = node->op,
                        .signature = call.signature,
@@ -101,7 +101,7 @@ static lg_status trace_node(lg_planner *planner, const lg_node *node, lg_rt_flow
                        .first_node = (size_t)index,
                        .node_count = 1};
   flow->order[flow->count++] = index;
-  for (lg_operand i = 0; schedule.dispatch_count && i <= LG_DST; i++) {
+  for (lg_operand i = 0; !lg_rt_tensor_empty(node->op.dst) && i <= LG_DST; i++) {
     const lg_rt_operand *operand = &call.operands[i];
     if (!operand->tensor)
       continue;

@@ -99,6 +99,14 @@ const lg_signatures *lg_planner_signatures(const lg_planner *planner);
 // Checks the op and evaluates its plan.
 lg_status lg_planner_schedule(lg_planner *planner, const lg_op *op, lg_schedule *schedule);
 
+// Whether a graph may hold the op: it has a schedule, or it is an op of plain types that was not built, and may yet be
+// fused into one that was.
+lg_status lg_planner_admit(lg_planner *planner, const lg_op *op);
+
+// Fuses the nodes as a graph would, and gives the op that the first of them has become, with the nodes' own tensors.
+// `covered` says of each node whether it is part of that. The op's inputs may be results of other nodes.
+lg_status lg_planner_fuse_first(lg_planner *planner, const lg_node *nodes, size_t count, lg_op *op, bool *covered);
+
 // The i-th kernel of a plan of this planner's target, over all its choices; NULL past the last.
 lg_status lg_planner_kernel(lg_planner *planner, const lg_file *plan, size_t i, const lg_kernel **kernel);
 

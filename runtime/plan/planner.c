@@ -241,3 +241,19 @@ lg_status lg_planner_schedule(lg_planner *planner, const lg_op *op, lg_schedule 
   lg_rt_call call;
   return lg_rt_planner_schedule(planner, op, &call, schedule);
 }
+
+lg_status lg_rt_planner_admit(lg_planner *planner, const lg_op *op, lg_rt_call *call, lg_schedule *schedule) {
+  lg_status status = lg_rt_planner_schedule(planner, op, call, schedule);
+  if (status != LG_UNSUPPORTED || lg_rt_call_check(call) != LG_OK || find_for(planner, call) ||
+      lg_rt_call_format_type(call, LG_FIRST_FORMAT) >= 0 || lg_rt_call_format_type(call, LG_SECOND_FORMAT) >= 0)
+    return status;
+  if (lg_rt_tensor_empty(op->dst))
+    return LG_OK;
+  return lg_rt_call_measure(call, &(lg_plan_info){.format.type = -1, .second.type = -1});
+}
+
+lg_status lg_planner_admit(lg_planner *planner, const lg_op *op) {
+  lg_rt_call call;
+  lg_schedule schedule;
+  return lg_rt_planner_admit(planner, op, &call, &schedule);
+}

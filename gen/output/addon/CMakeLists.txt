@@ -1,11 +1,11 @@
-# An add-on carries the runtime's planner as source, so the program holds those files and integrations/ggml-hrx.
+# An add-on carries the runtime's planner and matcher as source, so the program holds those and integrations/ggml-hrx.
 set(runtime_files
     include/lanegen.h internal/lanegen_internal.h internal/lanegen_signatures.h library.c library.h status.c status.h
-    words.c words.h)
+    words.c words.h graph/first.c graph/flow.c graph/flow.h graph/match.c graph/replace.c)
 file(GLOB planner_files RELATIVE "${PROJECT_SOURCE_DIR}/runtime" CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/plan/*")
 list(APPEND runtime_files ${planner_files})
 list(TRANSFORM runtime_files PREPEND "${PROJECT_SOURCE_DIR}/runtime/")
-set(shipped_files addon.cmake lanegen-addon.h lanegen-kernels.cpp lanegen-matchers.cpp)
+set(shipped_files addon.cmake lanegen-addon.h lanegen-kernels.cpp lanegen-matchers.cpp lanegen-nodes.cpp)
 list(TRANSFORM shipped_files PREPEND "${PROJECT_SOURCE_DIR}/integrations/ggml-hrx/")
 set(files ${shipped_files} ${runtime_files} "${PROJECT_SOURCE_DIR}/LICENSE")
 

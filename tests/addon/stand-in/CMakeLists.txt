@@ -24,7 +24,7 @@ add_custom_command(OUTPUT embedded.stamp COMMAND cp -RT hip-code-objects embedde
                    DEPENDS ${objects} VERBATIM)
 add_custom_target(ggml-hrx-hip-code-objects DEPENDS embedded.stamp)
 
-add_library(ggml-hrx SHARED backend.cpp ${matchers})
+add_library(ggml-hrx SHARED backend.cpp dispatch_registration/dispatch-registry.cpp hip/hip-dispatches.cpp ${matchers})
 add_dependencies(ggml-hrx ggml-hrx-hip-code-objects)
 target_compile_definitions(ggml-hrx PRIVATE GGML_HRX_HIP_ADDON)
 target_include_directories(ggml-hrx PUBLIC . PRIVATE ../../../runtime/device)

@@ -10,6 +10,8 @@
 
 #define DECLARE(result, name, parameters) extern "C" result name parameters;
 LG_HRX_CALLS(DECLARE)
+LG_HRX_CALLS_WITHOUT_QUEUES(DECLARE)
+LG_HRX_GLOBAL_START(DECLARE)
 
 static std::pair<int64_t, size_t> block_of(ggml_type type) {
   static const std::map<int, std::pair<int64_t, size_t>> blocks = {{0, {1, 4}},   {1, {1, 2}},   {2, {32, 18}},
@@ -25,6 +27,17 @@ size_t ggml_type_size(ggml_type type) {
 size_t ggml_row_size(ggml_type type, int64_t elements) {
   REQUIRE(elements % ggml_blck_size(type) == 0);
   return elements / ggml_blck_size(type) * ggml_type_size(type);
+}
+
+const char *ggml_op_name(ggml_op op) {
+  static const char *const names[] = {"NONE", "ADD",      "SQR",            "MUL_MAT", "MUL_MAT_ID",
+                                      "VIEW", "GET_ROWS", "FLASH_ATTN_EXT", "GLU"};
+  return names[op];
+}
+const char *ggml_op_desc(const ggml_tensor *tensor) {
+  if (tensor->op != GGML_OP_GLU)
+    return ggml_op_name(tensor->op);
+  return tensor->op_params[0] == GGML_GLU_OP_SWIGLU ? "SWIGLU" : "UNKNOWN_TO_LANEGEN";
 }
 
 namespace ggml::hrx {
@@ -48,54 +61,48 @@ bool Graph::node_index(const GraphNode *node, size_t &index) const {
   return index < all_nodes.size();
 }
 
-const CommandPlanAlternateValue *find_alternate_value(const Graph &, const CommandPlan &plan, ValueId value,
-                                                      ggml_type type, size_t byte_count) {
-  for (const CommandPlanAlternateValue &alternate : plan.alternates)
-    if (alternate.graph_value == value && alternate.type == type && alternate.byte_count == byte_count)
-      return &alternate;
-  return nullptr;
-}
-
 static std::map<uint64_t, HipKernel> kernels;
+static std::map<uint64_t, KernelDefinition> definitions = {{built_in_kernel, {{{"result", ResourceAccess::Write}}}}};
+
 void register_hip_kernel(const HipKernel &kernel) {
   kernels.emplace(hip_kernel_ref(kernel.name).id, kernel);
+  definitions.emplace(hip_kernel_ref(kernel.name).id, KernelDefinition{kernel.bindings});
 }
 
-static bool match_anything(const DispatchMatchContext &context, DispatchMatch &match) {
-  match.covered_nodes.push_back(context.root_index);
-  return true;
+KernelResolveResult resolve_kernel_definition(const KernelCorpus &, const std::string &, uint64_t kernel_id) {
+  return {definitions.count(kernel_id) ? &definitions.at(kernel_id) : nullptr};
+}
+
+bool experts_require_cpu([[maybe_unused]] ggml_type type) {
+#ifdef GGML_HRX_HIP_ADDON
+  return false;
+#else
+  return type == GGML_TYPE_IQ4_NL;
+#endif
 }
 
 std::string schedule(const Graph &graph, CommandPlan &plan) {
-  DispatchRegistryBuilder builder;
-  for (int op = GGML_OP_ADD; op <= GGML_OP_GLU; op++) // at the priority of ggml-hrx's SwiGLU pair
-    builder.add({"built-in", ggml_op(op), DispatchMatchKind::Fused, 315, DispatchSource::Common, match_anything});
-  ggml_hrx_hip_addon_register(builder);
-  std::sort(builder.registrations.begin(), builder.registrations.end(), [](const auto &a, const auto &b) {
-    return a.kind != b.kind ? a.kind == DispatchMatchKind::Fused : a.priority > b.priority;
-  });
-
   std::string winners;
   std::vector<bool> covered(graph.all_nodes.size());
-  for (size_t i = 0; i < covered.size(); i++)
-    for (const DispatchRegistration &registration : builder.registrations) {
-      const GraphNode &node = graph.all_nodes[i];
-      const ValueId next(int32_t(graph.all_values.size() + plan.transients.size()));
-      DispatchMatch match;
-      if (covered[i] || node.op == GGML_OP_VIEW || node.op != registration.root_op ||
-          !registration.matcher({graph, &node, i, covered, plan, next}, match))
-        continue;
-      for (size_t index : match.covered_nodes) {
-        REQUIRE(!covered.at(index));
-        covered[index] = true;
-      }
-      REQUIRE(covered[i]);
-      plan.dispatches.insert(plan.dispatches.end(), match.dispatches.begin(), match.dispatches.end());
-      plan.transients.insert(plan.transients.end(), match.transients.begin(), match.transients.end());
-      const std::string name = registration.name, prefix = "hip.lanegen.";
-      REQUIRE(name == "built-in" || name.rfind(prefix, 0) == 0);
-      winners += (winners.empty() ? "" : " ") + name.substr(name == "built-in" ? 0 : prefix.size());
+  for (size_t i = 0; i < covered.size(); i++) {
+    const GraphNode &node = graph.all_nodes[i];
+    if (covered[i] || node.op == GGML_OP_VIEW)
+      continue;
+    const ValueId next(int32_t(graph.all_values.size() + plan.transients.size()));
+    DispatchMatch match;
+    REQUIRE(find_dispatch_registry({"gfx1151"})->match({graph, &node, i, covered, plan, next}, match));
+    for (size_t index : match.covered_nodes) {
+      REQUIRE(!covered.at(index));
+      covered[index] = true;
     }
+    REQUIRE(covered[i]);
+    plan.dispatches.insert(plan.dispatches.end(), match.dispatches.begin(), match.dispatches.end());
+    plan.transients.insert(plan.transients.end(), match.transients.begin(), match.transients.end());
+    const std::string name = last_winner, prefix = "hip.lanegen.";
+    winners += (winners.empty() ? "" : " ") + name.substr(name.rfind(prefix, 0) == 0 ? prefix.size() : 0);
+    if (match.covered_nodes.size() > 1)
+      winners += "*" + std::to_string(match.covered_nodes.size());
+  }
   return winners;
 }
 
@@ -181,12 +188,14 @@ void execute(const Graph &graph, const CommandPlan &plan, Memory &memory) {
     check(hrx_synchronous_h2d(gpu.device, bytes.data(), buffers[storage], 0, bytes.size()));
   }
   for (const Dispatch &dispatch : plan.dispatches) {
+    if (dispatch.kernel.kernel_id == built_in_kernel)
+      continue;
     const HipKernel &kernel = kernels.at(dispatch.kernel.kernel_id);
     REQUIRE(dispatch.bindings.size() == kernel.bindings.size());
     std::vector<lg_hrx_buffer_ref> bindings;
     const std::set<int32_t> written_before = written;
     for (const DispatchBinding &binding : dispatch.bindings) {
-      const Value *value = size_t(binding.value.value) < graph.all_values.size() ? graph.find(binding.value) : nullptr;
+      const Value *value = graph.find(binding.value);
       const int32_t storage = value ? value->storage.value : binding.value.value;
       const size_t size = value ? value->byte_count : memory.at(storage).size();
       REQUIRE(binding.length > 0 && binding.offset + binding.length <= size);

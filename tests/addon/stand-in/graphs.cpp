@@ -55,6 +55,7 @@ public:
         GGML_OP_VIEW, {matrix}, {k, at(matrix).ne[1] - count, 1, 1}, {},
         [&](int64_t i) { return get(matrix, count * k + i); }, at(matrix).type);
     at(id).storage = at(matrix).storage;
+    at(id).storage_root = at(matrix).storage_root;
     at(id).storage_offset = count * at(matrix).nb[1];
     return id;
   }
@@ -79,12 +80,18 @@ public:
   }
 
   ValueId add(ValueId a, ValueId b) {
-    return node(GGML_OP_ADD, {a, b}, at(a).ne, BinaryParams{BinaryKind::Add},
+    return node(GGML_OP_ADD, {a, b}, at(a).ne, {},
                 [&](int64_t i) { return get(a, i) + get(b, i % at(b).element_count); });
   }
 
-  ValueId glu(ValueId gate, ValueId up, BinaryKind kind = BinaryKind::SwiGLU) {
-    return node(GGML_OP_GLU, {gate, up}, at(gate).ne, BinaryParams{kind},
+  ValueId square(ValueId a) {
+    return node(GGML_OP_SQR, {a}, at(a).ne, {}, [&](int64_t i) { return get(a, i) * get(a, i); });
+  }
+
+  void hint_hadamard() { graph.all_nodes.back().params = MulMatParams{tensors.back().op_params[1] = 1}; }
+
+  ValueId glu(ValueId gate, ValueId up, ggml_glu_op kind = GGML_GLU_OP_SWIGLU) {
+    return node(GGML_OP_GLU, {gate, up}, at(gate).ne, {kind},
                 [&](int64_t i) { return get(gate, i) / (1 + std::exp(-get(gate, i))) * get(up, i); });
   }
 
@@ -94,8 +101,10 @@ public:
     inputs.insert(inputs.end(), extras.begin(), extras.end());
     const bool masked = at(extras.front()).type == GGML_TYPE_F16, sinks = at(extras.back()).type == GGML_TYPE_F32;
     const int64_t size = at(v).ne[0];
-    return node(
-        GGML_OP_FLASH_ATTN_EXT, inputs, {size, at(q).ne[2], 1, 1}, FlashAttnExtParams{scale, 0, 0}, [&](int64_t i) {
+    int32_t scale_bits;
+    std::memcpy(&scale_bits, &scale, sizeof scale);
+    const ValueId result = node(
+        GGML_OP_FLASH_ATTN_EXT, inputs, {size, at(q).ne[2], 1, 1}, {scale_bits}, [&](int64_t i) {
           double sum = 0, total = sinks ? std::exp(get(extras.back(), i / size)) : 0;
           for (int64_t key = 0; key < at(k).ne[1]; key++) {
             const double weight = std::exp(scale * dot(k, key, q, i / size) + (masked ? get(extras[0], key) : 0));
@@ -104,6 +113,9 @@ public:
           }
           return sum / total;
         });
+    if (!masked) // the backend's inputs have no gaps, and ggml's sources do
+      std::swap(tensors.back().src[3], tensors.back().src[4]);
+    return result;
   }
 
   void expect_winners(const std::string &names) {
@@ -115,6 +127,10 @@ public:
   void expect_result(ValueId result, const std::string &winners) {
     expect_winners(winners);
     execute(graph, plan, memory);
+    expect_values(result);
+  }
+
+  void expect_values(ValueId result) {
     double error = 0, norm = 0;
     for (int64_t i = 0; i < at(result).element_count; i++) {
       float got;
@@ -148,6 +164,8 @@ private:
     Value &value = graph.all_values.emplace_back();
     value.id = ValueId(int32_t(expected.size()));
     value.storage = ValueStorageId(value.id.value);
+    value.storage_root = value.id;
+    value.tensor = &tensors.emplace_back();
     value.type = type;
     value.ne = ne;
     const size_t row = ggml_row_size(type, ne[0]);
@@ -160,17 +178,22 @@ private:
   }
 
   template <typename Element>
-  ValueId node(ggml_op op, const std::vector<ValueId> &inputs, Shape shape, OpParams params, Element element,
+  ValueId node(ggml_op op, const std::vector<ValueId> &inputs, Shape shape, const std::vector<int32_t> &params, Element element,
                ggml_type type = GGML_TYPE_F32) {
     const ValueId id = make(type, shape);
     at(id).kind = op == GGML_OP_VIEW ? at(inputs[0]).kind : ValueKind::Transient;
     for (int64_t i = 0; i < at(id).element_count; i++)
       expected[id.value][i] = element(i);
-    graph.all_nodes.push_back({op, id, inputs, params});
+    ggml_tensor &tensor = tensors.back();
+    tensor.op = op;
+    std::copy(params.begin(), params.end(), tensor.op_params);
+    std::transform(inputs.begin(), inputs.end(), tensor.src, [&](ValueId input) { return at(input).tensor; });
+    graph.all_nodes.push_back({op, id, inputs, {}});
     return id;
   }
 
   Graph graph;
+  std::deque<ggml_tensor> tensors;
   Memory memory;
   std::vector<std::vector<double>> expected;
   std::mt19937 next{1}; // NOLINT(bugprone-random-generator-seed)
@@ -202,19 +225,15 @@ void the_512_token_probe_is_taken() {
   m.expect_result(m.mul_mat(m.random(GGML_TYPE_Q8_0, {32, 16, 1, 1}), hidden), "mul_mat mul_mat");
 }
 
+// The backend keeps a result that leaves the graph in ggml's memory, so a fusion's result has a reader here.
 void an_add_is_fused() {
-  for (int variant = 0; variant < 4; variant++) {
+  for (int variant = 0; variant < 3; variant++) {
     Layer m;
     const ValueId other = m.random(GGML_TYPE_F32, {24, variant == 0 ? 1 : 3, 1, 1}), product = m.mul_mat(m.w, m.x);
     const ValueId addend = variant == 0 ? other : m.skip_rows(other, 1); // a view that comes after the root
     const ValueId sum = variant == 1 ? m.add(addend, product) : m.add(product, addend);
-    if (variant == 3) { // in place
-      m.at(sum).storage = m.at(addend).storage;
-      m.at(sum).storage_offset = 96;
-      m.expect_winners("mul_mat_add");
-    } else {
-      m.expect_result(sum, "mul_mat_add");
-    }
+    m.square(sum);
+    m.expect_result(sum, "mul_mat*2 built-in");
   }
 }
 
@@ -222,15 +241,18 @@ void an_add_is_left_when_it_must_be() {
   Layer late; // the first product's addend is not there yet
   const ValueId first = late.mul_mat(late.w, late.x),
                 second = late.mul_mat(late.random(GGML_TYPE_Q4_0, {256, 24, 1, 1}), late.x);
-  late.expect_result(late.add(first, second), "mul_mat mul_mat_add");
+  const ValueId both = late.add(first, second);
+  late.square(both);
+  late.expect_result(both, "mul_mat mul_mat*2 built-in");
 
-  for (bool leaves_the_graph : {false, true}) {
+  for (int variant = 0; variant < 3; variant++) {
     Layer m;
     const ValueId product = m.mul_mat(m.w, m.x), bias = m.random(GGML_TYPE_F32, {24, 1, 1, 1});
-    m.add(product, leaves_the_graph ? bias : product);
-    if (leaves_the_graph)
-      m.at(product).kind = ValueKind::External;
-    m.expect_result(product, "mul_mat built-in");
+    const ValueId sum = m.add(product, variant ? bias : product);
+    m.square(sum);
+    if (variant) // in another graph that shares this program, ggml may put the sum on the activations
+      m.at(variant == 1 ? product : sum).kind = ValueKind::External;
+    m.expect_result(product, "mul_mat built-in built-in");
   }
 }
 
@@ -239,24 +261,25 @@ void a_swiglu_pair_is_fused() {
     for (bool gate_first : {true, false}) {
       Layer m;
       const ValueId a = m.mul_mat(m.w, m.x), b = m.mul_mat(m.random(second, {256, 24, 1, 1}), m.x);
-      m.expect_result(gate_first ? m.glu(a, b) : m.glu(b, a), "mul_mat_swiglu");
+      const ValueId result = gate_first ? m.glu(a, b) : m.glu(b, a);
+      m.square(result);
+      m.expect_result(result, "mul_mat*3 built-in");
     }
 }
 
-void other_pairs_are_two_products() {
-  for (int variant = 0; variant < 3; variant++) {
-    Layer m;
-    const ValueId a = m.mul_mat(m.w, m.x), b = m.mul_mat(m.w, variant ? m.x : m.random(GGML_TYPE_F32, {256, 2, 1, 1}));
-    const ValueId result = m.glu(a, b, variant == 1 ? BinaryKind::GeGLU : BinaryKind::SwiGLU);
-    char memory[2048];
-    const ggml_tensor input = {nullptr, memory}, output = {nullptr, memory + 1024};
-    if (variant == 2) { // ggml gave the result the activations' memory
-      m.at(m.x).tensor = &input;
-      m.at(result).tensor = &output;
-      m.at(result).kind = ValueKind::External;
-    }
-    m.expect_winners("mul_mat mul_mat built-in");
-  }
+void products_of_one_input_share_a_launch() {
+  Layer m;
+  const ValueId a = m.mul_mat(m.w, m.x), b = m.mul_mat(m.random(GGML_TYPE_Q8_0, {256, 24, 1, 1}), m.x);
+  m.glu(a, b, GGML_GLU_OP_GEGLU);
+  m.expect_result(a, "mul_mat*2 built-in");
+  m.expect_values(b);
+}
+
+void products_of_two_inputs_are_two() {
+  Layer m;
+  const ValueId a = m.mul_mat(m.w, m.x);
+  m.square(m.glu(a, m.mul_mat(m.w, m.random(GGML_TYPE_F32, {256, 2, 1, 1}))));
+  m.expect_winners("mul_mat mul_mat built-in built-in");
 }
 
 void experts_are_matched() {
@@ -266,7 +289,10 @@ void experts_are_matched() {
       const ValueId x = m.random(GGML_TYPE_F32, {256, 1, tokens, 1}), ids = m.ids({2, tokens, 1, 1}, 4);
       auto product = [&] { return m.mul_mat_id(m.random(GGML_TYPE_Q8_0, {256, 16, 4, 1}), x, ids); };
       const ValueId up = product();
-      m.expect_result(pair ? m.glu(product(), up) : up, pair ? "mul_mat_id_swiglu" : "mul_mat_id");
+      const ValueId result = pair ? m.glu(product(), up) : up;
+      m.square(result);
+      behaviour.takes_experts = true;
+      m.expect_result(result, pair ? "mul_mat_id*3 built-in" : "mul_mat_id built-in");
     }
 }
 
@@ -282,17 +308,54 @@ void attention_is_matched() {
 }
 
 void what_it_cannot_read_is_declined() {
-  for (int variant = 0; variant < 4; variant++) {
+  for (int variant = 0; variant < 3; variant++) {
     Layer m;
     const ValueId product = m.mul_mat(variant == 0 ? m.random(GGML_TYPE_F16, {256, 24, 1, 1}) : m.w, m.x);
     if (variant == 1)
-      m.plan.alternates.push_back({m.x, GGML_TYPE_Q8_1, size_t(2) * 8 * 36});
-    if (variant == 2)
       m.plan.dispatches.push_back({{}, {{m.w, 0, 1, "q4k-packed-k256-row64"}}});
-    if (variant == 3)
+    if (variant == 2)
       m.at(product).storage = m.at(m.x).storage;
     m.expect_winners("built-in");
   }
+}
+
+void an_input_is_read_only_if_it_was_written() {
+  for (bool published : {false, true})
+    for (bool skipped : {false, true}) {
+      behaviour.publishes_another_form = published;
+      behaviour.skips_the_result = skipped;
+      Layer m;
+      m.mul_mat(m.w, m.skip_rows(m.square(m.x), 1));
+      m.expect_winners(skipped ? "built-in built-in" : "built-in mul_mat");
+    }
+}
+
+void a_wider_fusion_is_left_whole() {
+  behaviour.fuses_product_with_square = true;
+  Layer m;
+  m.square(m.mul_mat(m.w, m.x));
+  m.expect_winners("wide*2");
+
+  Layer beside; // the second product belongs to one, so the first goes alone
+  const ValueId first = beside.mul_mat(beside.w, beside.x);
+  beside.glu(first, beside.square(beside.mul_mat(beside.random(GGML_TYPE_Q8_0, {256, 24, 1, 1}), beside.x)));
+  beside.expect_result(first, "mul_mat wide*2 built-in");
+}
+
+void what_the_backend_does_better_is_left_to_it() {
+  for (bool *habit : {&behaviour.transforms_hadamard, &behaviour.repacks_q4_0, &behaviour.publishes_another_form}) {
+    behaviour = {};
+    *habit = true;
+    Layer m;
+    m.mul_mat(m.random(GGML_TYPE_Q4_0, {256, 256, 1, 1}), m.x);
+    if (behaviour.transforms_hadamard)
+      m.hint_hadamard();
+    m.expect_winners(behaviour.transforms_hadamard ? "hadamard" : "built-in");
+  }
+}
+
+void the_guards_on_experts_stay_on() {
+  REQUIRE(experts_require_cpu(GGML_TYPE_IQ4_NL));
 }
 
 } // namespace
@@ -306,13 +369,14 @@ int main(int argc, char **argv) { // NOLINT(bugprone-exception-escape)
       TEST(get_rows_feeds_a_product),       TEST(each_shape_gets_its_own_grid),
       TEST(the_512_token_probe_is_taken),   TEST(an_add_is_fused),
       TEST(an_add_is_left_when_it_must_be), TEST(a_swiglu_pair_is_fused),
-      TEST(other_pairs_are_two_products),   TEST(experts_are_matched),
-      TEST(attention_is_matched),           TEST(what_it_cannot_read_is_declined)};
+      TEST(products_of_one_input_share_a_launch), TEST(products_of_two_inputs_are_two),   TEST(experts_are_matched),
+      TEST(attention_is_matched),           TEST(what_it_cannot_read_is_declined), TEST(an_input_is_read_only_if_it_was_written), TEST(a_wider_fusion_is_left_whole), TEST(what_the_backend_does_better_is_left_to_it), TEST(the_guards_on_experts_stay_on)};
   int passed = 0, failed = 0;
   for (const auto &[name, test] : tests) {
     if (argc > 1 && std::find(argv + 1, argv + argc, name) == argv + argc)
       continue;
     try {
+      behaviour = {};
       test();
       passed++;
     } catch (const std::exception &error) {

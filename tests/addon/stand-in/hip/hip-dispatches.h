@@ -29,6 +29,7 @@ struct Value {
   ValueId id;
   ValueKind kind = ValueKind::External;
   ValueStorageId storage;
+  ValueId storage_root;
   size_t storage_offset = 0;
   ggml_type type = GGML_TYPE_F32;
   std::array<int64_t, 4> ne = {};
@@ -38,14 +39,10 @@ struct Value {
   const ggml_tensor *tensor = nullptr;
 };
 
-struct FlashAttnExtParams {
-  float scale, max_bias, logit_softcap;
+struct MulMatParams {
+  int32_t hint;
 };
-enum class BinaryKind : uint32_t { Add = 0, SwiGLU = 4, GeGLU = 5 };
-struct BinaryParams {
-  BinaryKind op;
-};
-using OpParams = std::variant<std::monostate, FlashAttnExtParams, BinaryParams>;
+using OpParams = std::variant<std::monostate, MulMatParams>;
 template <typename T> const T *op_params_as(const OpParams &params) {
   return std::get_if<T>(&params);
 }
@@ -62,7 +59,8 @@ struct Graph {
   const Graph &values() const { return *this; }
   const Graph &index() const { return *this; }
   bool has_index() const { return true; }
-  const Value *find(ValueId id) const { return &all_values.at(id.value); }
+  const Value *find(ValueId id) const { return size_t(id.value) < all_values.size() ? &all_values[id.value] : nullptr; }
+  const std::vector<GraphNode> &nodes() const { return all_nodes; }
   const GraphNode *producer(ValueId id) const;
   std::vector<const GraphNode *> consumers(ValueId id) const;
   bool node_index(const GraphNode *node, size_t &index) const;
@@ -106,13 +104,14 @@ struct CommandPlanAlternateValue {
   ggml_type type;
   size_t byte_count;
 };
+struct CommandPlanMetadata {
+  const std::vector<CommandPlanAlternateValue> &alternate_values() const { return alternates; }
+  std::vector<CommandPlanAlternateValue> alternates;
+};
 struct CommandPlan {
   std::vector<Dispatch> dispatches;
   std::vector<CommandPlanTransient> transients;
-  std::vector<CommandPlanAlternateValue> alternates;
 };
-const CommandPlanAlternateValue *find_alternate_value(const Graph &graph, const CommandPlan &plan, ValueId value,
-                                                      ggml_type type, size_t byte_count);
 
 struct DispatchMatchContext {
   const Graph &graph;
@@ -126,6 +125,7 @@ struct DispatchMatch {
   std::vector<size_t> covered_nodes;
   std::vector<Dispatch> dispatches;
   std::vector<CommandPlanTransient> transients;
+  CommandPlanMetadata metadata;
 };
 
 enum class DispatchMatchKind { Fused, SingleOp };
@@ -144,6 +144,16 @@ struct DispatchRegistryBuilder {
   std::vector<DispatchRegistration> registrations;
 };
 
+struct DispatchRegistry {
+  bool match(const DispatchMatchContext &context, DispatchMatch &match) const;
+  std::vector<DispatchRegistration> ordered;
+};
+struct DispatchTarget {
+  std::string architecture;
+};
+const DispatchRegistry *find_dispatch_registry(const DispatchTarget &target);
+
+void register_hip_dispatches(DispatchRegistryBuilder &registry);
 void ggml_hrx_hip_addon_register(DispatchRegistryBuilder &registry);
 
 } // namespace ggml::hrx

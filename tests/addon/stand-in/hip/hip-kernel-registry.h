@@ -3,18 +3,13 @@
 #define STAND_IN_HIP_KERNEL_REGISTRY_H
 
 #include "hip/hip-dispatches.h"
+#include "kernel-corpus/kernel-corpus.h"
 
 namespace ggml::hrx {
 
 inline KernelCatalogRef hip_kernel_ref(const char *name) {
   return {std::hash<std::string>()(name)};
 }
-
-enum class ResourceAccess { Read, Write, ReadWrite };
-struct KernelBindingDefinition {
-  const char *name;
-  ResourceAccess access;
-};
 
 struct HipLaunchGeometry {
   std::array<uint32_t, 3> workgroup_count = {1, 1, 1}, workgroup_size = {1, 1, 1};
