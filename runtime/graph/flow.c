@@ -89,15 +89,13 @@ static bool is_dense(const lg_rt_call *call, lg_operand i) {
 static lg_status trace_node(lg_planner *planner, const lg_node *node, lg_rt_flow *flow, memory_map *map) {
   int32_t index = flow->count;
   lg_rt_call call;
-  lg_schedule schedule;
-  LG_RT_TRY(lg_rt_planner_admit(planner, &node->op, &call, &schedule));
+  LG_RT_TRY(lg_rt_planner_admit(planner, &node->op, &call));
   lg_rt_step *step = &flow->steps[index];
   *step = (lg_rt_step){.op = node->op,
                        .signature = call.signature,
                        .accesses = &flow->accesses[flow->access_count],
                        .position = index,
                        .fused_into = LG_RT_NONE,
-                       .workspace_bytes = schedule.workspace_bytes,
                        .first_node = (size_t)index,
                        .node_count = 1};
   flow->order[flow->count++] = index;

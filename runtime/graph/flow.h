@@ -38,7 +38,6 @@ typedef struct {
   int access_count;
   int32_t position;   // in the order
   int32_t fused_into; // the step that took it in, if it was dropped
-  uint64_t workspace_bytes;
   size_t first_node, node_count;
 } lg_rt_step;
 

@@ -8,6 +8,9 @@
 // A driver's graph takes longer to launch than so few kernels do.
 enum { FEWEST_WORTH_RECORDING = 3 };
 
+// Steps are planned before the scratch's size is known, so they first point here, where no memory lies.
+static const lg_buffer future_scratch = {(void *)(UINT64_C(1) << 62), UINT64_C(1) << 61};
+
 static uint64_t aligned(uint64_t bytes) {
   return (bytes + LG_ALIGNMENT - 1) / LG_ALIGNMENT * LG_ALIGNMENT;
 }
@@ -24,7 +27,6 @@ static lg_status reserve_scratch(lg_context *context, uint64_t bytes) {
 
 // The scratch holds the arena, and then the workspace that all steps share.
 static lg_status record_step(lg_graph *graph, const lg_rt_flow *flow, const lg_rt_step *step, uint64_t workspace_at) {
-  lg_context *context = graph->context;
   lg_op op = step->op;
   lg_tensor moved[LG_RT_OPERAND_COUNT];
   for (const lg_rt_access *access = step->accesses; access < step->accesses + step->access_count; access++) {
@@ -33,11 +35,11 @@ static lg_status record_step(lg_graph *graph, const lg_rt_flow *flow, const lg_r
       continue;
     lg_tensor *tensor = &moved[access->operand];
     *tensor = *access->tensor;
-    tensor->buffer = context->scratch;
+    tensor->buffer = future_scratch;
     tensor->offset = value->offset + (access->span.start - value->span.start);
     *lg_op_operand_place(&op, access->operand) = tensor;
   }
-  lg_status status = lg_recording_add(graph->recording, context, &op, context->scratch, workspace_at);
+  lg_status status = lg_recording_add(graph->recording, graph->context, &op, future_scratch, workspace_at);
   return status == LG_OK
              ? LG_OK
              : lg_rt_fail(status, "node %zu (%s): %s", step->first_node, step->signature->name, lg_status_message());
@@ -61,15 +63,16 @@ static lg_status describe_launches(lg_graph *graph, const lg_rt_step *step, size
   return LG_OK;
 }
 
-static lg_status record(lg_graph *graph, const lg_rt_flow *flow, uint64_t arena_bytes) {
-  uint64_t workspace_at = aligned(arena_bytes), workspace_bytes = 0;
-  for (const lg_rt_step *step = flow->steps; step < flow->steps + flow->count; step++)
-    if (step->access_count && step->workspace_bytes > workspace_bytes)
-      workspace_bytes = step->workspace_bytes;
-  graph->scratch_bytes = workspace_at + workspace_bytes;
-  LG_RT_TRY(reserve_scratch(graph->context, graph->scratch_bytes));
-  graph->scratch = graph->context->scratch.handle;
-  graph->scratch_moves = graph->context->scratch_moves;
+static uint64_t scratch_used(const lg_recording *recording) {
+  uint64_t bytes = 0;
+  for (const lg_rt_launch *launch = recording->launches; launch < recording->launches + recording->count; launch++)
+    for (const lg_range *bound = launch->bindings; bound < launch->bindings + launch->kernel->binding_count; bound++)
+      if (bound->handle == future_scratch.handle && bound->offset + bound->length > bytes)
+        bytes = bound->offset + bound->length;
+  return bytes;
+}
+
+static lg_status record(lg_graph *graph, const lg_rt_flow *flow, uint64_t workspace_at) {
   LG_RT_TRY(lg_recording_create(graph->context->device, &graph->recording));
   size_t capacity = 0;
   for (int32_t position = 0; position < flow->count; position++) {
@@ -89,8 +92,11 @@ static lg_status build(lg_graph *graph, const lg_node *nodes, size_t count, lg_r
   LG_RT_TRY(lg_rt_flow_trace(context->planner, nodes, count, flow));
   LG_RT_TRY(lg_rt_flow_fuse(context->planner, flow));
   LG_RT_TRY(lg_rt_flow_place(flow, &arena_bytes));
+  LG_RT_TRY(record(graph, flow, aligned(arena_bytes)));
+  graph->scratch = future_scratch.handle;
+  graph->scratch_bytes = scratch_used(graph->recording);
   pthread_mutex_lock(&context->graph_lock);
-  lg_status status = record(graph, flow, arena_bytes);
+  lg_status status = reserve_scratch(context, graph->scratch_bytes);
   pthread_mutex_unlock(&context->graph_lock);
   return status;
 }

@@ -20,7 +20,6 @@ typedef struct {
   int32_t first, last;     // positions of the match's steps
   bool after[LG_RT_REACH]; // for each position between those: its step must follow the fused one
   lg_op op;
-  uint64_t workspace_bytes;
 } fusion;
 
 static lg_rt_step *step_of(const fusion *f, size_t node) {
@@ -176,7 +175,7 @@ static bool undoes_to_the_steps(const fusion *f, const lg_signatures *signatures
 }
 
 // A movable value will be put where it overlaps nothing, so the planner sees only its alignment.
-static bool is_supported(fusion *f, lg_planner *planner) {
+static bool is_supported(const fusion *f, lg_planner *planner) {
   lg_op op = f->op;
   lg_tensor unplaced[LG_RT_OPERAND_COUNT];
   for (lg_operand i = 0; i <= LG_DST; i++) {
@@ -192,10 +191,7 @@ static bool is_supported(fusion *f, lg_planner *planner) {
   lg_status status = f->flow->failure ? f->flow->failure : lg_planner_schedule(planner, &op, &schedule);
   if (status == LG_OUT_OF_MEMORY || status == LG_BAD_LIBRARY)
     f->flow->failure = status;
-  if (status != LG_OK)
-    return false;
-  f->workspace_bytes = schedule.workspace_bytes;
-  return true;
+  return status == LG_OK;
 }
 
 static void count_reads(lg_rt_flow *flow, const lg_rt_step *step, int32_t change) {
@@ -214,7 +210,6 @@ static int32_t merge_steps(const fusion *f) {
                       .pattern = pattern,
                       .accesses = &flow->accesses[flow->access_count],
                       .fused_into = LG_RT_NONE,
-                      .workspace_bytes = f->workspace_bytes,
                       .first_node = (size_t)index};
   for (lg_operand i = 0; i <= LG_DST; i++) {
     if (!f->match->operands[i])

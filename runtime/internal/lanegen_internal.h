@@ -99,8 +99,7 @@ const lg_signatures *lg_planner_signatures(const lg_planner *planner);
 // Checks the op and evaluates its plan.
 lg_status lg_planner_schedule(lg_planner *planner, const lg_op *op, lg_schedule *schedule);
 
-// Whether a graph may hold the op: it has a schedule, or it is an op of plain types that was not built, and may yet be
-// fused into one that was.
+// Whether a graph may hold the op: it makes sense, and its formats are known. It needs no kernel if it is then fused.
 lg_status lg_planner_admit(lg_planner *planner, const lg_op *op);
 
 // Fuses the nodes as a graph would, and gives the op that the first of them has become, with the nodes' own tensors.

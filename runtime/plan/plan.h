@@ -34,8 +34,8 @@ void lg_rt_planner_set_machine(lg_planner *planner, lg_rt_machine machine);
 // False if the library has no plan for the op, or LANEGEN_DISABLE_FUSION has one of these names.
 bool lg_rt_planner_may_fuse(const lg_planner *planner, const lg_signature *op, const char *names);
 
-// As lg_planner_admit. The schedule is empty if the op was not built.
-lg_status lg_rt_planner_admit(lg_planner *planner, const lg_op *op, lg_rt_call *call, lg_schedule *schedule);
+// As lg_planner_admit. It finds the call's spans.
+lg_status lg_rt_planner_admit(lg_planner *planner, const lg_op *op, lg_rt_call *call);
 
 // As lg_planner_schedule, keeping what the checks found out.
 lg_status lg_rt_planner_schedule(lg_planner *planner, const lg_op *op, lg_rt_call *call, lg_schedule *schedule);

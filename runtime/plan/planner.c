@@ -242,18 +242,21 @@ lg_status lg_planner_schedule(lg_planner *planner, const lg_op *op, lg_schedule 
   return lg_rt_planner_schedule(planner, op, &call, schedule);
 }
 
-lg_status lg_rt_planner_admit(lg_planner *planner, const lg_op *op, lg_rt_call *call, lg_schedule *schedule) {
-  lg_status status = lg_rt_planner_schedule(planner, op, call, schedule);
-  if (status != LG_UNSUPPORTED || lg_rt_call_check(call) != LG_OK || find_for(planner, call) ||
-      lg_rt_call_format_type(call, LG_FIRST_FORMAT) >= 0 || lg_rt_call_format_type(call, LG_SECOND_FORMAT) >= 0)
-    return status;
-  if (lg_rt_tensor_empty(op->dst))
-    return LG_OK;
-  return lg_rt_call_measure(call, &(lg_plan_info){.format.type = -1, .second.type = -1});
+lg_status lg_rt_planner_admit(lg_planner *planner, const lg_op *op, lg_rt_call *call) {
+  *call = (lg_rt_call){.op = op, .signatures = planner->signatures, .machine = &planner->machine};
+  LG_RT_TRY(lg_rt_call_check(call));
+  const lg_rt_plan *plan = &(lg_rt_plan){.info = {.format.type = -1, .second.type = -1}};
+  if (lg_rt_call_format_type(call, LG_FIRST_FORMAT) >= 0 || lg_rt_call_format_type(call, LG_SECOND_FORMAT) >= 0) {
+    entry *found = find_for(planner, call);
+    lg_schedule schedule;
+    if (!found) // only its parts' plans can say how large a block is
+      return lg_rt_planner_schedule(planner, op, call, &schedule);
+    LG_RT_TRY(load(planner, found, &plan));
+  }
+  return lg_rt_tensor_empty(op->dst) ? LG_OK : lg_rt_call_measure(call, &plan->info);
 }
 
 lg_status lg_planner_admit(lg_planner *planner, const lg_op *op) {
   lg_rt_call call;
-  lg_schedule schedule;
-  return lg_rt_planner_admit(planner, op, &call, &schedule);
+  return lg_rt_planner_admit(planner, op, &call);
 }
