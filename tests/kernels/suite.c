@@ -11,7 +11,7 @@ static const struct {
   void (*run)(suite *s);
 } groups[] = {{"shapes", test_shapes},       {"offsets", test_offsets},     {"tables", test_tables},
               {"precision", test_precision}, {"attention", test_attention}, {"caches", test_caches},
-              {"lengths", test_lengths},     {"property", test_property}};
+              {"lengths", test_lengths},     {"fusions", test_fusions}, {"property", test_property}};
 
 bool suite_takes(suite *s, lg_recipe *recipe, const char *format, const char *second) {
   const lg_rig *rig = &s->rig;
@@ -101,7 +101,7 @@ int main(int argc, char **argv) {
   lg_names only = {0};
   long long seed = 1, draws = 2, work = 1;
   const lg_option options[] = {
-      {"only", "G,..", "groups: shapes, offsets, tables, precision, attention, caches, lengths, property",
+      {"only", "G,..", "groups: shapes, offsets, tables, precision, attention, caches, lengths, fusions, property",
        .list = &only},
       {"format", "F,..", "only these formats", .each = &call.request.formats},
       {"op", "O,..", "only these ops", .each = &call.request.ops},

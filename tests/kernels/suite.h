@@ -39,6 +39,7 @@ void test_precision(suite *s);
 void test_attention(suite *s);
 void test_caches(suite *s);
 void test_lengths(suite *s);
+void test_fusions(suite *s);
 void test_property(suite *s);
 
 #endif

@@ -17,13 +17,13 @@ check_kernels() {
 test_each_family_keeps_the_promises_of_a_driver() {
   local target
   for target in gfx1151 gfx1100 gfx1201 gfx942; do
-    build_kernels --target $target
+    build_kernels --target $target --op add,cpy,scale
     LANEGEN_SIM_TARGET=$target exits 0 "$LG_BINARY_DIR/tests/test_runtime_conformance" kernels hip
   done
 }
 
 test_a_card_that_libhrx_sees_too_is_listed_once() {
-  build_kernels
+  build_kernels --op add,cpy,scale
   LANEGEN_HRX_LIBRARY=$LG_BINARY_DIR/lib/liblanegen-sim.so exits 0 "$LG_BINARY_DIR/tests/test_runtime_conformance" kernels hrx
 }
 

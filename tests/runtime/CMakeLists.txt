@@ -43,7 +43,7 @@ lanegen_add_test(runtime_manual COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/manual
                  ENVIRONMENT "LANEGEN_HRX_LIBRARY=$<TARGET_FILE:lanegen_sim>" "LG_RUNTIME=$<TARGET_FILE:lanegen_runtime>")
 
 # Real kernels, on each version of libhrx that the simulator offers.
-lanegen_add_test(runtime_driver_kernels COMMAND lanegen build --format f32 --op mul_mat -o driver-kernels)
+lanegen_add_test(runtime_driver_kernels COMMAND lanegen build --format f32 --op mul_mat,add,cpy,scale -o driver-kernels)
 set_tests_properties(runtime_driver_kernels PROPERTIES FIXTURES_SETUP runtime_driver_kernels)
 lanegen_add_test(runtime_conformance SOURCES conformance.c drivers.c LIBRARIES lanegen_runtime_internal
                  ARGS driver-kernels hrx ENVIRONMENT "LANEGEN_HRX_LIBRARY=$<TARGET_FILE:lanegen_sim>")

@@ -1,5 +1,5 @@
 // What lanegen.h promises of every driver, with real kernels: conformance KERNELS hrx|cuda|hip.
-// The folder holds f32's mul_mat.
+// The folder holds f32's mul_mat, and add, cpy and scale.
 #include "drivers.h"
 
 enum { SIZE = 1 << 16 };
@@ -120,6 +120,28 @@ TEST(a_graph_runs_on_new_contents_and_says_where_its_time_goes) {
   assert_all(&y, 40);
 }
 
+TEST(two_graphs_at_the_same_addresses_each_give_their_own_result) {
+  lg_tensor weights = filled(1, 512, 1), x = filled(1, 512, 1), two_rows = filled(0, 1, 2), y = filled(0, 1, 1);
+  lg_tensor sum = filled(0, 1, 1), row = sum;
+  lg_graph *graphs[2];
+  for (int i = 0; i < 2; i++) {
+    weights.ne[0] = x.ne[0] = 256 << i;
+    row.offset = two_rows.offset + i * sizeof(float);
+    set_all(&row, 1000.0F * (float)i);
+    const lg_node nodes[] = {{product_of(&weights, &x, &sum), 1},
+                             {{.kind = LG_OP_SCALE, .src = {&sum}, .dst = &sum, .scale = (float)(2 + i)}, 1},
+                             {{.kind = LG_OP_CPY, .src = {&row}, .dst = &y}, 1},
+                             {{.kind = LG_OP_ADD, .src = {&y, &sum}, .dst = &y}, 0}};
+    graphs[i] = graph_of(nodes, COUNT(nodes));
+  }
+  for (int run = 0; run < 6; run++) {
+    assert_ok(lg_graph_run(graphs[run % 2]));
+    assert_all(&y, run % 2 ? 512 * 3 + 1000 : 256 * 2);
+  }
+  lg_graph_destroy(graphs[0]);
+  lg_graph_destroy(graphs[1]);
+}
+
 TEST(an_adopted_stream_launches_and_replays) {
   const lg_device_native *own = lg_device_handles(rig.device);
   lg_device *adopted = NULL;
@@ -153,6 +175,7 @@ int main(int argc, char **argv) {
       DRIVER_ENTRY(a_second_stream_shares_buffers_and_waits_for_an_event),
       DRIVER_ENTRY(a_replay_runs_its_ops_in_order_on_new_contents),
       DRIVER_ENTRY(a_graph_runs_on_new_contents_and_says_where_its_time_goes),
+      DRIVER_ENTRY(two_graphs_at_the_same_addresses_each_give_their_own_result),
       DRIVER_ENTRY(an_adopted_stream_launches_and_replays),
   };
   return read_arguments(argc, argv) ? cmocka_run_group_tests(tests, NULL, NULL) : 2;
