@@ -60,6 +60,16 @@ static int by_kind(const void *first, const void *second) {
   return (a->kind > b->kind) - (a->kind < b->kind);
 }
 
+// A pattern may name any op, so its mistakes show only once all are declared.
+static void report_mistake(const declarations *all, const char *message) {
+  lg_failure("%s", message);
+  for (const declaration *op = all->items; op < all->items + all->count; op++) {
+    const char *own = strstr(message, lg_string("in what %s stands for", op->name));
+    if (own)
+      lg_failure("%s: %s", lg_path_shown(op->path), own);
+  }
+}
+
 static const lg_op_catalog *load_catalog(lg_session *session) {
   declarations all = {0};
   if (!declare_built_in(session, &all))
@@ -75,7 +85,7 @@ static const lg_op_catalog *load_catalog(lg_session *session) {
   for (size_t i = 0; i < all.count; i++)
     lg_text_printf(&catalog->text, "%s", all.items[i].text);
   if (lg_signatures_parse("the ops' signatures", catalog->text.data, catalog->text.size, &catalog->signatures)) {
-    lg_failure("%s", lg_status_message());
+    report_mistake(&all, lg_status_message());
     return NULL;
   }
   lg_op_info *ops = lg_keep(all.count, sizeof *ops);

@@ -150,7 +150,8 @@ Dispatch convert(const lg_dispatch &planned, const Operation &operation, ValueId
   for (uint32_t i = 0; i < kernel.binding_count; i++) {
     const lg_binding &binding = planned.bindings[i];
     const Value &first = *operation.operands[LG_SRC0];
-    if (binding.unused && !is_written(*operation.signature, kernel.operands[i])) // ggml-hrx refuses a read of dst before it is written
+    if (binding.unused &&
+        !is_written(*operation.signature, kernel.operands[i])) // ggml-hrx refuses a read of dst before it is written
       dispatch.bindings.push_back({first.id, 0, first.byte_count});
     else
       dispatch.bindings.push_back(
@@ -177,7 +178,8 @@ void register_kernels() {
     for (const lg_file &file : Plans::get().files) {
       const lg_kernel *kernel = nullptr;
       for (size_t i = 0; lg_planner_kernel(planner(), &file, i, &kernel) == LG_OK && kernel; i++)
-        describe(*lg_signature_of(lg_planner_signatures(planner()), lg_op_kind(file.op)), *kernel, entries[kernel->name]);
+        describe(*lg_signature_of(lg_planner_signatures(planner()), lg_op_kind(file.op)), *kernel,
+                 entries[kernel->name]);
     }
     for (const auto &entry : entries)
       register_hip_kernel(entry.second);
@@ -187,7 +189,8 @@ void register_kernels() {
 
 bool has_plans_for(const lg_signature &signature) {
   const std::vector<lg_file> &files = Plans::get().files;
-  return std::any_of(files.begin(), files.end(), [&](const lg_file &file) { return file.op == int32_t(signature.kind); });
+  return std::any_of(files.begin(), files.end(),
+                     [&](const lg_file &file) { return file.op == int32_t(signature.kind); });
 }
 
 bool add_dispatches(const Context &context, const Operation &operation, DispatchMatch &match) {

@@ -70,7 +70,8 @@ bool backend_matches(const Context &context, DispatchMatch &match) {
 const char *advantage_of(const Context &context, const DispatchMatch &rival, const Operation &operation) {
   for (size_t index : rival.covered_nodes) {
     const GraphNode &node = context.graph.nodes()[index];
-    if (!is_layout_alias_node(context.graph, node) && !std::count(operation.nodes.begin(), operation.nodes.end(), &node))
+    if (!is_layout_alias_node(context.graph, node) &&
+        !std::count(operation.nodes.begin(), operation.nodes.end(), &node))
       return "the backend has a wider fusion";
   }
   if (!rival.metadata.alternate_values().empty())

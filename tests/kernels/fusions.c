@@ -108,8 +108,8 @@ static bool run_with_result_on(fusion_trial *f, lg_operand input, uint64_t shift
   nodes[unfused.count].temporary = !shift; // so that each of the two has to move once
   nodes[unfused.count + 1] = (lg_node){{.kind = LG_OP_CPY, .src = {&result}, .dst = own_result}, false};
   return run_as_graph(f, nodes, unfused.count + 2, unfused.count, problem) ||
-         lg_problem_set(problem, "with dst %s %s: %s", shift ? "a row along" : "on",
-                        f->trial.op->operands[input].name, problem->text);
+         lg_problem_set(problem, "with dst %s %s: %s", shift ? "a row along" : "on", f->trial.op->operands[input].name,
+                        problem->text);
 }
 
 static bool check_fusion(fusion_trial *f, lg_problem *problem) {

@@ -11,7 +11,7 @@ static const struct {
   void (*run)(suite *s);
 } groups[] = {{"shapes", test_shapes},       {"offsets", test_offsets},     {"tables", test_tables},
               {"precision", test_precision}, {"attention", test_attention}, {"caches", test_caches},
-              {"lengths", test_lengths},     {"fusions", test_fusions}, {"property", test_property}};
+              {"lengths", test_lengths},     {"fusions", test_fusions},     {"property", test_property}};
 
 bool suite_takes(suite *s, lg_recipe *recipe, const char *format, const char *second) {
   const lg_rig *rig = &s->rig;

@@ -10,6 +10,16 @@ static lg_context *context;
 static lg_buffer buffer;
 static pthread_barrier_t start;
 
+// The threads' graphs need ever more workspace, so it moves under those that are about to run.
+static lg_status run_as_graph(const lg_op *op) {
+  lg_graph *graph = NULL;
+  lg_status status = lg_graph_create(context, &(lg_node){*op, 0}, 1, &graph);
+  if (status == LG_OK)
+    status = lg_graph_run(graph);
+  lg_graph_destroy(graph);
+  return status;
+}
+
 // Returns NULL, or what went wrong.
 static void *work(void *argument) {
   int64_t tokens = 9 + (intptr_t)argument;
@@ -21,7 +31,8 @@ static void *work(void *argument) {
   for (int round = 0; round < ROUNDS; round++) {
     lg_buffer scratch;
     lg_supports(context, &(lg_op){.kind = (lg_op_kind)-tokens});
-    if (lg_supports(context, &p.op) || lg_launch(context, &p.op, buffer, WORKSPACE_AT) ||
+    if (lg_supports(context, &p.op) ||
+        (round % 2 ? run_as_graph(&p.op) : lg_launch(context, &p.op, buffer, WORKSPACE_AT)) ||
         lg_buffer_allocate(device, 4, &scratch) || lg_buffer_write(device, scratch, 0, "abc", 4))
       return "a call failed";
     lg_buffer_free(device, scratch);

@@ -26,7 +26,8 @@ static void notice_once(addon *a, const char *text) {
 static bool belongs(addon *a, const lg_job *job) {
   if (!lg_target_fit("gfx1100", job->target->name) && !lg_target_fit("gfx1151", job->target->name)) {
     notice_once(a, lg_string("%s is left out: ggml-hrx runs only on gfx1100 and gfx1151. lanegen's own llama.cpp "
-                             "backend runs on any target", job->target->name));
+                             "backend runs on any target",
+                             job->target->name));
     return false;
   }
   if (!job->format || job->op->signature->family == LG_FAMILY_NONE) // the fork's own small ops are fused with others

@@ -30,8 +30,8 @@ size_t ggml_row_size(ggml_type type, int64_t elements) {
 }
 
 const char *ggml_op_name(ggml_op op) {
-  static const char *const names[] = {"NONE", "ADD",      "SQR",            "MUL_MAT", "MUL_MAT_ID",
-                                      "VIEW", "GET_ROWS", "FLASH_ATTN_EXT", "GLU"};
+  static const char *const names[] = {"NONE",           "ADD", "SQR", "MUL_MAT", "MUL_MAT_ID", "VIEW", "GET_ROWS",
+                                      "FLASH_ATTN_EXT", "GLU"};
   return names[op];
 }
 const char *ggml_op_desc(const ggml_tensor *tensor) {

@@ -103,8 +103,8 @@ public:
     const int64_t size = at(v).ne[0];
     int32_t scale_bits;
     std::memcpy(&scale_bits, &scale, sizeof scale);
-    const ValueId result = node(
-        GGML_OP_FLASH_ATTN_EXT, inputs, {size, at(q).ne[2], 1, 1}, {scale_bits}, [&](int64_t i) {
+    const ValueId result =
+        node(GGML_OP_FLASH_ATTN_EXT, inputs, {size, at(q).ne[2], 1, 1}, {scale_bits}, [&](int64_t i) {
           double sum = 0, total = sinks ? std::exp(get(extras.back(), i / size)) : 0;
           for (int64_t key = 0; key < at(k).ne[1]; key++) {
             const double weight = std::exp(scale * dot(k, key, q, i / size) + (masked ? get(extras[0], key) : 0));
@@ -178,8 +178,8 @@ private:
   }
 
   template <typename Element>
-  ValueId node(ggml_op op, const std::vector<ValueId> &inputs, Shape shape, const std::vector<int32_t> &params, Element element,
-               ggml_type type = GGML_TYPE_F32) {
+  ValueId node(ggml_op op, const std::vector<ValueId> &inputs, Shape shape, const std::vector<int32_t> &params,
+               Element element, ggml_type type = GGML_TYPE_F32) {
     const ValueId id = make(type, shape);
     at(id).kind = op == GGML_OP_VIEW ? at(inputs[0]).kind : ValueKind::Transient;
     for (int64_t i = 0; i < at(id).element_count; i++)
@@ -365,12 +365,21 @@ int main(int argc, char **argv) { // NOLINT(bugprone-exception-escape)
   {                                                                                                                    \
     #name, name                                                                                                        \
   }
-  const std::pair<std::string, void (*)()> tests[] = {
-      TEST(get_rows_feeds_a_product),       TEST(each_shape_gets_its_own_grid),
-      TEST(the_512_token_probe_is_taken),   TEST(an_add_is_fused),
-      TEST(an_add_is_left_when_it_must_be), TEST(a_swiglu_pair_is_fused),
-      TEST(products_of_one_input_share_a_launch), TEST(products_of_two_inputs_are_two),   TEST(experts_are_matched),
-      TEST(attention_is_matched),           TEST(what_it_cannot_read_is_declined), TEST(an_input_is_read_only_if_it_was_written), TEST(a_wider_fusion_is_left_whole), TEST(what_the_backend_does_better_is_left_to_it), TEST(the_guards_on_experts_stay_on)};
+  const std::pair<std::string, void (*)()> tests[] = {TEST(get_rows_feeds_a_product),
+                                                      TEST(each_shape_gets_its_own_grid),
+                                                      TEST(the_512_token_probe_is_taken),
+                                                      TEST(an_add_is_fused),
+                                                      TEST(an_add_is_left_when_it_must_be),
+                                                      TEST(a_swiglu_pair_is_fused),
+                                                      TEST(products_of_one_input_share_a_launch),
+                                                      TEST(products_of_two_inputs_are_two),
+                                                      TEST(experts_are_matched),
+                                                      TEST(attention_is_matched),
+                                                      TEST(what_it_cannot_read_is_declined),
+                                                      TEST(an_input_is_read_only_if_it_was_written),
+                                                      TEST(a_wider_fusion_is_left_whole),
+                                                      TEST(what_the_backend_does_better_is_left_to_it),
+                                                      TEST(the_guards_on_experts_stay_on)};
   int passed = 0, failed = 0;
   for (const auto &[name, test] : tests) {
     if (argc > 1 && std::find(argv + 1, argv + argc, name) == argv + argc)

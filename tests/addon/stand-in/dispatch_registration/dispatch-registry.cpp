@@ -14,7 +14,8 @@ bool match_one(const DispatchMatchContext &context, DispatchMatch &match) {
   const GraphNode &node = *context.root_node;
   const bool squares = node.op == GGML_OP_SQR, q4_0 = context.graph.find(node.inputs[0])->type == GGML_TYPE_Q4_0;
   match.covered_nodes.push_back(context.root_index);
-  match.dispatches.push_back({{built_in_kernel, {}}, {{squares && behaviour.skips_the_result ? ValueId() : node.output}}});
+  match.dispatches.push_back(
+      {{built_in_kernel, {}}, {{squares && behaviour.skips_the_result ? ValueId() : node.output}}});
   if (q4_0 && behaviour.repacks_q4_0)
     match.dispatches.back().bindings.push_back({node.inputs[0], 0, 1, "q4k-packed-k256-row64"});
   if ((squares || q4_0) && behaviour.publishes_another_form)

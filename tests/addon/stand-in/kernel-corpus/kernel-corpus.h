@@ -25,7 +25,8 @@ inline KernelCorpus get_qwen_kernel_corpus() {
 struct KernelResolveResult {
   const KernelDefinition *definition;
 };
-KernelResolveResult resolve_kernel_definition(const KernelCorpus &corpus, const std::string &target, uint64_t kernel_id);
+KernelResolveResult resolve_kernel_definition(const KernelCorpus &corpus, const std::string &target,
+                                              uint64_t kernel_id);
 
 } // namespace ggml::hrx
 
