@@ -47,14 +47,36 @@ static bool is_elementwise(const char *name) {
   return has_word(name, others);
 }
 
-static const lg_gguf_tensor *find_up(const lg_gguf *model, const lg_gguf_tensor *gate) {
-  const char *word = strstr(gate->name, "ffn_gate");
-  if (!word)
+// The tensor whose name has `other` in the place of `word`, or NULL.
+static const lg_gguf_tensor *find_sibling(const lg_gguf *model, const lg_gguf_tensor *tensor, const char *word,
+                                          const char *other) {
+  const char *at = strstr(tensor->name, word);
+  if (!at)
     return NULL;
   char name[1100];
-  snprintf(name, sizeof name, "%.*sffn_up%s", (int)(word - gate->name), gate->name, word + strlen("ffn_gate"));
-  const lg_gguf_tensor *up = lg_gguf_find(model, name);
-  return up && up->format && memcmp(up->ne, gate->ne, sizeof up->ne) == 0 ? up : NULL;
+  snprintf(name, sizeof name, "%.*s%s%s", (int)(at - tensor->name), tensor->name, other, at + strlen(word));
+  const lg_gguf_tensor *sibling = lg_gguf_find(model, name);
+  return sibling && sibling->format ? sibling : NULL;
+}
+
+static const lg_gguf_tensor *find_up(const lg_gguf *model, const lg_gguf_tensor *gate) {
+  const lg_gguf_tensor *up = find_sibling(model, gate, "ffn_gate", "ffn_up");
+  return up && memcmp(up->ne, gate->ne, sizeof up->ne) == 0 ? up : NULL;
+}
+
+// If one of Q, K and V has a format of its own, the op that goes by formats' partners takes all three.
+static void add_partner_needs(const lg_gguf *model, const lg_signatures *ops, const lg_gguf_tensor *q,
+                              lg_need_list *needs) {
+  const lg_gguf_tensor *k = find_sibling(model, q, "attn_q.weight", "attn_k.weight");
+  const lg_gguf_tensor *three[] = {q, k, find_sibling(model, q, "attn_q.weight", "attn_v.weight")};
+  for (int i = 0; q->format && k && three[2] && i < 3; i++) {
+    const lg_gguf_tensor *odd = three[i], *usual = three[(i + 1) % 3];
+    if (odd->type == usual->type || usual->type != three[(i + 2) % 3]->type)
+      continue;
+    for (const lg_signature *op = ops->items; op < ops->items + ops->count; op++)
+      if (op->format_trait && strcmp(op->format_trait, "partner") == 0)
+        lg_need_add(needs, op->name, usual->format, odd->format);
+  }
 }
 
 static void add_use(lg_tensor_uses *uses, const lg_signature *op) {
@@ -108,6 +130,7 @@ size_t lg_model_needs(const lg_gguf *model, const lg_signatures *ops, lg_format_
     }
     for (size_t i = 0; tensor->format && i < uses.op_count; i++)
       lg_need_add(needs, uses.ops[i]->name, tensor->format, lg_tensor_second(uses, uses.ops[i]));
+    add_partner_needs(model, ops, tensor, needs);
   }
   // A model does not say what its cache will hold; llama.cpp's default is the type of a mask.
   const lg_format_facts *cache = lg_format_by_type(formats, LG_TYPE_F16);

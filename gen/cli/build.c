@@ -34,6 +34,14 @@ static void want_plain_ops(build *b) {
   }
 }
 
+// The key of a format that an op goes by may name another format. The op is then for the two together.
+static void want_partners(build *b, const lg_op_info *op, const lg_format_info *const *formats, size_t count) {
+  for (size_t i = 0; op->signature->format_trait && i < count; i++)
+    for (size_t j = 0; j < count; j++)
+      if (strcmp(lg_json_text(formats[i]->description, op->signature->format_trait), formats[j]->facts.name) == 0)
+        lg_job_list_add(&b->wanted, (lg_job){.format = formats[i], .second = formats[j], .op = op});
+}
+
 static bool want_formats(build *b) {
   const lg_format_info **formats = NULL;
   size_t count = 0;
@@ -44,6 +52,8 @@ static bool want_formats(build *b) {
     for (size_t j = 0; j < b->ops.count; j++)
       if (lg_op_suits(b->ops.items[j], formats[i], lg_names_find(&asked, b->ops.items[j]->name) >= 0))
         lg_job_list_add(&b->wanted, (lg_job){.format = formats[i], .op = b->ops.items[j]});
+  for (size_t i = 0; i < b->ops.count; i++)
+    want_partners(b, b->ops.items[i], formats, count);
   return true;
 }
 

@@ -30,6 +30,7 @@ local Group = {}
 ---@field hrx_format? integer
 ---@field kv_cache boolean
 ---@field block_type string
+---@field partner? string
 ---@field block_weights integer
 ---@field block_bytes integer
 ---@field header_bytes integer
@@ -166,11 +167,13 @@ function format.new(spec)
     "a format's name is a letter and up to 31 more letters, digits and underscores")
   check.that(type(spec.lane) == "function", "'lane' must be a function")
   check.that(spec.kv_cache == nil or type(spec.kv_cache) == "boolean", "'kv_cache' must be true or false")
+  check.that(spec.partner == nil or type(spec.partner) == "string", "'partner' must be a format's name")
   local self = setmetatable({
     name = spec.name:lower(),
     ggml_type = check.integer(spec.ggml_type, "'ggml_type'", 0, 0x7fffffff),
     hrx_format = spec.hrx_format and check.integer(spec.hrx_format, "'hrx_format'", 0, 0x7fffffff),
     kv_cache = spec.kv_cache == true,
+    partner = spec.partner and spec.partner:lower(),
     block_type = tostring(spec.block_type or ("block_%s"):format(spec.name)),
     block_weights = check.integer(spec.weights, "'weights'", 1, 1024),
     lanes = check.integer(spec.lanes, "'lanes'", 1, spec.weights),

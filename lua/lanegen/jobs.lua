@@ -57,7 +57,7 @@ end
 function jobs.format(path)
   local loaded = load_format(path)
   local described = pick(loaded,
-    "name ggml_type hrx_format block_weights block_bytes header_bytes kv_cache block_type layout codebooks")
+    "name ggml_type hrx_format block_weights block_bytes header_bytes kv_cache partner block_type layout codebooks")
   described.advice = advice(loaded)
   described.encode = loaded.encode ~= nil
   return described

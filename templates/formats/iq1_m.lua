@@ -4,7 +4,7 @@ local iq1 = require "helpers.iq1"
 local grid = lg.codebook("iq1_s", { table = "iq1s_grid" })
 
 return lg.format {
-  name = "iq1_m", ggml_type = 29, hrx_format = 27, weights = 256, bytes = 56,
+  name = "iq1_m", ggml_type = 29, hrx_format = 27, weights = 256, bytes = 56, partner = "q4_k",
   layout = { { "qs", u8, 32 }, { "qh", u8, 16 }, { "scales", u8, 8 } },
   lanes = 16,
   lane = function(block, i)

@@ -3,7 +3,7 @@ local iq1 = require "helpers.iq1"
 local grid = lg.codebook("iq1_s", { table = "iq1s_grid" })
 
 return lg.format {
-  name = "iq1_s", ggml_type = 19, hrx_format = 26, weights = 256, bytes = 50,
+  name = "iq1_s", ggml_type = 19, hrx_format = 26, weights = 256, bytes = 50, partner = "q4_k",
   layout = { { "d", f16 }, { "qs", u8, 32 }, { "qh", u16, 8 } },
   lanes = 8,
   lane = function(block, i)

@@ -3,7 +3,7 @@ local iq1 = require "helpers.iq1"
 local grid = lg.codebook("iq1_xs", { table = "iq1_xs_grid" })
 
 return lg.format {
-  name = "iq1_xs", ggml_type = 64, weights = 256, bytes = 46,
+  name = "iq1_xs", ggml_type = 64, weights = 256, bytes = 46, partner = "q4_k",
   layout = { { "d", f16 }, { "qs", u8, 32 }, { "qh", u8, 8 }, { "sc", u8, 4 } },
   lanes = 8,
   lane = function(block, i)

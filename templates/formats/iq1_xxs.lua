@@ -3,7 +3,7 @@ local iq1 = require "helpers.iq1"
 local grid = lg.codebook("iq1_xxs", { table = "iq1_xxs_grid" })
 
 return lg.format {
-  name = "iq1_xxs", ggml_type = 65, weights = 256, bytes = 42,
+  name = "iq1_xxs", ggml_type = 65, weights = 256, bytes = 42, partner = "q4_k",
   layout = { { "d", f16 }, { "qs", u8, 32 }, { "qh", u8, 8 } },
   lanes = 8,
   lane = function(block, i)

@@ -2,7 +2,7 @@
 local grid = lg.codebook("iq2_s", { table = "iq2s_grid" })
 
 return lg.format {
-  name = "iq2_s", ggml_type = 22, hrx_format = 22, weights = 256, bytes = 82,
+  name = "iq2_s", ggml_type = 22, hrx_format = 22, weights = 256, bytes = 82, partner = "q4_k",
   layout = { { "d", f16 }, { "qs", u8, 64 }, { "qh", u8, 8 }, { "scales", u8, 8 } },
   lanes = 16,
   lane = function(block, i)

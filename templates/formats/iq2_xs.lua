@@ -2,7 +2,7 @@
 local grid = lg.codebook("iq2_xs", { table = "iq2xs_grid" })
 
 return lg.format {
-  name = "iq2_xs", ggml_type = 17, hrx_format = 25, weights = 256, bytes = 74,
+  name = "iq2_xs", ggml_type = 17, hrx_format = 25, weights = 256, bytes = 74, partner = "q4_k",
   layout = { { "d", f16 }, { "qs", u16, 32 }, { "scales", u8, 8 } },
   lanes = 16,
   lane = function(block, i)

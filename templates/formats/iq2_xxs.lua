@@ -2,7 +2,7 @@
 local grid = lg.codebook("iq2_xxs", { table = "iq2xxs_grid" })
 
 return lg.format {
-  name = "iq2_xxs", ggml_type = 16, hrx_format = 24, weights = 256, bytes = 66,
+  name = "iq2_xxs", ggml_type = 16, hrx_format = 24, weights = 256, bytes = 66, partner = "q4_k",
   layout = { { "d", f16 }, { "qs", u16, 32 } },
   lanes = 8,
   lane = function(block, i)

@@ -2,7 +2,7 @@
 local grid = lg.codebook("iq3_s", { table = "iq3s_grid" })
 
 return lg.format {
-  name = "iq3_s", ggml_type = 21, hrx_format = 21, weights = 256, bytes = 110,
+  name = "iq3_s", ggml_type = 21, hrx_format = 21, weights = 256, bytes = 110, partner = "q4_k",
   layout = { { "d", f16 }, { "qs", u8, 64 }, { "qh", u8, 8 }, { "signs", u8, 32 }, { "scales", u8, 4 } },
   lanes = 8,
   lane = function(block, i)

@@ -2,7 +2,7 @@
 local grid = lg.codebook("iq3_xxs", { table = "iq3xxs_grid" })
 
 return lg.format {
-  name = "iq3_xxs", ggml_type = 18, hrx_format = 28, weights = 256, bytes = 98,
+  name = "iq3_xxs", ggml_type = 18, hrx_format = 28, weights = 256, bytes = 98, partner = "q4_k",
   layout = { { "d", f16 }, { "qs", u8, 96 } },
   lanes = 8,
   lane = function(block, i)

@@ -3,7 +3,7 @@ local packing = require "helpers.packing"
 local levels = lg.codebook("iq4_nl", { table = "kvalues_iq4nl" })
 
 return lg.format {
-  name = "iq4_xs", ggml_type = 23, hrx_format = 23, weights = 256, bytes = 136,
+  name = "iq4_xs", ggml_type = 23, hrx_format = 23, weights = 256, bytes = 136, partner = "q5_k",
   layout = { { "d", f16 }, { "scales_h", u16 }, { "scales_l", u8, 4 }, { "qs", u8, 128 } },
   lanes = 8,
   lane = function(block, i)

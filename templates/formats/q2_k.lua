@@ -2,7 +2,7 @@
 local packing = require "helpers.packing"
 
 return lg.format {
-  name = "q2_k", ggml_type = 10, hrx_format = 12, weights = 256, bytes = 84,
+  name = "q2_k", ggml_type = 10, hrx_format = 12, weights = 256, bytes = 84, partner = "q4_k",
   layout = { { "scales", u8, 16 }, { "qs", u8, 64 }, { "d", f16 }, { "dmin", f16 } },
   lanes = 8,
   lane = function(block, i)

@@ -2,7 +2,7 @@
 local packing = require "helpers.packing"
 
 return lg.format {
-  name = "q3_k", ggml_type = 11, hrx_format = 11, weights = 256, bytes = 110,
+  name = "q3_k", ggml_type = 11, hrx_format = 11, weights = 256, bytes = 110, partner = "q5_k",
   layout = { { "hmask", u8, 32 }, { "qs", u8, 64 }, { "scales", u8, 12 }, { "d", f16 } },
   lanes = 8,
   lane = function(block, i)

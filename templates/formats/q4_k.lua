@@ -2,7 +2,7 @@
 local packing = require "helpers.packing"
 
 return lg.format {
-  name = "q4_k", ggml_type = 12, hrx_format = 4, weights = 256, bytes = 144,
+  name = "q4_k", ggml_type = 12, hrx_format = 4, weights = 256, bytes = 144, partner = "q6_k",
   layout = { { "d", f16 }, { "dmin", f16 }, { "scales", u8, 12 }, { "qs", u8, 128 } },
   lanes = 8,
   lane = function(block, i)

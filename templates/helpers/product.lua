@@ -7,7 +7,7 @@ product.activations = "f32 f16 bf16 q8_0 q8_1 q8_k"
 product.norm = { "norm", "f32", at = 4, optional = true }
 
 -- The ops that can join a gated pair. The first is the usual one.
-product.glus = { "swiglu", "reglu", "geglu", "geglu_erf", "geglu_quick", "swiglu_oai" }
+product.glus = { "swiglu", "reglu", "geglu", "geglu_erf", "geglu_quick", "swiglu_oai", "swiglu_clamp" }
 
 -- ggml's first word asks for f32 sums, as ours always are, and its second is a hint.
 product.ignores = { 0, 1 }
@@ -69,6 +69,22 @@ function product.rules(rule, t, weights, ...)
   end
 end
 
+---Up to two more matrices on the first one's activations.
+---@param rule lg.Rules
+---@param t table<string, lg.PlanOperand>
+function product.stack_rules(rule, t)
+  for i = 2, 3 do
+    local weights, bias, dst = t["weights" .. i], t["bias" .. i], t["dst" .. i]
+    rule.expect(weights.absent:eq(dst.absent) & weights.absent:le(bias.absent) & t.weights2.absent:le(weights.absent),
+      "a stacked matrix needs its result, and the matrix before it")
+    rule.require(weights.absent | (t.x.ne2 * t.x.ne3):eq(1) & t.weights.ne1:gt(0),
+      "a stack takes one batch, and its first matrix must have rows")
+    rule.shape(weights, { t.weights.ne0, weights.ne1 })
+    rule.shape(bias, { weights.ne1 })
+    rule.shape(dst, { weights.ne1, t.x.ne1 })
+  end
+end
+
 ---Trials for each count of tokens, and so for each kind of kernel.
 ---@param counts integer[]
 ---@param ... string trials, in which N stands for the count
@@ -127,6 +143,22 @@ function product.node(op, weights, x, bias, ids)
   end
   local node = op.mul_mat { weights, x, eps = 0 }
   return bias and op.add { node, bias } or node
+end
+
+---The pattern of a stack of `count` matrices.
+---@param op table
+---@param t table<string, lg.PlanOperand>
+---@param has table<string, boolean>
+---@param names string
+---@param count integer
+---@return table
+function product.stack(op, t, has, names, count)
+  local pattern, x = { name = names .. "product_stack" }, product.source(op, t, has)
+  for i = 1, count do
+    local suffix = i > 1 and i or ""
+    pattern["dst" .. suffix] = product.node(op, t["weights" .. suffix], x, has.bias and t["bias" .. suffix])
+  end
+  return pattern
 end
 
 return product

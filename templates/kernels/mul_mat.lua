@@ -1,4 +1,4 @@
--- mul_mat: a stack of up to three matrices times the same activations, batched and broadcast.
+-- mul_mat and mul_mat_qkv: a stack of up to three matrices times the same activations, batched and broadcast.
 local choices = require "kernels.matmul.choices"
 
 ---@param plan lg.Plan
@@ -10,6 +10,6 @@ return function(plan)
       { weights = t.weights2, format = plan.format, dst = t.dst2, bias = t.bias2 },
       { weights = t.weights3, format = plan.second or plan.format, dst = t.dst3, bias = t.bias3 },
     },
-    addend = t.addend, kinds = { "plain" },
+    addend = t.addend, kinds = { "plain" }, most_tokens = plan.second and 1,
   })
 end

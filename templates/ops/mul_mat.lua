@@ -21,29 +21,17 @@ return lg.op {
   rules = function(rule, t)
     product.rules(rule, t, t.weights, t.bias)
     rule.broadcast(t.addend, t.dst.ne)
-    for i = 2, 3 do
-      local weights, bias, dst = t["weights" .. i], t["bias" .. i], t["dst" .. i]
-      rule.expect(weights.absent:eq(dst.absent) & weights.absent:le(bias.absent) & t.weights2.absent:le(weights.absent),
-        "a stacked matrix needs its result, and the matrix before it")
-      rule.require(weights.absent | (t.x.ne2 * t.x.ne3):eq(1) & t.weights.ne1:gt(0),
-        "a stack takes one batch, and its first matrix must have rows")
-      rule.shape(weights, { t.weights.ne0, weights.ne1 })
-      rule.shape(bias, { weights.ne1 })
-      rule.shape(dst, { weights.ne1, t.x.ne1 })
-    end
+    product.stack_rules(rule, t)
   end,
   stands_for = function(pattern, op, t)
     product.each_combination("norm bias addend", function(has, names)
-      local x = product.source(op, t, has)
-      local first = product.node(op, t.weights, x, has.bias and t.bias)
+      local one = product.node(op, t.weights, product.source(op, t, has), has.bias and t.bias)
       if has.addend or has.norm and not has.bias then -- a lone bias is an addend too
-        pattern { name = names, dst = has.addend and op.add { first, t.addend } or first }
+        pattern { name = names, dst = has.addend and op.add { one, t.addend } or one }
       end
-      for count = 2, has.addend and 0 or 3 do
-        pattern {
-          name = names .. "product_stack", dst = first, dst2 = product.node(op, t.weights2, x, has.bias and t.bias2),
-          dst3 = count == 3 and product.node(op, t.weights3, x, has.bias and t.bias3) or nil,
-        }
+      if not has.addend then
+        pattern(product.stack(op, t, has, names, 2))
+        pattern(product.stack(op, t, has, names, 3))
       end
     end)
   end,

@@ -6,8 +6,9 @@
 #include "harness/ops.h"
 
 // Adds the plans that the model's weights need: mul_mat for matrices, get_rows for embeddings, mul_mat_id for experts,
-// mul_mat_swiglu for each pair of gate and up, and flash_attn_ext on an f16 cache if the model has attention.
-// Each tensor that lacks a format gets a line on `notices`; the result is how many did.
+// mul_mat_swiglu for each pair of gate and up, mul_mat_qkv for Q, K and V of two formats, and flash_attn_ext on an f16
+// cache if the model has attention. Each tensor that lacks a format gets a line on `notices`; the result is how many
+// did.
 size_t lg_model_needs(const lg_gguf *model, const lg_signatures *ops, lg_format_list formats, lg_need_list *needs,
                       FILE *notices);
 

@@ -12,7 +12,8 @@ local surface = {
   -- The keys of the tables that the functions take, and whether each is required.
   format = {
     name = true, ggml_type = true, weights = true, bytes = true, layout = true, lanes = true, lane = true,
-    hrx_format = false, header = false, kv_cache = false, block_type = false, encode = false, rotate = false,
+    hrx_format = false, header = false, kv_cache = false, partner = false, block_type = false, encode = false,
+    rotate = false,
   },
   group = { at = true, codes = true, scale = true, bias = false },
   codebook = { values = false, header = false, width = false, table = false },

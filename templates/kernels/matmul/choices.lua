@@ -23,6 +23,7 @@ local weights = require "kernels.common.weights"
 ---@field addend? lg.PlanOperand to the first result
 ---@field ids? lg.PlanOperand
 ---@field mix? lg.PlanOperand
+---@field most_tokens? integer only the strategies for so few are wanted
 ---@field kinds ("plain"|"experts")[] the target's lists of strategies to try
 
 local PREC_Q8 = 30 -- of ggml's precisions, which rise as they get coarser; 0 asks for nothing
@@ -55,6 +56,7 @@ local function add_choices(plan, request, kind)
     local template = require("kernels.matmul." .. strategy.template)
     local matmul = new_matmul(plan, request, kind, strategy)
     local is_needed = (not is_covered or template.keeps_activations) and (request.mix or not strategy.mixes)
+      and (strategy.up_to or math.huge) <= (request.most_tokens or math.huge)
     if is_needed and matmul:fits_bits(strategy) and (not template.suits or template.suits(matmul)) then
       matmul.choice = plan:choice(strategy.name)
       if #request.kinds > 1 then

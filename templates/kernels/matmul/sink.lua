@@ -37,7 +37,7 @@ function sink.bind(matmul, spec)
   longs.dst_step2, longs.dst_step3 = plan.dst.nb2, plan.dst.nb3
   if matmul.is_gated then
     glu.bind(plan, spec)
-  else
+  elseif matmul.addend then
     buffers.addend, ints.epilogue, ints.addend_step0 = matmul.addend, plan.epilogue, sink.step(matmul.addend, 0)
     for axis = 1, 3 do
       longs["addend_step" .. axis] = sink.step(matmul.addend, axis)
