@@ -113,7 +113,7 @@ test_wrong_usage_exits_with_2_and_a_hint() {
   exits 2 lanegen bench --format q4_0 --op mul_mat_swiglu --second q80
   says "did you mean 'q8_0'?"
   exits 1 runner check --kernels "$kernels" --target gfx1115
-  says "did you mean 'gfx1151'?"
+  says "no kernels for the target 'gfx1115'" gfx1151
   exits 2 runner chek
   says "did you mean 'check'?"
   exits 1 runner check --kernels "$kernels" --format IQ2XXS

@@ -78,7 +78,7 @@ test_a_rotation_must_be_linear() {
 test_a_row_header_and_a_float_codebook_in_attention() {
   exits 0 lanegen check --device sim --format "$LG_SOURCE_DIR/tests/harness/row_scaled.lua" --ggml "$STAND_IN_GGML" \
     --op flash_attn_ext
-  says "2 passed"
+  says "row_scaled flash_attn_ext" " 0 failed"
 }
 
 # 2^13 entries are the most that get a packed table, which is then too large for workgroup memory.
