@@ -86,7 +86,7 @@ local function in_pairs(t)
     paired = paired & t[name].nb0:eq(2) & ((t[name].align | t[name].nb1 | t[name].nb2 | t[name].nb3) % 4):eq(0)
   end
   for name, operand in pairs(t) do
-    words[name] = lg.view(operand, { type = lg.choose(paired, operand.types[1].id, operand.type),
+    words[name] = lg.view(operand, { type = lg.choose(paired, F32, operand.type),
       ne0 = operand.ne0 >> paired, nb0 = operand.nb0 << paired })
   end
   return words
@@ -109,14 +109,38 @@ local function by_squares(_, at, t)
   end
 end
 
+---The same for halves, eight by eight. Both sides are seen as words, so each word written takes half of two.
+---@param at any[]
+---@param t table<string, lg.Tensor>
+local function by_squares_of_halves(_, at, t)
+  local words, lines = lg.map(4, function(i)
+    return 4 * at[2] + i
+  end), {}
+  for i = 0, 2 * #at[1] - 1 do
+    lines[i] = t.x:get { words, 2 * at[1][i // 2 + 1] + i % 2, at[3], at[4] }:as_int()
+  end
+  for row = 0, 7 do
+    t.dst:put({ at[1], 8 * at[2] + row, at[3], at[4] }, lg.map(#at[1], function(j)
+      local halves = (lines[2 * j][row // 2 + 1] .. lines[2 * j + 1][row // 2 + 1]):bits(row % 2 * 16, 16)
+      return (halves[1] | halves[2] << 16):as_f32()
+    end))
+  end
+end
+
 ---@param t table<string, lg.PlanOperand>
 ---@param when lg.Expression
----@return table case
+---@return table halves
+---@return table others
 local function transposing(t, when)
-  local x = lg.view(t.x, { ne0 = t.x.ne1, ne1 = t.x.ne0, nb0 = t.x.nb1, nb1 = t.x.nb0 })
+  local x, dst = lg.view(t.x, { ne0 = t.x.ne1, ne1 = t.x.ne0, nb0 = t.x.nb1, nb1 = t.x.nb0 }), t.dst
+  local words = in_pairs { x = x, dst = dst }
   return {
+    name = "transposing_halves", when = when & words.x.type:ne(x.type) & (dst.ne0 % 2):eq(0), across = when,
+    only_wide = true, formula = by_squares_of_halves, operands = words,
+    over = { dst.ne0 // 2, dst.ne1 // 8, dst.ne2, dst.ne3 },
+  }, {
     name = "transposing", when = when, across = when, only_wide = true, formula = by_squares,
-    operands = { x = x, dst = t.dst }, over = { t.dst.ne0, t.dst.ne1 // 4, t.dst.ne2, t.dst.ne3 },
+    operands = { x = x, dst = dst }, over = { dst.ne0, dst.ne1 // 4, dst.ne2, dst.ne3 },
   }
 end
 
@@ -145,7 +169,8 @@ local function cases(t)
   operands = reordered(operands, operands.dst, 1)
   operands = reordered(operands, operands.x, 2)
   alike.operands, alike.across = in_pairs(operands), operands.x.nb1:eq(t.x.block_bytes)
-  return { transposing(operands, possible & alike.across), alike, reshaped }
+  local halves, others = transposing(operands, possible & alike.across)
+  return { halves, others, alike, reshaped }
 end
 
 ---@param spec table

@@ -26,7 +26,7 @@ function elementwise.unary(spec)
   return complete(spec, {
     inputs = { { "x", FLOATS } },
     result = { like = "x", may_be = "x" },
-    tests = { "x=64x3RANGE in_place", "x=12x2x3:f16RANGE", "x=7x3x2x2:viewRANGE" },
+    tests = { "x=64x3RANGE in_place", "x=12x2x3:f16RANGE", "x=7x3x2x2:viewRANGE", "x=260x64RANGE" },
     bench = "x=kxtokensRANGE",
   })
 end

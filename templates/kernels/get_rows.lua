@@ -4,7 +4,7 @@ local k = require "lanegen.kernel"
 local new_decoder = require "lanegen.kernel.decoder"
 local weights = require "kernels.common.weights"
 
-local THREADS = 128
+local THREADS = 256
 local WIDEST = 16 -- bytes of an access
 
 ---@param a table<string, lg.Value>

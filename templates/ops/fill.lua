@@ -6,6 +6,6 @@ return lg.op {
   element = function(p)
     return p.value
   end,
-  tests = { "x=64x3 value=-inf in_place", "x=7x3x2x2 value=0.3", "x=12x5:f16 value=0.3" },
+  tests = { "x=260x64 value=-inf in_place", "x=7x3x2x2 value=0.3", "x=12x5:f16 value=0.3" },
   bench = "x=kxtokens value=1",
 }

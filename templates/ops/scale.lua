@@ -6,6 +6,6 @@ return lg.op {
   element = function(x, p)
     return lg.fma(x, p.scale, p.bias)
   end,
-  tests = { "x=64x3 scale=2 in_place", "x=7x3x2x2 scale=-0.3 bias=1", "x=8:[1,2] scale=0 in_place dst=:[0]" },
+  tests = { "x=260x64 scale=2 in_place", "x=7x3x2x2 scale=-0.3 bias=1", "x=8:[1,2] scale=0 in_place dst=:[0]" },
   bench = "x=kxtokens scale=2",
 }

@@ -14,7 +14,7 @@ local weights = require "kernels.common.weights"
 local RUN = numbers.RUN
 local THREADS, BLOCK_THREADS = 256, 64
 local TILE_ROWS = 32
-local MANY = 1 << 18 -- elements, which keep every compute unit busy
+local FEW, MANY = 1 << 14, 1 << 18 -- elements
 local LONGEST_BLOCK = 128 -- weights; a thread holds them all in its registers
 
 ---@class lg.ElementKernel: lg.SkeletonKernel
@@ -82,6 +82,7 @@ end
 local function plan_plain(plan)
   for _, case in ipairs(cases.of(plan, "dst")) do
     local length = expression.of(case.over[1])
+    local count = length * (case.over[2] or 1) * (case.over[3] or 1) * (case.over[4] or 1)
     if case.across ~= nil then
       local across = case.across & expression.of(case.over[2]):ge(TILE_ROWS // 2)
       offer(plan, case, { name = "wide_tiles", wide = true, tile = 8 }, across)
@@ -89,10 +90,14 @@ local function plan_plain(plan)
         offer(plan, case, { name = "tiles", tile = 8 }, across)
       end
     end
-    -- With nothing to compute, the indices would be most of the work, so a long row has two runs a thread.
+    -- A few values are soonest done by many compute units, with one each thread.
+    if #plan.op.inputs == 1 and not plan.op.moves then
+      offer(plan, case, { name = "single", usual_types = true, columns = 1 }, count:le(FEW))
+    end
+    -- With nothing to compute, indices and the starting of workgroups would be most of the work.
     if plan.op.moves and case.formula == plan.op.formula then
       offer(plan, case, { name = "wide_twice", wide = true, usual_types = true, columns = 2 * RUN },
-        (length % (2 * RUN)):eq(0) & (length * (case.over[2] or 1) * (case.over[3] or 1)):ge(MANY))
+        (length % (2 * RUN)):eq(0) & count:ge(MANY))
     end
     if not case.only_wide then
       offer(plan, case, { name = "wide", wide = true, usual_types = true })
