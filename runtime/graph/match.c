@@ -8,10 +8,15 @@
 
 #include <stdlib.h>
 
+// Further results are first looked for close by, which keeps those of other layers out of most searches.
+enum { CLOSE_BY = 24 };
+
 typedef struct {
   lg_planner *planner;
   lg_rt_flow *flow;
   int32_t anchor; // the position of the last node's step
+  int32_t reach;  // how many positions around it are looked at
+  bool looked;    // the search came to that
 } search;
 
 static bool is_plain(const lg_rt_step *step, const lg_signature *op) {
@@ -61,9 +66,9 @@ static bool bind_operands(const search *s, lg_rt_match *match, size_t node) {
   return wanted == step->access_count;
 }
 
-static bool match_earlier(const search *s, const lg_rt_match *match, size_t left);
+static bool match_earlier(search *s, const lg_rt_match *match, size_t left);
 
-static bool match_bound(const search *s, const lg_rt_match *match, size_t node) {
+static bool match_bound(search *s, const lg_rt_match *match, size_t node) {
   for (int swapped = 0; swapped <= match->pattern->nodes[node].op->commutes; swapped++) {
     lg_rt_match next = *match;
     next.swapped[node] = swapped;
@@ -74,13 +79,14 @@ static bool match_bound(const search *s, const lg_rt_match *match, size_t node) 
 }
 
 // Matches the first `left` nodes.
-static bool match_earlier(const search *s, const lg_rt_match *match, size_t left) {
+static bool match_earlier(search *s, const lg_rt_match *match, size_t left) {
   if (!left)
     return lg_rt_flow_replace(s->planner, s->flow, match);
   size_t node = left - 1;
   if (match->steps[node] != LG_RT_NONE)
     return match_bound(s, match, node);
-  for (int32_t turn = 2; turn < LG_RT_REACH; turn++) { // the nearest first, on either side
+  s->looked = true;
+  for (int32_t turn = 2; turn < s->reach; turn++) { // the nearest first, on either side
     int32_t position = s->anchor + (turn % 2 ? -turn / 2 : turn / 2);
     if (position < 0 || position >= s->flow->count ||
         !is_plain(&s->flow->steps[s->flow->order[position]], match->pattern->nodes[node].op))
@@ -111,8 +117,11 @@ static void fuse_pattern(lg_planner *planner, lg_rt_flow *flow, const lg_rt_patt
     match.steps[i] = LG_RT_NONE;
   for (int32_t step = lists.first[pattern->nodes[last].op - ops]; step != LG_RT_NONE; step = lists.next[step]) {
     match.steps[last] = step;
-    if (is_plain(&flow->steps[step], pattern->nodes[last].op))
-      match_bound(&(search){planner, flow, flow->steps[step].position}, &match, last);
+    search s = {planner, flow, flow->steps[step].position, CLOSE_BY, false};
+    if (!is_plain(&flow->steps[step], pattern->nodes[last].op) || match_bound(&s, &match, last) || !s.looked)
+      continue;
+    s.reach = LG_RT_REACH;
+    match_bound(&s, &match, last);
   }
 }
 
