@@ -31,15 +31,23 @@ void *lg_dequantizers_open(const char *path, lg_problem *problem) {
 }
 
 // ggml writes some names with a capital, as in dequantize_row_q2_K, so each tail is tried in upper case.
-lg_dequantizer *lg_dequantizer_of(void *ggml, const lg_format_facts *format) {
-  char symbol[LG_NAME_SIZE + 16];
-  size_t length = (size_t)snprintf(symbol, sizeof symbol, "dequantize_row_%s", format->name);
-  void *function = NULL;
-  for (size_t tail = 0; ggml && !function && tail <= strlen(format->name); tail++) {
+static void *function_of(void *ggml, const char *before, const lg_format_facts *format, const char *after) {
+  char symbol[LG_NAME_SIZE + 32];
+  size_t length = (size_t)snprintf(symbol, sizeof symbol, "%s%s%s", before, format->name, after) - strlen(after);
+  void *function = ggml ? dlsym(ggml, symbol) : NULL;
+  for (size_t tail = 1; ggml && !function && tail <= strlen(format->name); tail++) {
     symbol[length - tail] = (char)toupper((unsigned char)symbol[length - tail]);
     function = dlsym(ggml, symbol);
   }
-  return (lg_dequantizer *)function;
+  return function;
+}
+
+lg_dequantizer *lg_dequantizer_of(void *ggml, const lg_format_facts *format) {
+  return (lg_dequantizer *)function_of(ggml, "dequantize_row_", format, "");
+}
+
+lg_quantizer *lg_reference_quantizer_of(void *ggml, const lg_format_facts *format) {
+  return (lg_quantizer *)function_of(ggml, "quantize_row_", format, "_ref");
 }
 
 lg_dequantizer *lg_rig_dequantizer(const lg_rig *rig, const lg_format_facts *format) {

@@ -18,4 +18,7 @@ void *lg_dequantizers_open(const char *path, lg_problem *problem);
 lg_dequantizer *lg_dequantizer_of(void *ggml, const lg_format_facts *format); // NULL if it has none, or is NULL
 lg_dequantizer *lg_rig_dequantizer(const lg_rig *rig, const lg_format_facts *format);
 
+typedef void lg_quantizer(const float *values, void *row, int64_t count);
+lg_quantizer *lg_reference_quantizer_of(void *ggml, const lg_format_facts *format); // NULL if it has none
+
 #endif

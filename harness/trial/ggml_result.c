@@ -2,6 +2,7 @@
 #include "trial/ggml.h"
 
 #include "base/files.h"
+#include "trial/decode.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -32,9 +33,38 @@ static size_t result_size(lg_trial *trial, lg_operand operand) {
   return lg_trial_writes(trial, operand) ? (size_t)lg_input_rows(input) * lg_input_row_bytes(input) : 0;
 }
 
+// On some processors the CPU backend quantizes otherwise than ggml's reference does. So it gives such a result as
+// floats, for the reference to quantize. Blocks that are only copied are left to it.
+static lg_quantizer *quantizer_for(const lg_ggml *ggml, lg_trial *trial, lg_operand result) {
+  for (lg_operand i = 0; i < LG_DST; i++) {
+    const lg_format_facts *layout = lg_trial_operand(trial, i)->layout;
+    if (layout && layout->block_weights > 1 && !lg_trial_writes(trial, i))
+      return NULL;
+  }
+  const lg_format_facts *layout = lg_trial_operand(trial, result)->layout;
+  bool is_blocks = lg_trial_writes(trial, result) && layout->block_weights > 1 && !layout->header_bytes;
+  return is_blocks ? lg_reference_quantizer_of(ggml->library, layout) : NULL;
+}
+
+static void read_quantized(const lg_ggml *ggml, const lg_ggml_tensor *floats, lg_quantizer *quantize,
+                           const lg_format_facts *layout, uint8_t *blocks, size_t size) {
+  size_t float_bytes = layout->block_weights * sizeof(float);
+  float *values = lg_must_allocate(float_bytes, 1);
+  uint8_t *untouched = memset(lg_must_allocate(float_bytes, 1), LG_POISON, float_bytes);
+  memset(blocks, LG_POISON, size);
+  for (size_t i = 0; i < size / layout->block_bytes; i++) {
+    ggml->read(floats, values, i * float_bytes, float_bytes);
+    if (memcmp((const uint8_t *)values, untouched, float_bytes) != 0)
+      quantize(values, blocks + i * layout->block_bytes, layout->block_weights);
+  }
+  free(values);
+  free(untouched);
+}
+
 // The process ends after this, so nothing is freed.
-static bool compute(const lg_ggml *ggml, const lg_signatures *ops, lg_trial *trial, uint8_t *results,
+static bool compute(const lg_ggml *ggml, const lg_signatures *ops, lg_trial *asked, uint8_t *results,
                     lg_problem *problem) {
+  lg_trial own = *asked, *trial = &own;
   void *backend = open_cpu(ggml), *context = lg_ggml_context(ggml, TENSORS);
   if (!backend)
     return lg_problem_set(problem, "ggml has no CPU backend beside it");
@@ -43,6 +73,8 @@ static bool compute(const lg_ggml *ggml, const lg_signatures *ops, lg_trial *tri
     lg_input *input = lg_trial_operand(trial, i);
     if (!lg_ggml_has_type(ggml, input, problem))
       return false;
+    if (quantizer_for(ggml, asked, i))
+      lg_input_shape(input, lg_gguf_plain_type(LG_TYPE_F32), lg_trial_operand(asked, i)->tensor.ne);
     if (input->layout) // a result does not depend on the strides, and ggml refuses many
       lg_input_make_contiguous(input);
     if (!lg_trial_writes(trial, i))
@@ -56,15 +88,19 @@ static bool compute(const lg_ggml *ggml, const lg_signatures *ops, lg_trial *tri
     return lg_problem_set(problem, "ggml is out of memory");
   ggml->fill_buffer(buffer, LG_POISON);
   for (lg_operand i = 0; i < LG_DST; i++)
-    lg_ggml_write(ggml, tensors[i], lg_trial_operand(trial, i));
+    if (!lg_trial_writes(trial, i))
+      lg_ggml_write(ggml, tensors[i], lg_trial_operand(trial, i));
   if (lg_trial_shared(trial))
     lg_ggml_write(ggml, tensors[LG_DST], lg_trial_shared(trial));
   if (ggml->compute(backend, graph) != 0)
     return lg_problem_set(problem, "ggml's CPU backend failed");
   ggml->synchronize(backend);
-  for (lg_operand i = 0; i <= LG_DST; results += result_size(trial, i++))
-    if (result_size(trial, i))
-      ggml->read(tensors[i], results, 0, result_size(trial, i));
+  for (lg_operand i = 0; i <= LG_DST; results += result_size(asked, i++))
+    if (quantizer_for(ggml, asked, i))
+      read_quantized(ggml, tensors[i], quantizer_for(ggml, asked, i), lg_trial_operand(asked, i)->layout, results,
+                     result_size(asked, i));
+    else if (result_size(asked, i))
+      ggml->read(tensors[i], results, 0, result_size(asked, i));
   return true;
 }
 
