@@ -6,7 +6,7 @@
 #include <string.h>
 
 typedef struct {
-  lg_node *steps;
+  lg_expr *steps;
   uint32_t *values; // of the steps, in the latest run
   size_t *places, *results;
   size_t step_count, result_count;
@@ -42,11 +42,11 @@ static const lg_book *read_books(const json_t *list) {
   return books;
 }
 
-static void read_step(const json_t *step, const lg_book *books, lg_node *steps, lg_node *node) {
+static void read_step(const json_t *step, const lg_book *books, lg_expr *steps, lg_expr *node) {
   const json_t *args = json_object_get(step, "args"), *book = json_object_get(step, "book");
-  *node = (lg_node){.width = 1,
+  *node = (lg_expr){.width = 1,
                     .count = (int)json_array_size(args),
-                    .args = (lg_node **)lg_keep(json_array_size(args), sizeof(lg_node *)),
+                    .args = (lg_expr **)lg_keep(json_array_size(args), sizeof(lg_expr *)),
                     .a = lg_json_integer(step, "a"),
                     .b = lg_json_integer(step, "b"),
                     .data = book ? &books[index_in(book)] : NULL,
@@ -99,7 +99,7 @@ static uint32_t truncated(uint32_t bits) {
 
 // Every input is read before any result is stored, so they may be the same memory.
 static void run(const program *p, const uint8_t *row, const uint8_t *block, const void *inputs, float *results) {
-  for (const lg_node *step = p->steps; step < p->steps + p->step_count; step++) {
+  for (const lg_expr *step = p->steps; step < p->steps + p->step_count; step++) {
     uint32_t x[3] = {0}, *value = &p->values[step->id];
     for (int i = 0; i < step->count && i < 3; i++)
       x[i] = p->values[step->args[i]->id];

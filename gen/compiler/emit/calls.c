@@ -17,7 +17,7 @@ static LLVMTypeRef parse_type(const lg_emitter *e, const char **text) {
   char kind = **text, *end = NULL;
   unsigned long number = kind ? strtoul(*text + 1, &end, 10) : 0;
   if (!kind || end == *text + 1 || !strchr("ifpvs", kind) || number > MAX_OPERANDS)
-    lg_graph_fail(e->graph, "a signature has no type at '%s'", *text);
+    lg_trace_fail(e->graph, "a signature has no type at '%s'", *text);
   *text = end;
   if (kind == 'i')
     return LLVMIntTypeInContext(e->context, (unsigned)number);
@@ -56,7 +56,7 @@ static void add_attribute(const lg_emitter *e, LLVMValueRef call, const char *na
                            LLVMCreateEnumAttribute(e->context, kind, 0));
 }
 
-LLVMValueRef lg_emit_call(lg_emitter *e, const lg_node *node) {
+LLVMValueRef lg_emit_call(lg_emitter *e, const lg_expr *node) {
   const lg_callee *callee = node->data;
   const char *text = callee->signature;
   LLVMTypeRef result = parse_type(e, &text), types[MAX_OPERANDS];
@@ -67,7 +67,7 @@ LLVMValueRef lg_emit_call(lg_emitter *e, const lg_node *node) {
     args[count] = fit(e, lg_emit_value(e, node->args[count]), types[count]);
   }
   if (count != node->count || strcmp(text, count ? ")" : "()") != 0)
-    lg_graph_fail(e->graph, "%s is called with %d values, against its signature %s", callee->name, node->count,
+    lg_trace_fail(e->graph, "%s is called with %d values, against its signature %s", callee->name, node->count,
                   callee->signature);
 
   if (count == 1 && strcmp(callee->name, "fptrunc") == 0)

@@ -10,24 +10,24 @@ enum { LG_MAX_ATTRIBUTES = 16, LG_MAX_NESTING = 64 };
 
 typedef struct {
   const char *name;
-  lg_nodes parameters, statements;
+  lg_exprs parameters, statements;
   int threads, calling_convention;
   int shared_bytes; // negative if the launch gives the size
   int attribute_count;
   const char *attributes[LG_MAX_ATTRIBUTES][2];
 } lg_kernel;
 
-// Reports trouble through lg_graph_fail.
-void lg_emit_kernel(lg_graph *g, const lg_kernel *kernel, LLVMModuleRef module, LLVMBuilderRef builder);
+// Reports trouble through lg_trace_fail.
+void lg_emit_kernel(lg_trace *g, const lg_kernel *kernel, LLVMModuleRef module, LLVMBuilderRef builder);
 
 typedef struct {
-  lg_graph *graph;
+  lg_trace *graph;
   const lg_kernel *kernel;
   LLVMModuleRef module;
   LLVMContextRef context;
   LLVMBuilderRef builder;
   LLVMValueRef function, *values; // by node id; NULL unless it was emitted in a block that is still open
-  lg_nodes emitted;
+  lg_exprs emitted;
   int depth;
   struct lg_scope {
     lg_opcode op;
@@ -38,11 +38,11 @@ typedef struct {
 
 // values.c
 LLVMTypeRef lg_emit_type(const lg_emitter *e, lg_type type, int width);
-LLVMValueRef lg_emit_value(lg_emitter *e, lg_node *node);
+LLVMValueRef lg_emit_value(lg_emitter *e, lg_expr *node);
 // memory.c
-LLVMValueRef lg_emit_memory(lg_emitter *e, const lg_node *node);
+LLVMValueRef lg_emit_memory(lg_emitter *e, const lg_expr *node);
 // calls.c
-LLVMValueRef lg_emit_call(lg_emitter *e, const lg_node *node);
+LLVMValueRef lg_emit_call(lg_emitter *e, const lg_expr *node);
 LLVMValueRef lg_emit_intrinsic(lg_emitter *e, const char *name, unsigned count, LLVMValueRef *args);
 
 #endif

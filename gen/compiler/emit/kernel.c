@@ -28,9 +28,9 @@ static void forbid_unrolling(const lg_emitter *e, LLVMValueRef branch) {
   set_metadata(e, branch, "llvm.loop", loop);
 }
 
-static void open_scope(lg_emitter *e, const lg_node *node) {
+static void open_scope(lg_emitter *e, const lg_expr *node) {
   if (e->depth == LG_MAX_NESTING)
-    lg_graph_fail(e->graph, "kernel %s nests more than %d blocks", e->kernel->name, LG_MAX_NESTING);
+    lg_trace_fail(e->graph, "kernel %s nests more than %d blocks", e->kernel->name, LG_MAX_NESTING);
   LLVMValueRef condition = node->op == LG_IF ? lg_emit_value(e, node->args[0]) : NULL;
   struct lg_scope *scope = &e->scopes[e->depth++];
   *scope = (struct lg_scope){node->op, e->emitted.count, new_block(e), new_block(e)};
@@ -43,7 +43,7 @@ static void open_scope(lg_emitter *e, const lg_node *node) {
 }
 
 // Every if has an else, and a loop's one while stands directly in it.
-static void continue_scope(lg_emitter *e, const lg_node *node) {
+static void continue_scope(lg_emitter *e, const lg_expr *node) {
   struct lg_scope *scope = &e->scopes[e->depth - 1];
   if (node->op == LG_WHILE) {
     LLVMBasicBlockRef rest = new_block(e);
@@ -60,7 +60,7 @@ static void continue_scope(lg_emitter *e, const lg_node *node) {
   e->depth -= node->op == LG_END;
 }
 
-static LLVMValueRef fence(const lg_emitter *e, const lg_node *node) {
+static LLVMValueRef fence(const lg_emitter *e, const lg_expr *node) {
   LLVMValueRef built =
       LLVMBuildFenceSyncScope(e->builder, node->a ? LLVMAtomicOrderingAcquire : LLVMAtomicOrderingRelease,
                               LLVMGetSyncScopeID(e->context, node->data, strlen(node->data)), "");
@@ -73,7 +73,7 @@ static LLVMValueRef fence(const lg_emitter *e, const lg_node *node) {
   return built;
 }
 
-static LLVMValueRef effect(lg_emitter *e, const lg_node *node) {
+static LLVMValueRef effect(lg_emitter *e, const lg_expr *node) {
   LLVMBuilderRef b = e->builder;
   switch (node->op) {
   case LG_GET:
@@ -89,7 +89,7 @@ static LLVMValueRef effect(lg_emitter *e, const lg_node *node) {
   }
 }
 
-static void mark_used(bool *used, const lg_node *node) {
+static void mark_used(bool *used, const lg_expr *node) {
   if (used[node->id])
     return;
   used[node->id] = true;
@@ -100,7 +100,7 @@ static void mark_used(bool *used, const lg_node *node) {
 static void declare_function(lg_emitter *e) {
   const lg_kernel *kernel = e->kernel;
   size_t count = kernel->parameters.count;
-  LLVMTypeRef *types = (LLVMTypeRef *)lg_graph_alloc(e->graph, count, sizeof(LLVMTypeRef));
+  LLVMTypeRef *types = (LLVMTypeRef *)lg_trace_alloc(e->graph, count, sizeof(LLVMTypeRef));
   for (size_t i = 0; i < count; i++)
     types[i] = lg_emit_type(e, kernel->parameters.items[i]->type, 1);
   e->function = LLVMAddFunction(e->module, kernel->name,
@@ -118,17 +118,17 @@ static void declare_function(lg_emitter *e) {
                         LLVMMDNodeInContext2(e->context, size, 3));
 }
 
-void lg_emit_kernel(lg_graph *g, const lg_kernel *kernel, LLVMModuleRef module, LLVMBuilderRef builder) {
+void lg_emit_kernel(lg_trace *g, const lg_kernel *kernel, LLVMModuleRef module, LLVMBuilderRef builder) {
   lg_emitter e = {
       .graph = g, .kernel = kernel, .module = module, .context = LLVMGetModuleContext(module), .builder = builder};
-  e.values = (LLVMValueRef *)lg_graph_alloc(g, g->node_count, sizeof(LLVMValueRef));
-  bool *used = lg_graph_alloc(g, g->node_count, sizeof *used);
+  e.values = (LLVMValueRef *)lg_trace_alloc(g, g->node_count, sizeof(LLVMValueRef));
+  bool *used = lg_trace_alloc(g, g->node_count, sizeof *used);
   declare_function(&e);
   LLVMPositionBuilderAtEnd(builder, new_block(&e));
 
-  const lg_nodes *statements = &kernel->statements;
+  const lg_exprs *statements = &kernel->statements;
   for (size_t i = 0; i < statements->count; i++) {
-    const lg_node *node = statements->items[i];
+    const lg_expr *node = statements->items[i];
     if (node->op == LG_PARAMETER)
       e.values[node->id] = LLVMGetParam(e.function, (unsigned)node->a);
     else if (node->op == LG_VARIABLE)
@@ -137,7 +137,7 @@ void lg_emit_kernel(lg_graph *g, const lg_kernel *kernel, LLVMModuleRef module, 
       mark_used(used, node);
   }
   for (size_t i = 0; i < statements->count; i++) {
-    lg_node *node = statements->items[i];
+    lg_expr *node = statements->items[i];
     if (!used[node->id] || e.values[node->id])
       continue;
     if (node->op < LG_INPUT) {
@@ -148,7 +148,7 @@ void lg_emit_kernel(lg_graph *g, const lg_kernel *kernel, LLVMModuleRef module, 
       continue_scope(&e, node);
     } else {
       e.values[node->id] = effect(&e, node);
-      lg_nodes_push(g, &e.emitted, node);
+      lg_exprs_push(g, &e.emitted, node);
     }
   }
   LLVMBuildRetVoid(builder);

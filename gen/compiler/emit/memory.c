@@ -35,7 +35,7 @@ static LLVMValueRef shared_memory(const lg_emitter *e) {
 }
 
 // An int offset to global memory is unsigned, unless it is a constant.
-static LLVMValueRef offset(lg_emitter *e, LLVMValueRef pointer, lg_node *bytes) {
+static LLVMValueRef offset(lg_emitter *e, LLVMValueRef pointer, lg_expr *bytes) {
   bool is_global = LLVMTypeOf(pointer) == lg_emit_type(e, LG_GLOBAL, 1);
   LLVMValueRef index =
       LLVMBuildIntCast2(e->builder, lg_emit_value(e, bytes), lg_emit_type(e, is_global ? LG_LONG : LG_INT, 1),
@@ -49,7 +49,7 @@ static LLVMValueRef aligned(LLVMValueRef access, int64_t alignment) {
 }
 
 // A lookup that lowering found no better form for: one load from the whole codebook.
-static LLVMValueRef lookup(lg_emitter *e, const lg_node *node) {
+static LLVMValueRef lookup(lg_emitter *e, const lg_expr *node) {
   const lg_book *book = node->data;
   size_t count = (size_t)book->entries * (size_t)book->width;
   LLVMTypeRef type = lg_emit_type(e, node->type, 1), index_type = lg_emit_type(e, LG_INT, 1);
@@ -59,7 +59,7 @@ static LLVMValueRef lookup(lg_emitter *e, const lg_node *node) {
   return aligned(LLVMBuildLoad2(e->builder, type, address, ""), 4);
 }
 
-LLVMValueRef lg_emit_memory(lg_emitter *e, const lg_node *node) {
+LLVMValueRef lg_emit_memory(lg_emitter *e, const lg_expr *node) {
   if (node->op == LG_DATA)
     return constant_data(e, node->data, (size_t)node->a);
   if (node->op == LG_SHARED_MEMORY)

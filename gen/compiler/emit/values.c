@@ -17,13 +17,13 @@ static LLVMValueRef word(const lg_emitter *e, int64_t value) {
   return LLVMConstInt(LLVMInt32TypeInContext(e->context), (uint32_t)value, false);
 }
 
-static LLVMValueRef binary(lg_emitter *e, const lg_node *node, LLVMValueRef *x) {
+static LLVMValueRef binary(lg_emitter *e, const lg_expr *node, LLVMValueRef *x) {
   static const LLVMOpcode on_ints[] = {[LG_ADD] = LLVMAdd,  [LG_SUB] = LLVMSub, [LG_MUL] = LLVMMul, [LG_DIV] = LLVMUDiv,
                                        [LG_MOD] = LLVMURem, [LG_AND] = LLVMAnd, [LG_OR] = LLVMOr,   [LG_XOR] = LLVMXor,
                                        [LG_SHL] = LLVMShl,  [LG_SHR] = LLVMLShr};
   static const LLVMOpcode on_floats[] = {
       [LG_ADD] = LLVMFAdd, [LG_SUB] = LLVMFSub, [LG_MUL] = LLVMFMul, [LG_DIV] = LLVMFDiv};
-  const lg_node *right = node->args[1];
+  const lg_expr *right = node->args[1];
   if (node->type == LG_FLOAT)
     return LLVMBuildBinOp(e->builder, on_floats[node->op], x[0], x[1], "");
   if (node->op == LG_MUL && node->type == LG_INT && right->op == LG_CONSTANT &&
@@ -32,7 +32,7 @@ static LLVMValueRef binary(lg_emitter *e, const lg_node *node, LLVMValueRef *x) 
   return LLVMBuildBinOp(e->builder, on_ints[node->op], x[0], x[1], "");
 }
 
-static LLVMValueRef comparison(lg_emitter *e, const lg_node *node, LLVMValueRef *x) {
+static LLVMValueRef comparison(lg_emitter *e, const lg_expr *node, LLVMValueRef *x) {
   static const LLVMIntPredicate on_ints[] = {LLVMIntEQ, LLVMIntNE, LLVMIntSLT, LLVMIntSLE, LLVMIntULT};
   static const LLVMRealPredicate on_floats[] = {LLVMRealOEQ, LLVMRealUNE, LLVMRealOLT, LLVMRealOLE};
   if (node->args[0]->type == LG_FLOAT)
@@ -40,7 +40,7 @@ static LLVMValueRef comparison(lg_emitter *e, const lg_node *node, LLVMValueRef 
   return LLVMBuildICmp(e->builder, on_ints[node->op - LG_EQ], x[0], x[1], "");
 }
 
-static LLVMValueRef conversion(lg_emitter *e, const lg_node *node, LLVMValueRef x) {
+static LLVMValueRef conversion(lg_emitter *e, const lg_expr *node, LLVMValueRef x) {
   LLVMBuilderRef b = e->builder;
   LLVMTypeRef type = lg_emit_type(e, node->type, 1), half = LLVMHalfTypeInContext(e->context),
               half_bits = LLVMInt16TypeInContext(e->context);
@@ -67,7 +67,7 @@ static LLVMValueRef conversion(lg_emitter *e, const lg_node *node, LLVMValueRef 
   }
 }
 
-static LLVMValueRef scalar_operation(lg_emitter *e, const lg_node *node) {
+static LLVMValueRef scalar_operation(lg_emitter *e, const lg_expr *node) {
   LLVMBuilderRef b = e->builder;
   LLVMValueRef x[3] = {0}, no = LLVMConstNull(LLVMInt1TypeInContext(e->context));
   for (int i = 0; i < node->count && i < 3; i++)
@@ -109,23 +109,23 @@ static LLVMValueRef scalar_operation(lg_emitter *e, const lg_node *node) {
   case LG_ELEMENT:
     return LLVMBuildExtractElement(b, x[0], word(e, node->a), "");
   default:
-    lg_graph_fail(e->graph, "kernel %s uses a value from '%s' outside the block or the lane function that made it",
+    lg_trace_fail(e->graph, "kernel %s uses a value from '%s' outside the block or the lane function that made it",
                   e->kernel->name, lg_opcode_name(node->op));
   }
 }
 
-static bool is_half_of_table(const lg_node *node) {
+static bool is_half_of_table(const lg_expr *node) {
   return node->op == LG_TABLE_LOAD && node->b == 2;
 }
 
 // Two 16-bit loads side by side. As a vector, each may go straight to its half of a register.
-static bool joins_halves(const lg_node *node) {
-  const lg_node *upper = node->op == LG_OR ? node->args[1] : NULL;
+static bool joins_halves(const lg_expr *node) {
+  const lg_expr *upper = node->op == LG_OR ? node->args[1] : NULL;
   return upper && is_half_of_table(node->args[0]) && upper->op == LG_MUL && is_half_of_table(upper->args[0]) &&
          upper->args[1]->op == LG_CONSTANT && upper->args[1]->a == 1 << 16;
 }
 
-static LLVMValueRef joined_halves(lg_emitter *e, const lg_node *node) {
+static LLVMValueRef joined_halves(lg_emitter *e, const lg_expr *node) {
   LLVMTypeRef half = LLVMInt16TypeInContext(e->context);
   LLVMValueRef pair = LLVMGetPoison(LLVMVectorType(half, 2));
   for (int i = 0; i < 2; i++) {
@@ -135,7 +135,7 @@ static LLVMValueRef joined_halves(lg_emitter *e, const lg_node *node) {
   return LLVMBuildBitCast(e->builder, pair, lg_emit_type(e, LG_INT, 1), "");
 }
 
-static LLVMValueRef pure_value(lg_emitter *e, const lg_node *node) {
+static LLVMValueRef pure_value(lg_emitter *e, const lg_expr *node) {
   LLVMTypeRef type = lg_emit_type(e, node->type, node->width);
   switch (node->op) {
   case LG_CONSTANT:
@@ -159,10 +159,10 @@ static LLVMValueRef pure_value(lg_emitter *e, const lg_node *node) {
   }
 }
 
-LLVMValueRef lg_emit_value(lg_emitter *e, lg_node *node) {
+LLVMValueRef lg_emit_value(lg_emitter *e, lg_expr *node) {
   if (!e->values[node->id]) {
     e->values[node->id] = pure_value(e, node);
-    lg_nodes_push(e->graph, &e->emitted, node);
+    lg_exprs_push(e->graph, &e->emitted, node);
   }
   return e->values[node->id];
 }

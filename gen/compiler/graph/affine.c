@@ -8,7 +8,7 @@ static int64_t wrap(int64_t value) {
   return (int32_t)(uint32_t)value;
 }
 
-static bool add_multiple(lg_affine *sum, lg_node *node, int64_t factor, int *visits) {
+static bool add_multiple(lg_affine *sum, lg_expr *node, int64_t factor, int *visits) {
   if (++*visits > MAX_VISITS)
     return false;
   if (node->op == LG_CONSTANT) {
@@ -33,13 +33,13 @@ static bool add_multiple(lg_affine *sum, lg_node *node, int64_t factor, int *vis
   return true;
 }
 
-lg_affine lg_affine_of(lg_node *node) {
+lg_affine lg_affine_of(lg_expr *node) {
   lg_affine sum = {0};
   int visits = 0;
   return add_multiple(&sum, node, 1, &visits) ? sum : (lg_affine){.count = 1, .terms = {{node, 1}}};
 }
 
-int64_t lg_affine_factor(const lg_affine *sum, const lg_node *value) {
+int64_t lg_affine_factor(const lg_affine *sum, const lg_expr *value) {
   for (int i = 0; i < sum->count; i++)
     if (sum->terms[i].value == value)
       return sum->terms[i].factor;
@@ -53,8 +53,8 @@ bool lg_affine_same_terms(const lg_affine *x, const lg_affine *y) {
   return x->count == y->count;
 }
 
-lg_node *lg_affine_node(lg_graph *g, const lg_affine *sum) {
-  lg_node *node = lg_int(g, 0);
+lg_expr *lg_affine_node(lg_trace *g, const lg_affine *sum) {
+  lg_expr *node = lg_int(g, 0);
   for (int i = 0; i < sum->count; i++)
     node = LG_APPLY(g, LG_ADD, node, LG_APPLY(g, LG_MUL, sum->terms[i].value, lg_int(g, sum->terms[i].factor)));
   return LG_APPLY(g, LG_ADD, node, lg_int(g, sum->constant));
@@ -75,7 +75,7 @@ static int64_t common_divisor(int64_t x, int64_t y) {
   return y ? common_divisor(y, x % y) : x;
 }
 
-lg_node *lg_affine_divide(lg_graph *g, lg_opcode op, lg_node *value, int64_t divisor) {
+lg_expr *lg_affine_divide(lg_trace *g, lg_opcode op, lg_expr *value, int64_t divisor) {
   lg_affine sum = lg_affine_of(value);
   if (divisor < 2 || divisor > INT32_MAX || !is_natural(&sum))
     return NULL;
@@ -98,7 +98,7 @@ lg_node *lg_affine_divide(lg_graph *g, lg_opcode op, lg_node *value, int64_t div
   rest.constant /= step;
   for (int i = 0; i < rest.count; i++)
     rest.terms[i].factor /= step;
-  lg_node *part = LG_APPLY(g, op, lg_affine_node(g, &rest), lg_int(g, divisor / step));
+  lg_expr *part = LG_APPLY(g, op, lg_affine_node(g, &rest), lg_int(g, divisor / step));
   if (op == LG_DIV)
     return LG_APPLY(g, LG_ADD, part, lg_affine_node(g, &whole));
   return LG_APPLY(g, LG_ADD, LG_APPLY(g, LG_MUL, part, lg_int(g, step)), lg_int(g, remainder));

@@ -16,10 +16,10 @@ static lg_bits shifted(const lg_bits *bits, int left, uint32_t mask) {
   return result;
 }
 
-static lg_bits trace(lg_node *node, int depth) {
+static lg_bits trace(lg_expr *node, int depth) {
   lg_bits result = {0};
   lg_opcode op = depth < MAX_DEPTH ? node->op : LG_INPUT;
-  const lg_node *right = node->count == 2 ? node->args[1] : NULL;
+  const lg_expr *right = node->count == 2 ? node->args[1] : NULL;
   bool by_constant = right && right->op == LG_CONSTANT;
   if (op == LG_FIELD || op == LG_EXTEND) {
     lg_bits inner = trace(node->args[0], depth + 1);
@@ -42,11 +42,11 @@ static lg_bits trace(lg_node *node, int depth) {
   return result;
 }
 
-lg_bits lg_bits_of(lg_node *node) {
+lg_bits lg_bits_of(lg_expr *node) {
   return trace(node, 0);
 }
 
-lg_bits lg_bits_join(lg_node *const *values, int count, int bits, int stride, int first) {
+lg_bits lg_bits_join(lg_expr *const *values, int count, int bits, int stride, int first) {
   lg_bits result = {0};
   for (int i = 0; i < count; i++) {
     lg_bits value = lg_bits_of(values[i]);
@@ -76,14 +76,14 @@ int lg_bits_moves(const lg_bits *bits, lg_bit_move moves[32], uint32_t *constant
   return count;
 }
 
-lg_node *lg_bit_move_node(lg_graph *g, lg_bit_move move) {
-  lg_node *moved =
+lg_expr *lg_bit_move_node(lg_trace *g, lg_bit_move move) {
+  lg_expr *moved =
       LG_APPLY(g, move.shift < 0 ? LG_SHR : LG_SHL, move.source, lg_int(g, move.shift < 0 ? -move.shift : move.shift));
   return LG_APPLY(g, LG_AND, moved, lg_int(g, move.mask));
 }
 
 // One multiplication makes several shifted copies of a short field, if they do not overlap. NULL if they would.
-static lg_node *spread(lg_graph *g, const lg_bit_move *moves, int count, lg_node *source) {
+static lg_expr *spread(lg_trace *g, const lg_bit_move *moves, int count, lg_expr *source) {
   uint32_t used = 0, mask = 0, multiplier = 0;
   int copies = 0;
   for (int i = 0; i < count; i++)
@@ -108,16 +108,16 @@ static lg_node *spread(lg_graph *g, const lg_bit_move *moves, int count, lg_node
                   lg_int(g, mask));
 }
 
-lg_node *lg_bits_node(lg_graph *g, const lg_bits *bits) {
+lg_expr *lg_bits_node(lg_trace *g, const lg_bits *bits) {
   lg_bit_move moves[32];
   uint32_t constant;
   int count = lg_bits_moves(bits, moves, &constant);
-  lg_node *word = lg_int(g, constant);
+  lg_expr *word = lg_int(g, constant);
   for (int i = 0; i < count; i++) {
-    lg_node *source = moves[i].source;
+    lg_expr *source = moves[i].source;
     if (!source)
       continue;
-    lg_node *copies = spread(g, moves + i, count - i, source);
+    lg_expr *copies = spread(g, moves + i, count - i, source);
     word = LG_APPLY(g, LG_OR, word, copies ? copies : lg_bit_move_node(g, moves[i]));
     for (int j = i; copies && j < count; j++)
       if (moves[j].source == source)

@@ -23,9 +23,9 @@ static float from_f16(uint32_t bits) {
   return bits & 0x8000 ? -magnitude : magnitude;
 }
 
-bool lg_can_compute(const lg_node *node) {
+bool lg_can_compute(const lg_expr *node) {
   for (int i = 0; i <= node->count; i++) {
-    const lg_node *part = i < node->count ? node->args[i] : node;
+    const lg_expr *part = i < node->count ? node->args[i] : node;
     if (part->width != 1 || (part->type != LG_BOOL && part->type != LG_INT && part->type != LG_FLOAT))
       return false;
   }
@@ -67,7 +67,7 @@ static uint32_t on_floats(lg_opcode op, float x, float y, float z) {
   }
 }
 
-static uint32_t of_one_int(const lg_node *node, uint32_t x) {
+static uint32_t of_one_int(const lg_expr *node, uint32_t x) {
   const lg_book *book = node->data;
   switch (node->op) {
   case LG_NEG:
@@ -93,7 +93,7 @@ static uint32_t of_one_int(const lg_node *node, uint32_t x) {
   }
 }
 
-uint32_t lg_compute(const lg_node *node, uint32_t x, uint32_t y, uint32_t z) {
+uint32_t lg_compute(const lg_expr *node, uint32_t x, uint32_t y, uint32_t z) {
   if (node->op == LG_CONSTANT)
     return (uint32_t)node->a;
   if (node->op == LG_SELECT)

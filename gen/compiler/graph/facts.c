@@ -31,14 +31,14 @@ static facts of_bits(uint32_t bits) {
   return (facts){INT32_MIN, INT32_MAX, bits};
 }
 
-static facts of_sum(const lg_node *x, const lg_node *y, bool subtract) {
+static facts of_sum(const lg_expr *x, const lg_expr *y, bool subtract) {
   uint32_t either = x->possible_bits | y->possible_bits, aligned = ~lg_low_mask(lg_trailing_zeros(either));
   if (subtract)
     return (facts){x->low - y->high, x->high - y->low, aligned};
   return (facts){x->low + y->low, x->high + y->high, x->possible_bits & y->possible_bits ? aligned : either};
 }
 
-static facts of_product(const lg_node *x, const lg_node *y) {
+static facts of_product(const lg_expr *x, const lg_expr *y) {
   int64_t p = x->low * y->low, q = x->low * y->high, r = x->high * y->low, s = x->high * y->high;
   int zeros = lg_trailing_zeros(y->possible_bits);
   uint32_t bits = y->op == LG_CONSTANT && __builtin_popcount(y->possible_bits) == 1
@@ -47,7 +47,7 @@ static facts of_product(const lg_node *x, const lg_node *y) {
   return (facts){least(least(p, q), least(r, s)), most(most(p, q), most(r, s)), bits};
 }
 
-static facts of_binary(lg_opcode op, const lg_node *x, const lg_node *y) {
+static facts of_binary(lg_opcode op, const lg_expr *x, const lg_expr *y) {
   switch (op) {
   case LG_ADD:
   case LG_SUB:
@@ -80,14 +80,14 @@ static facts of_binary(lg_opcode op, const lg_node *x, const lg_node *y) {
   }
 }
 
-static facts of_node(const lg_node *node) {
+static facts of_node(const lg_expr *node) {
   switch (node->op) {
   case LG_CONSTANT:
     return (facts){node->a, node->a, (uint32_t)node->a};
   case LG_INPUT:
     return between(node->a, node->b);
   case LG_FIELD: {
-    const lg_node *x = node->args[0];
+    const lg_expr *x = node->args[0];
     uint32_t bits = x->possible_bits >> node->a & lg_low_mask(node->b);
     return x->low >= 0 ? (facts){0, x->high >> node->a, bits} : of_bits(bits);
   }
@@ -116,7 +116,7 @@ static facts of_node(const lg_node *node) {
   }
 }
 
-void lg_infer_facts(lg_node *node) {
+void lg_infer_facts(lg_expr *node) {
   facts known = node->type == LG_INT && node->width == 1 ? of_node(node) : unknown;
   if (known.low < INT32_MIN || known.high > INT32_MAX)
     known = of_bits(known.bits); // it may wrap

@@ -15,7 +15,7 @@ struct lg_chunk {
   alignas(max_align_t) char bytes[];
 };
 
-void lg_graph_fail(lg_graph *g, const char *format, ...) {
+void lg_trace_fail(lg_trace *g, const char *format, ...) {
   char message[400];
   va_list arguments;
   va_start(arguments, format);
@@ -25,13 +25,13 @@ void lg_graph_fail(lg_graph *g, const char *format, ...) {
   abort();
 }
 
-void *lg_graph_alloc(lg_graph *g, size_t count, size_t size) {
+void *lg_trace_alloc(lg_trace *g, size_t count, size_t size) {
   size_t bytes = (count * size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
   if (!g->chunks || g->chunks->size - g->chunks->used < bytes) {
     size_t room = bytes > CHUNK_BYTES ? bytes : CHUNK_BYTES;
     struct lg_chunk *chunk = calloc(1, sizeof *chunk + room);
     if (!chunk)
-      lg_graph_fail(g, "out of memory");
+      lg_trace_fail(g, "out of memory");
     chunk->next = g->chunks;
     chunk->size = room;
     g->chunks = chunk;
@@ -40,7 +40,7 @@ void *lg_graph_alloc(lg_graph *g, size_t count, size_t size) {
   return g->chunks->bytes + g->chunks->used - bytes;
 }
 
-void lg_graph_free(lg_graph *g) {
+void lg_trace_free(lg_trace *g) {
   while (g->chunks) {
     struct lg_chunk *next = g->chunks->next;
     free(g->chunks);
@@ -48,12 +48,12 @@ void lg_graph_free(lg_graph *g) {
   }
 }
 
-void lg_nodes_push(lg_graph *g, lg_nodes *list, lg_node *node) {
+void lg_exprs_push(lg_trace *g, lg_exprs *list, lg_expr *node) {
   if (list->count == list->capacity) {
     if (list->count > (size_t)4 * LG_MAX_NODES)
-      lg_graph_fail(g, "more than %d operations were traced", 4 * LG_MAX_NODES);
+      lg_trace_fail(g, "more than %d operations were traced", 4 * LG_MAX_NODES);
     list->capacity = list->capacity ? 2 * list->capacity : 16;
-    lg_node **items = (lg_node **)lg_graph_alloc(g, list->capacity, sizeof(lg_node *));
+    lg_expr **items = (lg_expr **)lg_trace_alloc(g, list->capacity, sizeof(lg_expr *));
     for (size_t i = 0; i < list->count; i++)
       items[i] = list->items[i];
     list->items = items;
@@ -61,7 +61,7 @@ void lg_nodes_push(lg_graph *g, lg_nodes *list, lg_node *node) {
   list->items[list->count++] = node;
 }
 
-static size_t bucket_of(const lg_node *node) {
+static size_t bucket_of(const lg_expr *node) {
   const uint64_t spread = 0x9e3779b97f4a7c15u;
   uint64_t hash = (((uint64_t)node->op * spread + (uint64_t)node->a) * spread + (uint64_t)node->b) * spread;
   for (int i = 0; i < node->count; i++)
@@ -69,7 +69,7 @@ static size_t bucket_of(const lg_node *node) {
   return (hash >> 40) % LG_BUCKETS;
 }
 
-static bool same(const lg_node *x, const lg_node *y) {
+static bool same(const lg_expr *x, const lg_expr *y) {
   if (x->op != y->op || x->type != y->type || x->width != y->width || x->count != y->count || x->a != y->a ||
       x->b != y->b || x->data != y->data)
     return false;
@@ -79,31 +79,31 @@ static bool same(const lg_node *x, const lg_node *y) {
   return true;
 }
 
-static lg_node *create(lg_graph *g, const lg_node *draft) {
+static lg_expr *create(lg_trace *g, const lg_expr *draft) {
   if (g->node_count == LG_MAX_NODES)
-    lg_graph_fail(g, "more than %d values were traced", LG_MAX_NODES);
-  lg_node *node = lg_graph_alloc(g, 1, sizeof *node);
+    lg_trace_fail(g, "more than %d values were traced", LG_MAX_NODES);
+  lg_expr *node = lg_trace_alloc(g, 1, sizeof *node);
   *node = *draft;
   node->id = g->node_count++;
   node->depth = 0;
-  node->args = (lg_node **)lg_graph_alloc(g, (size_t)draft->count, sizeof(lg_node *));
+  node->args = (lg_expr **)lg_trace_alloc(g, (size_t)draft->count, sizeof(lg_expr *));
   for (int i = 0; i < draft->count; i++) {
     node->args[i] = draft->args[i];
     if (node->op < LG_INPUT && node->args[i]->depth >= node->depth)
       node->depth = node->args[i]->depth + 1;
   }
   if (node->depth > LG_MAX_DEPTH)
-    lg_graph_fail(g, "an expression is more than %d operations deep", LG_MAX_DEPTH);
+    lg_trace_fail(g, "an expression is more than %d operations deep", LG_MAX_DEPTH);
   lg_infer_facts(node);
   return node;
 }
 
-lg_node *lg_intern(lg_graph *g, const lg_node *draft) {
-  lg_node *node = NULL;
+lg_expr *lg_intern(lg_trace *g, const lg_expr *draft) {
+  lg_expr *node = NULL;
   if (draft->op >= LG_INPUT) {
     node = create(g, draft);
   } else {
-    lg_node **bucket = &g->buckets[bucket_of(draft)];
+    lg_expr **bucket = &g->buckets[bucket_of(draft)];
     for (node = *bucket; node && !same(node, draft);)
       node = node->next_in_bucket;
     if (!node) {
@@ -113,6 +113,6 @@ lg_node *lg_intern(lg_graph *g, const lg_node *draft) {
     }
   }
   if (g->trace && node->op != LG_CONSTANT && node->op != LG_INPUT)
-    lg_nodes_push(g, g->trace, node);
+    lg_exprs_push(g, g->trace, node);
   return node;
 }

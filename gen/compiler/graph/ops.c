@@ -86,63 +86,63 @@ const char *lg_opcode_name(lg_opcode op) {
   return ops[op].name;
 }
 
-lg_node *lg_constant(lg_graph *g, lg_type type, int64_t value) {
+lg_expr *lg_constant(lg_trace *g, lg_type type, int64_t value) {
   value = type == LG_LONG ? value : type == LG_BOOL ? value & 1 : (int32_t)(uint32_t)value;
-  return lg_intern(g, &(lg_node){.op = LG_CONSTANT, .type = type, .width = 1, .a = value});
+  return lg_intern(g, &(lg_expr){.op = LG_CONSTANT, .type = type, .width = 1, .a = value});
 }
 
-lg_node *lg_int(lg_graph *g, int64_t value) {
+lg_expr *lg_int(lg_trace *g, int64_t value) {
   return lg_constant(g, LG_INT, value);
 }
 
-lg_node *lg_float(lg_graph *g, float value) {
+lg_expr *lg_float(lg_trace *g, float value) {
   int32_t bits;
   memcpy(&bits, &value, sizeof bits);
   return lg_constant(g, LG_FLOAT, bits);
 }
 
-float lg_float_value(const lg_node *constant) {
+float lg_float_value(const lg_expr *constant) {
   int32_t bits = (int32_t)constant->a;
   float value;
   memcpy(&value, &bits, sizeof value);
   return value;
 }
 
-lg_node *lg_input(lg_graph *g, lg_type type, int64_t low, int64_t high) {
-  return lg_intern(g, &(lg_node){.op = LG_INPUT, .type = type, .width = 1, .a = low, .b = high});
+lg_expr *lg_input(lg_trace *g, lg_type type, int64_t low, int64_t high) {
+  return lg_intern(g, &(lg_expr){.op = LG_INPUT, .type = type, .width = 1, .a = low, .b = high});
 }
 
-lg_node *lg_field(lg_graph *g, lg_node *value, int position, int bits) {
+lg_expr *lg_field(lg_trace *g, lg_expr *value, int position, int bits) {
   return lg_make(
-      g, &(lg_node){.op = LG_FIELD, .type = LG_INT, .width = 1, .count = 1, .args = &value, .a = position, .b = bits});
+      g, &(lg_expr){.op = LG_FIELD, .type = LG_INT, .width = 1, .count = 1, .args = &value, .a = position, .b = bits});
 }
 
-lg_node *lg_element(lg_graph *g, lg_node *vector, int index) {
+lg_expr *lg_element(lg_trace *g, lg_expr *vector, int index) {
   return lg_make(
-      g, &(lg_node){.op = LG_ELEMENT, .type = vector->type, .width = 1, .count = 1, .args = &vector, .a = index});
+      g, &(lg_expr){.op = LG_ELEMENT, .type = vector->type, .width = 1, .count = 1, .args = &vector, .a = index});
 }
 
-static void check_defined(lg_graph *g, lg_opcode op, const lg_node *left, const lg_node *right) {
+static void check_defined(lg_trace *g, lg_opcode op, const lg_expr *left, const lg_expr *right) {
   if ((op == LG_SHL || op == LG_SHR) && (right->low < 0 || right->high > 31))
-    lg_graph_fail(g, "a shift must be by 0 to 31 bits, and this one can be by %lld",
+    lg_trace_fail(g, "a shift must be by 0 to 31 bits, and this one can be by %lld",
                   (long long)(right->low < 0 ? right->low : right->high));
   if ((op == LG_DIV || op == LG_MOD) && right->low <= 0)
-    lg_graph_fail(g, "an integer's divisor must be positive, and this one can be %lld", (long long)right->low);
+    lg_trace_fail(g, "an integer's divisor must be positive, and this one can be %lld", (long long)right->low);
   // C rounds such a quotient up and Lua rounds it down. A whole word, of which nothing is known, counts as unsigned.
   bool is_mask = op == LG_MOD && right->op == LG_CONSTANT && __builtin_popcount(right->possible_bits) == 1;
   if ((op == LG_DIV || op == LG_MOD) && !is_mask && left->low < 0 && left->low > INT32_MIN)
-    lg_graph_fail(g, "'//' and '%%' do not divide a negative int, and this one can be %lld", (long long)left->low);
+    lg_trace_fail(g, "'//' and '%%' do not divide a negative int, and this one can be %lld", (long long)left->low);
 }
 
-lg_node *lg_apply(lg_graph *g, lg_opcode op, int count, lg_node **args) {
+lg_expr *lg_apply(lg_trace *g, lg_opcode op, int count, lg_expr **args) {
   if (count == 0 || count != ops[op].arity)
-    lg_graph_fail(g, "'%s' takes %d values, not %d", ops[op].name, ops[op].arity, count);
+    lg_trace_fail(g, "'%s' takes %d values, not %d", ops[op].name, ops[op].arity, count);
   if (op == LG_ADD && (1 << args[0]->type & POINTER) && (1 << args[1]->type & WHOLE))
-    return lg_make(g, &(lg_node){.op = LG_OFFSET, .type = args[0]->type, .width = 1, .count = 2, .args = args});
+    return lg_make(g, &(lg_expr){.op = LG_OFFSET, .type = args[0]->type, .width = 1, .count = 2, .args = args});
 
   int first = op == LG_SELECT;
   if (first && args[0]->type != LG_BOOL)
-    lg_graph_fail(g, "the condition of 'select' must be a bool, such as x:lt(y), not %s", lg_type_names[args[0]->type]);
+    lg_trace_fail(g, "the condition of 'select' must be a bool, such as x:lt(y), not %s", lg_type_names[args[0]->type]);
   lg_type type = LG_VOID;
   for (int i = first; i < count; i++)
     type = args[i]->type > type ? args[i]->type : type;
@@ -150,14 +150,14 @@ lg_node *lg_apply(lg_graph *g, lg_opcode op, int count, lg_node **args) {
     if (args[i]->type == LG_INT && (type == LG_LONG || type == LG_FLOAT))
       args[i] = LG_APPLY(g, type == LG_LONG ? LG_TO_LONG : LG_TO_FLOAT, args[i]);
     if (!(1 << type & ops[op].accepts) || (args[i]->width != 1 && op != LG_SELECT))
-      lg_graph_fail(g, "'%s' does not take a value of type %s%s", ops[op].name, lg_type_names[type],
+      lg_trace_fail(g, "'%s' does not take a value of type %s%s", ops[op].name, lg_type_names[type],
                     args[i]->width != 1 ? " vector" : "");
     if (args[i]->type != type)
-      lg_graph_fail(g, "'%s' cannot mix %s and %s", ops[op].name, lg_type_names[args[i]->type], lg_type_names[type]);
+      lg_trace_fail(g, "'%s' cannot mix %s and %s", ops[op].name, lg_type_names[args[i]->type], lg_type_names[type]);
   }
   if (g->strict && type == LG_INT && count == 2)
     check_defined(g, op, args[0], args[1]);
-  return lg_make(g, &(lg_node){.op = op,
+  return lg_make(g, &(lg_expr){.op = op,
                                .type = ops[op].result ? ops[op].result : type,
                                .width = args[count - 1]->width,
                                .count = count,

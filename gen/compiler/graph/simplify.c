@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-static bool is_constant(const lg_node *node) {
+static bool is_constant(const lg_expr *node) {
   return node->op == LG_CONSTANT;
 }
 static bool is_power_of_two(int64_t value) {
@@ -25,13 +25,13 @@ int64_t lg_fold_integers(lg_opcode op, bool wide, int64_t x, int64_t y) {
   return (int64_t)results[op];
 }
 
-static lg_node *fold_integers(lg_graph *g, const lg_node *draft, int64_t x, int64_t y) {
+static lg_expr *fold_integers(lg_trace *g, const lg_expr *draft, int64_t x, int64_t y) {
   if ((draft->op == LG_DIV || draft->op == LG_MOD) && y == 0)
-    lg_graph_fail(g, "division by zero");
+    lg_trace_fail(g, "division by zero");
   return lg_constant(g, draft->type, lg_fold_integers(draft->op, draft->args[0]->type == LG_LONG, x, y));
 }
 
-static lg_node *by_constant(lg_graph *g, lg_opcode op, lg_node *x, int64_t y) {
+static lg_expr *by_constant(lg_trace *g, lg_opcode op, lg_expr *x, int64_t y) {
   lg_type type = x->type;
   bool is_int = type == LG_INT;
   if ((y == 0 && (op == LG_ADD || op == LG_OR || op == LG_XOR || op == LG_SHR)) ||
@@ -66,7 +66,7 @@ static lg_node *by_constant(lg_graph *g, lg_opcode op, lg_node *x, int64_t y) {
   return lg_affine_divide(g, op, x, y);
 }
 
-static lg_node *decide_by_range(lg_graph *g, lg_opcode op, lg_node *x, lg_node *y) {
+static lg_expr *decide_by_range(lg_trace *g, lg_opcode op, lg_expr *x, lg_expr *y) {
   bool at_most = x->high <= y->low, at_least = x->low >= y->high;
   bool less = x->high < y->low, greater = y->high < x->low;
   if ((op == LG_MIN || op == LG_MAX) && (at_most || at_least))
@@ -80,7 +80,7 @@ static lg_node *decide_by_range(lg_graph *g, lg_opcode op, lg_node *x, lg_node *
   return NULL;
 }
 
-static lg_node *float_binary(lg_graph *g, lg_opcode op, lg_node *x, lg_node *y) {
+static lg_expr *float_binary(lg_trace *g, lg_opcode op, lg_expr *x, lg_expr *y) {
   if (!is_constant(y))
     return NULL;
   int exponent;
@@ -94,9 +94,9 @@ static lg_node *float_binary(lg_graph *g, lg_opcode op, lg_node *x, lg_node *y) 
   return NULL;
 }
 
-static lg_node *binary(lg_graph *g, const lg_node *draft) {
+static lg_expr *binary(lg_trace *g, const lg_expr *draft) {
   lg_opcode op = draft->op;
-  lg_node *x = draft->args[0], *y = draft->args[1];
+  lg_expr *x = draft->args[0], *y = draft->args[1];
   bool commutes = op == LG_ADD || op == LG_MUL || op == LG_AND || op == LG_OR || op == LG_XOR;
   if (commutes && is_constant(x) && !is_constant(y))
     return LG_APPLY(g, op, y, x);
@@ -104,13 +104,13 @@ static lg_node *binary(lg_graph *g, const lg_node *draft) {
     return float_binary(g, op, x, y);
   if (is_constant(x) && is_constant(y))
     return fold_integers(g, draft, x->a, y->a);
-  lg_node *simpler = is_constant(y) ? by_constant(g, op, x, y->a) : NULL;
+  lg_expr *simpler = is_constant(y) ? by_constant(g, op, x, y->a) : NULL;
   return simpler || x->type != LG_INT ? simpler : decide_by_range(g, op, x, y);
 }
 
 // A field of (x >> n), for a run-time n: shift x's whole word, so that its neighbours share the shift.
-static lg_node *field_of_shift(lg_graph *g, const lg_node *shift, int position, int bits) {
-  lg_node *x = shift->args[0];
+static lg_expr *field_of_shift(lg_trace *g, const lg_expr *shift, int position, int bits) {
+  lg_expr *x = shift->args[0];
   lg_affine amount = lg_affine_of(shift->args[1]);
   int64_t start = position + amount.constant;
   bool inside_field = x->op == LG_FIELD && shift->args[1]->high + position + bits <= x->b;
@@ -118,13 +118,13 @@ static lg_node *field_of_shift(lg_graph *g, const lg_node *shift, int position, 
     return NULL;
   start += inside_field ? x->a : 0;
   amount.constant = 0;
-  lg_node *variable = lg_affine_node(g, &amount);
+  lg_expr *variable = lg_affine_node(g, &amount);
   if (variable->low < 0 || start + bits > 32)
     return NULL;
   return lg_field(g, LG_APPLY(g, LG_SHR, inside_field ? x->args[0] : x, variable), (int)start, bits);
 }
 
-static lg_node *field(lg_graph *g, lg_node *x, int position, int bits) {
+static lg_expr *field(lg_trace *g, lg_expr *x, int position, int bits) {
   int length = lg_bit_length(x->possible_bits);
   if (is_constant(x) || position >= length || bits == 0)
     return lg_int(g, position < 32 ? x->possible_bits >> position & lg_low_mask(bits) : 0);
@@ -148,12 +148,12 @@ static lg_node *field(lg_graph *g, lg_node *x, int position, int bits) {
     return NULL;
   if (position == 0)
     return lg_affine_divide(g, LG_MOD, x, (int64_t)1 << bits);
-  lg_node *quotient = lg_affine_divide(g, LG_DIV, x, (int64_t)1 << position);
+  lg_expr *quotient = lg_affine_divide(g, LG_DIV, x, (int64_t)1 << position);
   return quotient ? lg_field(g, quotient, 0, bits) : NULL;
 }
 
-static lg_node *conversion(lg_graph *g, const lg_node *draft) {
-  lg_node *x = draft->args[0];
+static lg_expr *conversion(lg_trace *g, const lg_expr *draft) {
+  lg_expr *x = draft->args[0];
   bool same_bits = draft->op == LG_AS_INT || draft->op == LG_AS_FLOAT;
   if (x->type == draft->type)
     return x;
@@ -167,10 +167,10 @@ static lg_node *conversion(lg_graph *g, const lg_node *draft) {
 }
 
 // A vector that is put together from all of another's elements, in order, is that other one.
-static lg_node *whole_vector(const lg_node *draft) {
+static lg_expr *whole_vector(const lg_expr *draft) {
   if (draft->count == 1)
     return draft->args[0];
-  lg_node *whole = draft->args[0]->op == LG_ELEMENT ? draft->args[0]->args[0] : NULL;
+  lg_expr *whole = draft->args[0]->op == LG_ELEMENT ? draft->args[0]->args[0] : NULL;
   for (int i = 0; whole && i < draft->count; i++)
     if (draft->args[i]->op != LG_ELEMENT || draft->args[i]->args[0] != whole || draft->args[i]->a != i)
       return NULL;
@@ -178,7 +178,7 @@ static lg_node *whole_vector(const lg_node *draft) {
 }
 
 // A position may be any function of the lane's index, so every operation on ints must fold.
-static lg_node *fold_unary(lg_graph *g, const lg_node *draft, int64_t x) {
+static lg_expr *fold_unary(lg_trace *g, const lg_expr *draft, int64_t x) {
   const lg_book *book = draft->data;
   switch (draft->op) {
   case LG_ABS:
@@ -194,14 +194,14 @@ static lg_node *fold_unary(lg_graph *g, const lg_node *draft, int64_t x) {
   }
 }
 
-static lg_node *simplify(lg_graph *g, const lg_node *draft) {
+static lg_expr *simplify(lg_trace *g, const lg_expr *draft) {
   if (draft->count == 0)
     return NULL;
   if (draft->op >= LG_ADD && draft->op <= LG_BELOW)
     return binary(g, draft);
   if (draft->op >= LG_TO_INT && draft->op <= LG_AS_FLOAT)
     return conversion(g, draft);
-  lg_node *x = draft->args[0], *last = draft->args[draft->count - 1];
+  lg_expr *x = draft->args[0], *last = draft->args[draft->count - 1];
   switch (draft->op) {
   case LG_ABS:
   case LG_POPCOUNT:
@@ -231,8 +231,8 @@ static lg_node *simplify(lg_graph *g, const lg_node *draft) {
   }
 }
 
-lg_node *lg_make(lg_graph *g, const lg_node *draft) {
-  lg_node *node = simplify(g, draft);
+lg_expr *lg_make(lg_trace *g, const lg_expr *draft) {
+  lg_expr *node = simplify(g, draft);
   node = node ? node : lg_intern(g, draft);
   return node->type == LG_INT && node->low == node->high ? lg_int(g, node->low) : node;
 }

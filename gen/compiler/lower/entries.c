@@ -4,7 +4,7 @@
 
 enum { MOST_PAIRED_BITS = 6, MOST_PAIRED_BYTES = 16384 };
 
-lg_node *lg_whole_index(lg_graph *g, const lg_tabulation *t, lg_node *index) {
+lg_expr *lg_whole_index(lg_trace *g, const lg_tabulation *t, lg_expr *index) {
   return LG_APPLY(g, LG_ADD, index, LG_APPLY(g, LG_MUL, t->variant, lg_int(g, 1 << t->index_bits)));
 }
 
@@ -15,9 +15,9 @@ bool lg_loads_pairs(const lg_group *group) {
 }
 
 // Adds `size` bytes that were loaded to the group's words. `filled` counts the bytes so far.
-static void append(lg_graph *g, lg_group *group, lg_node *loaded, int size, int *filled) {
+static void append(lg_trace *g, lg_group *group, lg_expr *loaded, int size, int *filled) {
   for (int i = 0; i < size; i += 4) {
-    lg_node **word = &group->words[(*filled + i) / 4], *part = lg_element(g, loaded, i / 4);
+    lg_expr **word = &group->words[(*filled + i) / 4], *part = lg_element(g, loaded, i / 4);
     *word = *filled % 4 ? LG_APPLY(g, LG_OR, *word, LG_APPLY(g, LG_SHL, part, lg_int(g, *filled % 4 * 8L))) : part;
   }
   *filled += size;
@@ -25,7 +25,7 @@ static void append(lg_graph *g, lg_group *group, lg_node *loaded, int size, int 
 
 static void load_singly(lg_lowering *l, lg_group *group, const lg_arrangement *entries, int lift) {
   const lg_tabulation *t = group->tabulation;
-  uint8_t *bytes = lg_graph_alloc(l->graph, (size_t)t->count, 1);
+  uint8_t *bytes = lg_trace_alloc(l->graph, (size_t)t->count, 1);
   for (int i = 0; i < t->count; i++)
     bytes[i] = (uint8_t)(group->book->values[i] + lift);
   const lg_lookup_table *table = lg_add_table(l, bytes, group->book->entries, t->width, t->width >= 4);
@@ -36,10 +36,10 @@ static void load_singly(lg_lowering *l, lg_group *group, const lg_arrangement *e
 
 // The indices are gathered as bytes, and one dot product makes an address of two of them.
 static void load_in_pairs(lg_lowering *l, lg_group *group, const lg_arrangement *entries, int lift) {
-  lg_graph *g = l->graph;
+  lg_trace *g = l->graph;
   const lg_tabulation *t = group->tabulation;
   int width = t->width, size = 2 * width, levels = 1 << t->index_bits, pairs = levels * group->book->entries;
-  uint8_t *bytes = lg_graph_alloc(g, (size_t)pairs, (size_t)size);
+  uint8_t *bytes = lg_trace_alloc(g, (size_t)pairs, (size_t)size);
   for (int pair = 0; pair < pairs; pair++) {
     int variant = pair / levels / levels, halves[] = {pair % levels, pair / levels % levels};
     for (int i = 0; i < size; i++)
@@ -50,14 +50,14 @@ static void load_in_pairs(lg_lowering *l, lg_group *group, const lg_arrangement 
 
   int shift = size * levels > UINT8_MAX; // a factor is a byte, so the indices take a part of it
   uint32_t factors = (uint32_t)(size >> shift) | (uint32_t)(size * levels >> shift) << 8;
-  lg_node *start = LG_APPLY(g, LG_MUL, t->variant, lg_int(g, (int64_t)size * levels * levels));
+  lg_expr *start = LG_APPLY(g, LG_MUL, t->variant, lg_int(g, (int64_t)size * levels * levels));
   start = LG_APPLY(g, LG_ADD, start, lg_int(g, table->offset));
   bool sums_to_address = l->table_base->type == LG_SHARED; // which has 32 bits
   if (sums_to_address)
     start = LG_APPLY(g, LG_ADD, start, LG_APPLY(g, LG_TO_INT, l->table_base));
   for (int i = 0, filled = 0; i < entries->count; i += 2) {
     lg_bits bits = lg_arranged_bits(entries, i / 4, t->index_bits, shift);
-    lg_node *sum =
+    lg_expr *sum =
         LG_PRIMITIVE(l, "dot4_unsigned", lg_gather(l, entries, &bits), lg_int(g, factors << i % 4 * 8), start);
     append(g, group, lg_table_load(g, table, sums_to_address ? sum : LG_APPLY(g, LG_ADD, l->table_base, sum)), size,
            &filled);

@@ -27,15 +27,15 @@ static int cheapest_shift(const lg_lowering *l, const lg_group *group, const lg_
 
 // Each byte less 128. Where the word is one masked value, this form is a single bit-field insert, mask included.
 // LLVM keeps the form only if it cannot see the constants.
-static lg_node *recentred(lg_lowering *l, const lg_arrangement *codes, const lg_bits *bits) {
-  lg_graph *g = l->graph;
+static lg_expr *recentred(lg_lowering *l, const lg_arrangement *codes, const lg_bits *bits) {
+  lg_trace *g = l->graph;
   const uint32_t tops = 0x80808080;
   lg_bit_move moves[32];
   uint32_t constant;
   if (lg_bits_moves(bits, moves, &constant) != 1 || constant || moves[0].shift || (moves[0].mask & tops) != tops ||
       moves[0].mask == UINT32_MAX || l->prefer_unsigned)
     return LG_APPLY(g, LG_XOR, lg_gather(l, codes, bits), lg_int(g, tops));
-  lg_node *source = moves[0].source, *inverse = LG_APPLY(g, LG_XOR, source, lg_int(g, -1));
+  lg_expr *source = moves[0].source, *inverse = LG_APPLY(g, LG_XOR, source, lg_int(g, -1));
   return LG_APPLY(g, LG_OR, LG_APPLY(g, LG_AND, source, LG_PRIMITIVE(l, "pin", lg_int(g, moves[0].mask & ~tops))),
                   LG_APPLY(g, LG_AND, inverse, LG_PRIMITIVE(l, "pin", lg_int(g, tops))));
 }
@@ -44,7 +44,7 @@ typedef struct {
   int64_t low, high;
 } range;
 
-static range range_of(lg_node *const *codes, int count) {
+static range range_of(lg_expr *const *codes, int count) {
   range all = {INT32_MAX, INT32_MIN};
   for (int i = 0; i < count; i++) {
     all.low = codes[i]->low < all.low ? codes[i]->low : all.low;
@@ -53,18 +53,18 @@ static range range_of(lg_node *const *codes, int count) {
   return all;
 }
 
-bool lg_fit_bytes(lg_node *const *codes, int count) {
+bool lg_fit_bytes(lg_expr *const *codes, int count) {
   range all = range_of(codes, count);
   return all.low >= -128 && all.high <= (all.low < 0 ? 127 : 255);
 }
 
-bool lg_are_computed(lg_node *const *codes, int count) {
+bool lg_are_computed(lg_expr *const *codes, int count) {
   int computed = 0;
   for (int i = 1; i < count; i++) {
     lg_bits bits = lg_bits_of(codes[i]), before = lg_bits_of(codes[i - 1]);
     bool has_own = false;
     for (int b = 0; b < 8; b++) {
-      const lg_node *source = bits.at[b].source;
+      const lg_expr *source = bits.at[b].source;
       has_own |= source && source != before.at[b].source && source->op != LG_INPUT && source->op != LG_SHR;
     }
     computed += has_own;
@@ -73,7 +73,7 @@ bool lg_are_computed(lg_node *const *codes, int count) {
 }
 
 void lg_pack_fields(lg_lowering *l, lg_group *group) {
-  lg_graph *g = l->graph;
+  lg_trace *g = l->graph;
   range all = range_of(group->codes, group->count);
   group->low = (int)all.low;
   group->high = (int)all.high;

@@ -10,10 +10,10 @@ typedef struct {
   const lg_book *book;
   int64_t factor, constant, step;
   bool is_signed, one_variant;
-  lg_node *index[LG_MAX_GROUP], *variant[LG_MAX_GROUP], *sign[LG_MAX_GROUP];
+  lg_expr *index[LG_MAX_GROUP], *variant[LG_MAX_GROUP], *sign[LG_MAX_GROUP];
 } grid;
 
-static bool match_code(grid *m, int i, lg_node *code) {
+static bool match_code(grid *m, int i, lg_expr *code) {
   bool is_signed = code->op == LG_NEGATE_IF;
   lg_affine sum = lg_affine_of(is_signed ? code->args[0] : code);
   struct lg_term lookup = {0}, variant = {0};
@@ -70,10 +70,10 @@ static int level_of(const expansion *x, int64_t value) {
   return level;
 }
 
-static expansion expand(lg_graph *g, const grid *m) {
+static expansion expand(lg_trace *g, const grid *m) {
   int size = m->book->entries * m->book->width, halves = m->step ? 2 : 1;
   expansion x = {.entries = m->book->entries * halves, .low = INT64_MAX, .high = INT64_MIN};
-  x.values = lg_graph_alloc(g, (size_t)size * (size_t)halves, sizeof *x.values);
+  x.values = lg_trace_alloc(g, (size_t)size * (size_t)halves, sizeof *x.values);
   for (int i = 0; i < size * halves; i++) {
     int64_t value = x.values[i] = m->factor * m->book->values[i % size] + m->constant + i / size * m->step;
     x.low = value < x.low ? value : x.low;
@@ -85,13 +85,13 @@ static expansion expand(lg_graph *g, const grid *m) {
 }
 
 // The entry for eight sign bits: `mark` in each negative element's place. Seven index it if the eighth is their parity.
-static lg_node *sign_mask(lg_lowering *l, lg_node *const *signs, int element_bits, unsigned mark) {
-  lg_graph *g = l->graph;
+static lg_expr *sign_mask(lg_lowering *l, lg_expr *const *signs, int element_bits, unsigned mark) {
+  lg_trace *g = l->graph;
   lg_bits seven = lg_bits_join(signs, 7, 1, 1, 0), eight = lg_bits_join(signs, 8, 1, 1, 0);
-  lg_node *index = lg_bits_node(g, &seven);
+  lg_expr *index = lg_bits_node(g, &seven);
   bool has_parity = signs[7] == lg_field(g, LG_APPLY(g, LG_POPCOUNT, index), 0, 1);
   int entries = has_parity ? 128 : 256;
-  uint8_t *bytes = lg_graph_alloc(g, (size_t)entries, (size_t)element_bits);
+  uint8_t *bytes = lg_trace_alloc(g, (size_t)entries, (size_t)element_bits);
   for (int entry = 0; entry < entries; entry++)
     for (int element = 0; element < 8; element++) {
       int bit = (8 * entry + element) * element_bits;
@@ -102,18 +102,18 @@ static lg_node *sign_mask(lg_lowering *l, lg_node *const *signs, int element_bit
                         has_parity ? index : lg_bits_node(g, &eight));
 }
 
-static lg_node *entry_of(lg_lowering *l, const grid *m, const lg_lookup_table *table, int i) {
-  lg_graph *g = l->graph;
-  lg_node *half = m->step ? LG_APPLY(g, LG_MUL, m->variant[i], lg_int(g, m->book->entries)) : lg_int(g, 0);
+static lg_expr *entry_of(lg_lowering *l, const grid *m, const lg_lookup_table *table, int i) {
+  lg_trace *g = l->graph;
+  lg_expr *half = m->step ? LG_APPLY(g, LG_MUL, m->variant[i], lg_int(g, m->book->entries)) : lg_int(g, 0);
   return lg_table_entry(l, table, LG_APPLY(g, LG_ADD, m->index[i], half));
 }
 
 // An entry is eight nibbles that choose among eight bytes. With signs, the upper four are the lower ones negated.
 // `shift` is added to each of those bytes.
 static void pack_selectors(lg_lowering *l, lg_group *group, const grid *m, const expansion *x, int lift,
-                           lg_node *shift) {
-  lg_graph *g = l->graph;
-  uint8_t *bytes = lg_graph_alloc(g, (size_t)x->entries, 4);
+                           lg_expr *shift) {
+  lg_trace *g = l->graph;
+  uint8_t *bytes = lg_trace_alloc(g, (size_t)x->entries, 4);
   for (int i = 0; i < 8 * x->entries; i++)
     bytes[i / 2] |= (uint8_t)(level_of(x, x->values[i]) << i % 2 * 4);
   uint64_t levels = 0, ones = 0;
@@ -124,12 +124,12 @@ static void pack_selectors(lg_lowering *l, lg_group *group, const grid *m, const
       levels |= (uint64_t)(uint8_t)(lift - x->levels[i]) << 8 * (4 + i);
   }
   const lg_lookup_table *table = lg_add_table(l, bytes, x->entries, 4, true);
-  lg_node *halves[2];
+  lg_expr *halves[2];
   for (int i = 0; i < 2; i++)
     halves[i] = LG_APPLY(g, LG_ADD, LG_APPLY(g, LG_MUL, shift, lg_int(g, (uint32_t)(ones >> 32 * i))),
                          lg_int(g, (uint32_t)(levels >> 32 * i)));
   for (int i = 0; i < group->count; i += 8) {
-    lg_node *entry = entry_of(l, m, table, i);
+    lg_expr *entry = entry_of(l, m, table, i);
     if (m->is_signed)
       entry = LG_APPLY(g, LG_ADD, entry, sign_mask(l, m->sign + i, 4, 4));
     group->words[group->word_count++] = LG_PRIMITIVE(l, "permute", halves[0], halves[1], entry);
@@ -141,17 +141,17 @@ static void pack_selectors(lg_lowering *l, lg_group *group, const grid *m, const
 // 0x7f, and (byte ^ mask) + mask negates. Under a power of two it is the bits below that, and (byte ^ mask) - mask
 // does.
 static void pack_bytes(lg_lowering *l, lg_group *group, const grid *m, const expansion *x, int lift) {
-  lg_graph *g = l->graph;
+  lg_trace *g = l->graph;
   int width = m->book->width;
-  uint8_t *bytes = lg_graph_alloc(g, (size_t)x->entries, (size_t)width);
+  uint8_t *bytes = lg_trace_alloc(g, (size_t)x->entries, (size_t)width);
   for (int i = 0; i < width * x->entries; i++)
     bytes[i] = (uint8_t)(x->values[i] + lift);
   const lg_lookup_table *table = lg_add_table(l, bytes, x->entries, width, true);
   for (int i = 0; i < group->count; i += 8) {
-    lg_node *masks = m->is_signed ? sign_mask(l, m->sign + i, 8, lift < 0 ? 0x7f : (unsigned)lift - 1) : NULL;
+    lg_expr *masks = m->is_signed ? sign_mask(l, m->sign + i, 8, lift < 0 ? 0x7f : (unsigned)lift - 1) : NULL;
     for (int half = 0; half < 2; half++) {
-      lg_node *word = lg_element(g, entry_of(l, m, table, i + 4 * half), 4 * half % width / 4);
-      lg_node *mask = masks ? lg_element(g, masks, half) : lg_int(g, 0);
+      lg_expr *word = lg_element(g, entry_of(l, m, table, i + 4 * half), 4 * half % width / 4);
+      lg_expr *mask = masks ? lg_element(g, masks, half) : lg_int(g, 0);
       group->words[group->word_count++] =
           LG_APPLY(g, lift < 0 ? LG_ADD : LG_SUB, LG_APPLY(g, LG_XOR, word, mask), mask);
     }
@@ -159,7 +159,7 @@ static void pack_bytes(lg_lowering *l, lg_group *group, const grid *m, const exp
 }
 
 void lg_pack_grid(lg_lowering *l, lg_group *group) {
-  lg_graph *g = l->graph;
+  lg_trace *g = l->graph;
   grid m = {0};
   if (!match(&m, group))
     return;
@@ -167,7 +167,7 @@ void lg_pack_grid(lg_lowering *l, lg_group *group) {
 
   // A shift that the whole group shares can stay out of the table, which halves it. It is added to the selectors'
   // levels where the offset had better be a constant, and else it is the offset.
-  lg_node *shift = lg_int(g, 0);
+  lg_expr *shift = lg_int(g, 0);
   bool shifts_levels = nibbles && l->prefer_unsigned;
   int doubled_bytes = 2 * m.book->entries * (nibbles ? 4 : m.book->width) * (l->bank_bytes ? 8 : 1);
   if (m.step && m.one_variant && !m.is_signed && (shifts_levels || doubled_bytes > l->table_budget) && m.step >= -128 &&

@@ -22,7 +22,7 @@ int lg_lift(int low, int high) {
 }
 
 // A word of selectors: each index's bits from `first` on, as `bits` bits that start at bit `to` of its place.
-static lg_node *selectors(const lookups *s, int word, int first, int bits, int to) {
+static lg_expr *selectors(const lookups *s, int word, int first, int bits, int to) {
   lg_arrangement fields = s->indices;
   for (int i = 0; i < fields.count; i++)
     fields.values[i] = lg_field(s->lowering->graph, fields.values[i], first, bits);
@@ -32,18 +32,18 @@ static lg_node *selectors(const lookups *s, int word, int first, int bits, int t
 
 // Eight levels from `first` on, as the two words that a permute reads: each level times `sign`, plus `lift`.
 typedef struct {
-  lg_node *low, *high;
+  lg_expr *low, *high;
 } half_book;
 
-static lg_node *four_levels(const lookups *s, int first, int sign, int lift) {
-  lg_graph *g = s->lowering->graph;
+static lg_expr *four_levels(const lookups *s, int first, int sign, int lift) {
+  lg_trace *g = s->lowering->graph;
   const lg_tabulation *t = s->group->tabulation;
-  lg_node *word = NULL;
+  lg_expr *word = NULL;
   for (int variant = 0; variant < 1 << t->variant_bits; variant++) {
     uint32_t bytes = 0;
     for (int i = first; i < s->entries && i < first + 4; i++)
       bytes |= (uint32_t)(uint8_t)(sign * s->group->book->values[variant * s->entries + i] + lift) << (i - first) * 8;
-    lg_node *own = lg_int(g, bytes);
+    lg_expr *own = lg_int(g, bytes);
     word = word ? LG_APPLY(g, LG_SELECT, LG_APPLY(g, LG_EQ, t->variant, lg_int(g, variant)), own, word) : own;
   }
   return word;
@@ -54,34 +54,34 @@ static half_book half_of(const lookups *s, int first, int sign, int lift) {
 }
 
 // For the four codes of one of the group's words. A word of nibbles serves two.
-static lg_node *look_up(const lookups *s, half_book half, lg_node *selected, int word) {
+static lg_expr *look_up(const lookups *s, half_book half, lg_expr *selected, int word) {
   lg_lowering *l = s->lowering;
   int bit = word * 4 * l->selector_bits % 32;
   return LG_PRIMITIVE(l, "permute", half.low, half.high, LG_APPLY(l->graph, LG_SHR, selected, lg_int(l->graph, bit)));
 }
 
 // Both halves are looked up by a code's low bits, and a third permute chooses by its top bit.
-static lg_node *by_choice(const lookups *s, int word, int lift) {
+static lg_expr *by_choice(const lookups *s, int word, int lift) {
   lg_lowering *l = s->lowering;
   int source = word * 4 * l->selector_bits / 32;
-  lg_node *place = selectors(s, source, 0, 3, 0), *lower = look_up(s, half_of(s, 0, 1, lift), place, word);
+  lg_expr *place = selectors(s, source, 0, 3, 0), *lower = look_up(s, half_of(s, 0, 1, lift), place, word);
   if (s->entries <= HALF)
     return lower;
-  lg_node *choice = LG_APPLY(l->graph, LG_OR, selectors(s, source, 3, 1, 2),
+  lg_expr *choice = LG_APPLY(l->graph, LG_OR, selectors(s, source, 3, 1, 2),
                              lg_int(l->graph, l->selector_bits == 8 ? 0x03020100 : 0x32103210));
   return look_up(s, (half_book){lower, look_up(s, half_of(s, HALF, 1, lift), place, word)}, choice, word);
 }
 
 // A 4-bit selector with its top bit set gives a byte's sign, which is zero for these bytes. So each half answers for
 // its own codes alone, and the answers are added. With `lower_sign` -1, the lower half's are subtracted from 128.
-static lg_node *by_sum(const lookups *s, int word, int lift, int lower_sign) {
-  lg_graph *g = s->lowering->graph;
-  lg_node *codes = selectors(s, word / 2, 0, 4, 0), *tops = lg_int(g, 0x80808080);
-  lg_node *below = look_up(s, half_of(s, 0, lower_sign, lift), codes, word);
-  lg_node *above = look_up(s, half_of(s, HALF, 1, lift), LG_APPLY(g, LG_XOR, codes, lg_int(g, 0x88888888)), word);
+static lg_expr *by_sum(const lookups *s, int word, int lift, int lower_sign) {
+  lg_trace *g = s->lowering->graph;
+  lg_expr *codes = selectors(s, word / 2, 0, 4, 0), *tops = lg_int(g, 0x80808080);
+  lg_expr *below = look_up(s, half_of(s, 0, lower_sign, lift), codes, word);
+  lg_expr *above = look_up(s, half_of(s, HALF, 1, lift), LG_APPLY(g, LG_XOR, codes, lg_int(g, 0x88888888)), word);
   if (lower_sign > 0)
     return LG_APPLY(g, LG_ADD, above, below);
-  lg_node *raised = LG_APPLY(g, LG_ADD, LG_APPLY(g, LG_SUB, above, below), tops);
+  lg_expr *raised = LG_APPLY(g, LG_ADD, LG_APPLY(g, LG_SUB, above, below), tops);
   return s->lowering->max_byte < 255 ? LG_APPLY(g, LG_XOR, raised, tops) : raised;
 }
 

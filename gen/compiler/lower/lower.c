@@ -1,8 +1,8 @@
 // The stages of lowering, and the packing that each group's path calls for.
 #include "compiler/lower/lower.h"
 
-bool lg_has_lookups(lg_graph *g, lg_node *const *values, int count) {
-  const lg_nodes roots = {(lg_node **)values, (size_t)count, (size_t)count};
+bool lg_has_lookups(lg_trace *g, lg_expr *const *values, int count) {
+  const lg_exprs roots = {(lg_expr **)values, (size_t)count, (size_t)count};
   return 2 * lg_collect(g, &roots, LG_LOOKUP).count > (size_t)count;
 }
 
@@ -31,7 +31,7 @@ static void leave_as_floats(lg_lowering *l, const lg_group *restated) {
 
 // Every group is packed, or none: a kernel prepares its activations either for integers or for floats.
 void lg_choose_paths(lg_lowering *l) {
-  lg_group *restated = lg_graph_alloc(l->graph, (size_t)l->group_count, sizeof *restated);
+  lg_group *restated = lg_trace_alloc(l->graph, (size_t)l->group_count, sizeof *restated);
   lg_lower_reads(l);
   bool packs = !l->takes_floats;
   for (int i = 0; i < l->group_count; i++) {
@@ -51,8 +51,8 @@ void lg_choose_paths(lg_lowering *l) {
 // The first packing finds the tables, and the second uses them where they then lie.
 static void pack_all(lg_lowering *l) {
   const lg_group *restated = l->groups;
-  l->groups = lg_graph_alloc(l->graph, (size_t)l->group_count, sizeof *l->groups);
-  l->tables = lg_graph_alloc(l->graph, LG_TABLES_A_GROUP * (size_t)l->group_count, sizeof *l->tables);
+  l->groups = lg_trace_alloc(l->graph, (size_t)l->group_count, sizeof *l->groups);
+  l->tables = lg_trace_alloc(l->graph, LG_TABLES_A_GROUP * (size_t)l->group_count, sizeof *l->tables);
   for (int pass = 0; pass == 0 || (pass == 1 && l->table_count); pass++) {
     for (int i = 0; i < l->group_count; i++) {
       l->groups[i] = restated[i];

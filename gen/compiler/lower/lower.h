@@ -11,7 +11,7 @@ enum { LG_TABLES_A_GROUP = 3 }; // at most: a grid, and signs with and without a
 
 // One, two or four bytes that a run needs, at byte variable + at of its block or of the row's header.
 typedef struct {
-  lg_node *word, *variable;
+  lg_expr *word, *variable;
   int at, bytes;
   bool in_header;
 } lg_piece;
@@ -26,7 +26,7 @@ typedef struct {
 // A float as constant * common * own, where the first two are the same for all groups of the run.
 typedef struct {
   float constant;
-  lg_node *common;
+  lg_expr *common;
 } lg_shared_factors;
 
 // How a group's codes become words.
@@ -55,8 +55,8 @@ typedef enum {
 typedef struct {
   int index_bits, variant_bits, width, count;
   double *numbers;
-  lg_node *variant; // the bits that all the codes depend on
-  lg_node *indices[LG_MAX_GROUP];
+  lg_expr *variant; // the bits that all the codes depend on
+  lg_expr *indices[LG_MAX_GROUP];
   int elements[LG_MAX_GROUP];
   bool saves_work; // a code is more than its bits, side by side
 } lg_tabulation;
@@ -72,15 +72,15 @@ typedef struct {
 // Values in the order in which they lie in words, `stride` bits apart.
 typedef struct {
   int count, stride;
-  lg_node *values[LG_MAX_GROUP];
+  lg_expr *values[LG_MAX_GROUP];
   int order[LG_MAX_GROUP]; // where each was at first
   bool permutes;           // bytes are permuted and words rotated, besides being shifted
 } lg_arrangement;
 
 typedef struct {
   int count;
-  lg_node *codes[LG_MAX_GROUP];
-  lg_node *scale, *bias; // bias may be NULL
+  lg_expr *codes[LG_MAX_GROUP];
+  lg_expr *scale, *bias; // bias may be NULL
   // What restating adds. It takes the offset out of the codes, or gives them a table of bytes.
   lg_path path;
   lg_obstacle obstacle;
@@ -90,16 +90,16 @@ typedef struct {
   // What packing adds. Without words, the codes are floats. With them, byte i holds
   // (code order[i] - offset) << shift, which lies between low and high; bytes past the count are zero.
   int word_count;
-  lg_node *words[LG_MAX_GROUP / 4], *offset;
+  lg_expr *words[LG_MAX_GROUP / 4], *offset;
   int order[LG_MAX_GROUP], shift, low, high;
-  lg_node *own_scale, *own_bias;
+  lg_expr *own_scale, *own_bias;
 } lg_group;
 
 typedef struct lg_lowering {
-  lg_graph *graph;
+  lg_trace *graph;
   // The format.
   int block_bytes, header_bytes, block_alignment;
-  lg_node *part; // which run of its block this is
+  lg_expr *part; // which run of its block this is
   int group_count;
   lg_group *groups;
   // The target and the kernel.
@@ -113,10 +113,10 @@ typedef struct lg_lowering {
   bool takes_floats;    // and no words
   int table_budget;     // bytes that copies and variants may grow the tables to
   int bank_bytes;       // bytes in one row of the banks; 0 for no copies
-  lg_node *(*primitive)(struct lg_lowering *, const char *name, int count, lg_node **args);
+  lg_expr *(*primitive)(struct lg_lowering *, const char *name, int count, lg_expr **args);
   void *host;
   // The result.
-  lg_node *table_base, *lane;
+  lg_expr *table_base, *lane;
   int piece_count, table_count, table_bytes;
   lg_piece *pieces;
   lg_lookup_table *tables;
@@ -124,7 +124,7 @@ typedef struct lg_lowering {
 } lg_lowering;
 
 #define LG_PRIMITIVE(l, name, ...)                                                                                     \
-  (l)->primitive(l, name, (int)(sizeof((lg_node *[]){__VA_ARGS__}) / sizeof(lg_node *)), (lg_node *[]){__VA_ARGS__})
+  (l)->primitive(l, name, (int)(sizeof((lg_expr *[]){__VA_ARGS__}) / sizeof(lg_expr *)), (lg_expr *[]){__VA_ARGS__})
 
 // The `a` of a read from the row's header.
 enum { LG_HEADER_FIELD = -1 };
@@ -133,26 +133,26 @@ void lg_lower(lg_lowering *l);
 void lg_choose_paths(lg_lowering *l); // its first stages, which are the same for every target
 
 // Whether most of these values take a load each.
-bool lg_has_lookups(lg_graph *g, lg_node *const *values, int count);
+bool lg_has_lookups(lg_trace *g, lg_expr *const *values, int count);
 
 // reads.c: chooses the pieces, and makes every read a field of one.
 void lg_lower_reads(lg_lowering *l);
 
 // restate.c chooses a group's path, with the help of tabulate.c and whole.c.
 void lg_restate(lg_lowering *l, lg_group *group);
-lg_obstacle lg_tabulate(lg_graph *g, lg_node *const *codes, int count, lg_tabulation *t);
+lg_obstacle lg_tabulate(lg_trace *g, lg_expr *const *codes, int count, lg_tabulation *t);
 // With `has_signs`, the numbers are negated at random afterwards.
 lg_obstacle lg_make_whole(lg_lowering *l, const lg_tabulation *t, bool has_signs, lg_whole_table *whole);
 
 // words.c. The plain order by source stays, unless another saves this share of the instructions.
-lg_arrangement lg_arrange(lg_lowering *l, lg_node *const *values, int count, int stride, double least_saving);
+lg_arrangement lg_arrange(lg_lowering *l, lg_expr *const *values, int count, int stride, double least_saving);
 // The low `bits` bits of each value of a word, `shift` bits up in its place.
 lg_bits lg_arranged_bits(const lg_arrangement *arrangement, int word, int bits, int shift);
-lg_node *lg_gather(lg_lowering *l, const lg_arrangement *arrangement, const lg_bits *bits);
+lg_expr *lg_gather(lg_lowering *l, const lg_arrangement *arrangement, const lg_bits *bits);
 
 // fields.c: codes that are bit fields, or any ints that fit a byte.
-bool lg_fit_bytes(lg_node *const *codes, int count);
-bool lg_are_computed(lg_node *const *codes, int count); // most of them, each by arithmetic of its own
+bool lg_fit_bytes(lg_expr *const *codes, int count);
+bool lg_are_computed(lg_expr *const *codes, int count); // most of them, each by arithmetic of its own
 void lg_pack_fields(lg_lowering *l, lg_group *group);
 // levels.c: a table that is small enough for registers.
 bool lg_fits_registers(const lg_tabulation *t);
@@ -162,7 +162,7 @@ void lg_pack_levels(lg_lowering *l, lg_group *group);
 int lg_lift(int low, int high);
 // entries.c: any other table.
 bool lg_loads_pairs(const lg_group *group);
-lg_node *lg_whole_index(lg_graph *g, const lg_tabulation *t, lg_node *index); // with the variant
+lg_expr *lg_whole_index(lg_trace *g, const lg_tabulation *t, lg_expr *index); // with the variant
 void lg_pack_entries(lg_lowering *l, lg_group *group);
 // grids.c: whole entries of a codebook, with or without signs.
 bool lg_is_grid(const lg_group *group);
@@ -170,8 +170,8 @@ void lg_pack_grid(lg_lowering *l, lg_group *group);
 
 // tables.c
 lg_lookup_table *lg_add_table(lg_lowering *l, uint8_t *bytes, int entries, int entry_bytes, bool takes_copies);
-lg_node *lg_table_entry(lg_lowering *l, const lg_lookup_table *table, lg_node *index);
-lg_node *lg_table_load(lg_graph *g, const lg_lookup_table *table, lg_node *address);
+lg_expr *lg_table_entry(lg_lowering *l, const lg_lookup_table *table, lg_expr *index);
+lg_expr *lg_table_load(lg_trace *g, const lg_lookup_table *table, lg_expr *address);
 void lg_lay_out_tables(lg_lowering *l);
 // scales.c
 void lg_factor_scales(lg_lowering *l);

@@ -5,7 +5,7 @@
 
 // A read starts at bit variable + bit. Reads of one family have the same field and the same variable part.
 typedef struct {
-  lg_node *node, *variable, *value;
+  lg_expr *node, *variable, *value;
   lg_affine position;
   int family, bit, bits;
 } bit_read;
@@ -16,7 +16,7 @@ static int by_family_and_bit(const void *first, const void *second) {
 }
 
 // The greatest value that a node takes in any run of the block; with a sign of -1, the least.
-static int64_t extreme(const lg_lowering *l, lg_node *node, int sign) {
+static int64_t extreme(const lg_lowering *l, lg_expr *node, int sign) {
   int64_t best = INT64_MIN;
   for (int64_t part = l->part->low; part <= l->part->high; part++) {
     int64_t value = sign * lg_evaluate(l->graph, node, l->part, part);
@@ -25,7 +25,7 @@ static int64_t extreme(const lg_lowering *l, lg_node *node, int sign) {
   return sign * best;
 }
 
-static bit_read describe(lg_lowering *l, lg_node *node) {
+static bit_read describe(lg_lowering *l, lg_expr *node) {
   bit_read r = {.node = node, .position = lg_affine_of(node->args[0]), .bits = (int)node->b};
   lg_affine variable = r.position;
   variable.constant = 0;
@@ -48,21 +48,21 @@ static int widest_piece(const lg_lowering *l, const bit_read *r) {
 }
 
 // The read's value, from two reads of half its bits if some lane would need more than one piece for it.
-static lg_node *narrowed(lg_lowering *l, lg_node *node) {
-  lg_graph *g = l->graph;
+static lg_expr *narrowed(lg_lowering *l, lg_expr *node) {
+  lg_trace *g = l->graph;
   bit_read r = describe(l, node);
   if (r.bits == 1 || r.bit % 8 + extreme(l, lg_field(g, r.variable, 0, 3), 1) + r.bits <= 8L * widest_piece(l, &r))
     return node;
-  lg_node low = *node, high = *node, *middle = LG_APPLY(g, LG_ADD, node->args[0], lg_int(g, r.bits / 2));
+  lg_expr low = *node, high = *node, *middle = LG_APPLY(g, LG_ADD, node->args[0], lg_int(g, r.bits / 2));
   low.b = r.bits / 2;
   high.b = r.bits - low.b;
   high.args = &middle;
-  lg_node *lower = narrowed(l, lg_make(g, &low)), *upper = narrowed(l, lg_make(g, &high));
+  lg_expr *lower = narrowed(l, lg_make(g, &low)), *upper = narrowed(l, lg_make(g, &high));
   return LG_APPLY(g, LG_OR, lower, LG_APPLY(g, LG_SHL, upper, lg_int(g, low.b)));
 }
 
-static lg_node *add_piece(lg_lowering *l, const bit_read *r, lg_node *variable, int at, int bytes) {
-  lg_node *word =
+static lg_expr *add_piece(lg_lowering *l, const bit_read *r, lg_expr *variable, int at, int bytes) {
+  lg_expr *word =
       lg_input(l->graph, LG_INT, bytes == 4 ? INT32_MIN : 0, bytes == 4 ? INT32_MAX : lg_low_mask(8L * bytes));
   l->pieces[l->piece_count++] = (lg_piece){word, variable, at, bytes, r->node->a == LG_HEADER_FIELD};
   return word;
@@ -79,24 +79,24 @@ static int reach(const bit_read *reads, int count, int limit) {
 
 // Gives reads[0] a piece, and with it each later read of its family that fits.
 static void cover(lg_lowering *l, bit_read *reads, int count) {
-  lg_graph *g = l->graph;
+  lg_trace *g = l->graph;
   const bit_read *first = reads;
   int region = region_bytes(l, first);
-  lg_node *variable = lg_field(g, first->variable, 3, 29), *shift = lg_field(g, first->variable, 0, 3);
+  lg_expr *variable = lg_field(g, first->variable, 3, 29), *shift = lg_field(g, first->variable, 0, 3);
   int slack = (int)extreme(l, shift, 1), room = region - (int)extreme(l, variable, 1), at = first->bit / 8;
   int end = reach(reads, count, 8 * (at + widest_piece(l, first)) - slack);
   int bytes = size_for(end + slack - 8 * at);
   int alignment = 1 << lg_trailing_zeros(variable->possible_bits | (uint32_t)l->block_alignment | (uint32_t)bytes);
   if (end + slack <= 8 * (at - at % alignment + bytes))
     at -= at % alignment;
-  lg_node *word;
+  lg_expr *word;
   if (at + bytes <= room || (slack == 0 && room >= bytes)) {
     at = at + bytes <= room ? at : room - bytes;
     word = add_piece(l, first, variable, at, bytes);
   } else {
     // Only the last lanes would leave the block: they start earlier and shift further.
-    lg_node *wanted = LG_APPLY(g, LG_ADD, variable, lg_int(g, at));
-    lg_node *start = LG_APPLY(g, LG_MIN, wanted, lg_int(g, region - bytes));
+    lg_expr *wanted = LG_APPLY(g, LG_ADD, variable, lg_int(g, at));
+    lg_expr *start = LG_APPLY(g, LG_MIN, wanted, lg_int(g, region - bytes));
     shift = LG_APPLY(g, LG_ADD, shift, LG_APPLY(g, LG_MUL, LG_APPLY(g, LG_SUB, wanted, start), lg_int(g, 8)));
     word = add_piece(l, first, start, 0, bytes);
   }
@@ -106,14 +106,14 @@ static void cover(lg_lowering *l, bit_read *reads, int count) {
       reads[i].value = lg_field(g, word, reads[i].bit - 8 * at, reads[i].bits);
 }
 
-static lg_nodes all_reads(lg_lowering *l) {
-  lg_nodes roots = {0};
+static lg_exprs all_reads(lg_lowering *l) {
+  lg_exprs roots = {0};
   for (const lg_group *group = l->groups; group < l->groups + l->group_count; group++) {
     for (int i = 0; i < group->count; i++)
-      lg_nodes_push(l->graph, &roots, group->codes[i]);
-    lg_nodes_push(l->graph, &roots, group->scale);
+      lg_exprs_push(l->graph, &roots, group->codes[i]);
+    lg_exprs_push(l->graph, &roots, group->scale);
     if (group->bias)
-      lg_nodes_push(l->graph, &roots, group->bias);
+      lg_exprs_push(l->graph, &roots, group->bias);
   }
   return lg_collect(l->graph, &roots, LG_READ);
 }
@@ -129,9 +129,9 @@ static void rewrite_groups(lg_lowering *l) {
 }
 
 static void narrow_reads(lg_lowering *l) {
-  lg_nodes wide = all_reads(l), narrow = {0};
+  lg_exprs wide = all_reads(l), narrow = {0};
   for (size_t i = 0; i < wide.count; i++)
-    lg_nodes_push(l->graph, &narrow, narrowed(l, wide.items[i]));
+    lg_exprs_push(l->graph, &narrow, narrowed(l, wide.items[i]));
   lg_rewrite_begin(l->graph);
   for (size_t i = 0; i < narrow.count; i++)
     lg_rewrite_replace(l->graph, wide.items[i], narrow.items[i]);
@@ -139,11 +139,11 @@ static void narrow_reads(lg_lowering *l) {
 }
 
 void lg_lower_reads(lg_lowering *l) {
-  lg_graph *g = l->graph;
+  lg_trace *g = l->graph;
   narrow_reads(l);
-  lg_nodes nodes = all_reads(l);
+  lg_exprs nodes = all_reads(l);
   int count = (int)nodes.count;
-  bit_read *reads = lg_graph_alloc(g, nodes.count, sizeof *reads);
+  bit_read *reads = lg_trace_alloc(g, nodes.count, sizeof *reads);
   for (int i = 0; i < count; i++) {
     reads[i] = describe(l, nodes.items[i]);
     int j = 0;
@@ -153,7 +153,7 @@ void lg_lower_reads(lg_lowering *l) {
   }
   qsort(reads, nodes.count, sizeof *reads, by_family_and_bit);
 
-  l->pieces = lg_graph_alloc(g, nodes.count, sizeof *l->pieces);
+  l->pieces = lg_trace_alloc(g, nodes.count, sizeof *l->pieces);
   for (int i = 0; i < count; i++)
     if (!reads[i].value)
       cover(l, reads + i, count - i);

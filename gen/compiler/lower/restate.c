@@ -5,10 +5,10 @@
 enum { MOST_VARIANT_BITS = 2 };
 
 // The operand that is the same in every code, if all are this operation. `others` gets the other operand of each.
-static lg_node *shared_operand(const lg_group *group, lg_opcode op, int side, lg_node **others) {
-  const lg_node *first = group->codes[0];
+static lg_expr *shared_operand(const lg_group *group, lg_opcode op, int side, lg_expr **others) {
+  const lg_expr *first = group->codes[0];
   for (int i = 0; i < group->count; i++) {
-    const lg_node *code = group->codes[i];
+    const lg_expr *code = group->codes[i];
     bool may_wrap = code->type == LG_INT && code->low == INT32_MIN;
     if (code->op != op || code->args[side] != first->args[side] || may_wrap)
       return NULL;
@@ -26,26 +26,26 @@ static bool strip(lg_group *group, lg_opcode op) {
   return true;
 }
 
-static void absorb(lg_graph *g, lg_group *group, lg_opcode op, int side, lg_node *shared) {
+static void absorb(lg_trace *g, lg_group *group, lg_opcode op, int side, lg_expr *shared) {
   shared = LG_APPLY(g, LG_TO_FLOAT, shared);
   if (op == LG_MUL || op == LG_DIV) {
     group->scale = LG_APPLY(g, op, group->scale, shared);
     return;
   }
-  lg_node *term = LG_APPLY(g, LG_MUL, group->scale, op == LG_SUB && side == 1 ? LG_APPLY(g, LG_NEG, shared) : shared);
+  lg_expr *term = LG_APPLY(g, LG_MUL, group->scale, op == LG_SUB && side == 1 ? LG_APPLY(g, LG_NEG, shared) : shared);
   group->bias = group->bias ? LG_APPLY(g, LG_ADD, group->bias, term) : term;
   if (op == LG_SUB && side == 0)
     group->scale = LG_APPLY(g, LG_NEG, group->scale);
 }
 
 // Moves one shared factor, or a float's shared term, out of the codes. This changes how a weight is rounded.
-static bool move_shared_operand(lg_graph *g, lg_group *group) {
+static bool move_shared_operand(lg_trace *g, lg_group *group) {
   static const lg_opcode ops[] = {LG_MUL, LG_DIV, LG_ADD, LG_SUB};
   bool is_float = group->codes[0]->type == LG_FLOAT;
-  lg_node *others[LG_MAX_GROUP];
+  lg_expr *others[LG_MAX_GROUP];
   for (int o = 0; o < (is_float ? 4 : 1); o++)
     for (int side = ops[o] == LG_DIV; side < 2; side++) {
-      lg_node *shared = shared_operand(group, ops[o], side, others);
+      lg_expr *shared = shared_operand(group, ops[o], side, others);
       if (!shared || shared->type != group->codes[0]->type)
         continue;
       absorb(g, group, ops[o], side, shared);
@@ -67,7 +67,7 @@ static bool are_ints(const lg_group *group) {
 }
 
 // Moves what all codes of a group have in common into its offset.
-static void split_offset(lg_graph *g, lg_group *group) {
+static void split_offset(lg_trace *g, lg_group *group) {
   lg_affine sums[LG_MAX_GROUP], common = {0};
   for (int i = 0; i < group->count; i++) {
     sums[i] = lg_affine_of(group->codes[i]);
@@ -91,27 +91,27 @@ static void split_offset(lg_graph *g, lg_group *group) {
   }
 }
 
-static bool is_negation_of(const lg_node *negated, const lg_node *value) {
+static bool is_negation_of(const lg_expr *negated, const lg_expr *value) {
   bool from_zero = negated->op == LG_SUB && negated->args[0]->op == LG_CONSTANT && negated->args[0]->a == 0;
   return (negated->op == LG_NEG || from_zero) && negated->args[negated->count - 1] == value;
 }
 
 // The bit that is 1 where a condition holds, or else where it fails.
-static lg_node *as_bit(lg_graph *g, lg_node *condition, bool holds) {
+static lg_expr *as_bit(lg_trace *g, lg_expr *condition, bool holds) {
   bool tests_bit =
       (condition->op == LG_EQ || condition->op == LG_NE) && condition->args[1]->op == LG_CONSTANT &&
       condition->args[0]->type == LG_INT && __builtin_popcount(condition->args[0]->possible_bits) == 1 &&
       (condition->args[1]->a == 0 || condition->args[1]->possible_bits == condition->args[0]->possible_bits);
   if (!tests_bit)
     return LG_APPLY(g, LG_XOR, LG_APPLY(g, LG_TO_INT, condition), lg_int(g, !holds));
-  lg_node *word = condition->args[0];
+  lg_expr *word = condition->args[0];
   bool holds_if_set = (condition->op == LG_NE) == (condition->args[1]->a == 0);
   return LG_APPLY(g, LG_XOR, lg_field(g, word, lg_trailing_zeros(word->possible_bits), 1),
                   lg_int(g, holds_if_set != holds));
 }
 
 // The bit in a factor of 1 - 2 * bit, or NULL.
-static lg_node *bit_of_factor(lg_node *factor) {
+static lg_expr *bit_of_factor(lg_expr *factor) {
   factor = factor->op == LG_TO_FLOAT ? factor->args[0] : factor;
   lg_affine sum = factor->type == LG_INT ? lg_affine_of(factor) : (lg_affine){0};
   bool flips = sum.count == 1 && sum.constant == 1 && sum.terms->factor == -2 && sum.terms->value->possible_bits == 1;
@@ -119,7 +119,7 @@ static lg_node *bit_of_factor(lg_node *factor) {
 }
 
 // Parts a code into a magnitude and the bit that negates it. Returns NULL if it has no such bit.
-static lg_node *split_sign(lg_graph *g, lg_node *code, lg_node **magnitude) {
+static lg_expr *split_sign(lg_trace *g, lg_expr *code, lg_expr **magnitude) {
   if (code->op == LG_NEGATE_IF) {
     *magnitude = code->args[0];
     return code->args[1];
@@ -137,7 +137,7 @@ static lg_node *split_sign(lg_graph *g, lg_node *code, lg_node **magnitude) {
   return NULL;
 }
 
-static void adopt(lg_graph *g, lg_group *group, const lg_whole_table *whole) {
+static void adopt(lg_trace *g, lg_group *group, const lg_whole_table *whole) {
   group->offset = LG_APPLY(g, LG_ADD, group->offset, lg_int(g, whole->offset));
   group->scale = LG_APPLY(g, LG_MUL, group->scale, lg_float(g, whole->unit));
   group->rounding = whole->error;
@@ -145,8 +145,8 @@ static void adopt(lg_graph *g, lg_group *group, const lg_whole_table *whole) {
 
 // Entries whose elements have signs of their own become what lg_pack_grid takes.
 static lg_obstacle restate_as_signed_grid(lg_lowering *l, lg_group *group) {
-  lg_graph *g = l->graph;
-  lg_node *magnitudes[LG_MAX_GROUP], *signs[LG_MAX_GROUP];
+  lg_trace *g = l->graph;
+  lg_expr *magnitudes[LG_MAX_GROUP], *signs[LG_MAX_GROUP];
   for (int i = 0; i < group->count; i++)
     if (!(signs[i] = split_sign(g, group->codes[i], &magnitudes[i])))
       return LG_NO_OBSTACLE;
@@ -157,8 +157,8 @@ static lg_obstacle restate_as_signed_grid(lg_lowering *l, lg_group *group) {
     return obstacle;
   lg_group grid = *group;
   for (int i = 0; i < group->count; i++) {
-    lg_node *index = lg_whole_index(g, &t, t.indices[i]);
-    lg_node draft = {.op = LG_LOOKUP, .type = LG_INT, .width = 1, .count = 1, .args = &index};
+    lg_expr *index = lg_whole_index(g, &t, t.indices[i]);
+    lg_expr draft = {.op = LG_LOOKUP, .type = LG_INT, .width = 1, .count = 1, .args = &index};
     draft.a = t.elements[i];
     draft.data = whole.book;
     grid.codes[i] = LG_APPLY(g, LG_NEGATE_IF, lg_make(g, &draft), signs[i]);
@@ -172,7 +172,7 @@ static lg_obstacle restate_as_signed_grid(lg_lowering *l, lg_group *group) {
 }
 
 static lg_obstacle restate_as_table(lg_lowering *l, lg_group *group) {
-  lg_tabulation *t = lg_graph_alloc(l->graph, 1, sizeof *t);
+  lg_tabulation *t = lg_trace_alloc(l->graph, 1, sizeof *t);
   lg_whole_table whole;
   lg_obstacle obstacle = lg_tabulate(l->graph, group->codes, group->count, t);
   if (obstacle || !t->saves_work)
@@ -210,7 +210,7 @@ static void restate_ints(lg_lowering *l, lg_group *group) {
 }
 
 void lg_restate(lg_lowering *l, lg_group *group) {
-  lg_graph *g = l->graph;
+  lg_trace *g = l->graph;
   group->offset = lg_int(g, 0);
   while (strip(group, LG_TO_FLOAT) || (!l->is_exact && group->count > 1 && move_shared_operand(g, group)))
     continue;

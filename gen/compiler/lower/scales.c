@@ -4,10 +4,10 @@
 
 typedef struct {
   float constant;
-  lg_nodes factors;
+  lg_exprs factors;
 } product;
 
-static void flatten(lg_graph *g, lg_node *node, product *p) {
+static void flatten(lg_trace *g, lg_expr *node, product *p) {
   if (node->op == LG_CONSTANT) {
     p->constant *= lg_float_value(node);
   } else if (node->op == LG_NEG) {
@@ -17,11 +17,11 @@ static void flatten(lg_graph *g, lg_node *node, product *p) {
     flatten(g, node->args[0], p);
     flatten(g, node->args[1], p);
   } else {
-    lg_nodes_push(g, &p->factors, node);
+    lg_exprs_push(g, &p->factors, node);
   }
 }
 
-static lg_node **find(const product *p, const lg_node *factor) {
+static lg_expr **find(const product *p, const lg_expr *factor) {
   for (size_t i = 0; i < p->factors.count; i++)
     if (p->factors.items[i] == factor)
       return &p->factors.items[i];
@@ -29,9 +29,9 @@ static lg_node **find(const product *p, const lg_node *factor) {
 }
 
 // Leaves each value's own factors in its place.
-static lg_shared_factors factor(lg_graph *g, lg_node **values, int count) {
-  lg_node *one = lg_float(g, 1);
-  product *products = lg_graph_alloc(g, (size_t)count, sizeof *products);
+static lg_shared_factors factor(lg_trace *g, lg_expr **values, int count) {
+  lg_expr *one = lg_float(g, 1);
+  product *products = lg_trace_alloc(g, (size_t)count, sizeof *products);
   bool same_constant = true;
   for (int i = 0; i < count; i++) {
     products[i].constant = 1;
@@ -40,7 +40,7 @@ static lg_shared_factors factor(lg_graph *g, lg_node **values, int count) {
   }
   lg_shared_factors shared = {same_constant ? products[0].constant : 1, one};
   for (size_t f = 0; f < products[0].factors.count; f++) {
-    lg_node *candidate = products[0].factors.items[f];
+    lg_expr *candidate = products[0].factors.items[f];
     int having = 0;
     while (having < count && find(&products[having], candidate))
       having++;
@@ -59,9 +59,9 @@ static lg_shared_factors factor(lg_graph *g, lg_node **values, int count) {
 }
 
 void lg_factor_scales(lg_lowering *l) {
-  lg_graph *g = l->graph;
+  lg_trace *g = l->graph;
   int count = l->group_count;
-  lg_node **scales = (lg_node **)lg_graph_alloc(g, 2 * (size_t)count, sizeof(lg_node *)), **biases = scales + count;
+  lg_expr **scales = (lg_expr **)lg_trace_alloc(g, 2 * (size_t)count, sizeof(lg_expr *)), **biases = scales + count;
   for (int i = 0; i < count; i++) {
     scales[i] = l->groups[i].scale;
     biases[i] = l->groups[i].bias ? l->groups[i].bias : lg_float(g, 0);

@@ -58,9 +58,9 @@ static bool choose_pick(const lg_lowering *l, lg_bit_move move, pick *p) {
   return l->has_dot2 && move.shift != 0 && (can_pick(move, 8, 15, p) || can_pick(move, 16, 7, p));
 }
 
-static lg_node *add_pick(lg_lowering *l, lg_node *source, pick p, lg_node *sum) {
-  lg_graph *g = l->graph;
-  lg_node *masked = LG_APPLY(g, LG_AND, source, lg_int(g, p.mask));
+static lg_expr *add_pick(lg_lowering *l, lg_expr *source, pick p, lg_expr *sum) {
+  lg_trace *g = l->graph;
+  lg_expr *masked = LG_APPLY(g, LG_AND, source, lg_int(g, p.mask));
   uint32_t factor = 1u << p.shift;
   if (p.width == 16)
     return LG_PRIMITIVE(l, "dot2_unsigned", masked, lg_int(g, factor << 8 * p.item), lg_int(g, 0), sum);
@@ -69,8 +69,8 @@ static lg_node *add_pick(lg_lowering *l, lg_node *source, pick p, lg_node *sum) 
   return LG_PRIMITIVE(l, "dot2_unsigned", lg_int(g, factor << p.item % 2 * 16), masked, lg_int(g, p.item / 2), sum);
 }
 
-lg_node *lg_table_load(lg_graph *g, const lg_lookup_table *table, lg_node *address) {
-  return lg_make(g, &(lg_node){.op = LG_TABLE_LOAD,
+lg_expr *lg_table_load(lg_trace *g, const lg_lookup_table *table, lg_expr *address) {
+  return lg_make(g, &(lg_expr){.op = LG_TABLE_LOAD,
                                .type = LG_INT,
                                .width = (table->entry_bytes + 3) / 4,
                                .count = 1,
@@ -79,10 +79,10 @@ lg_node *lg_table_load(lg_graph *g, const lg_lookup_table *table, lg_node *addre
                                .b = table->entry_bytes % 4});
 }
 
-lg_node *lg_table_entry(lg_lowering *l, const lg_lookup_table *table, lg_node *index) {
-  lg_graph *g = l->graph;
-  lg_node *copy = LG_APPLY(g, LG_MOD, l->lane, lg_int(g, table->copies));
-  lg_node *offset = LG_APPLY(g, LG_MUL, copy, lg_int(g, table->entry_bytes));
+lg_expr *lg_table_entry(lg_lowering *l, const lg_lookup_table *table, lg_expr *index) {
+  lg_trace *g = l->graph;
+  lg_expr *copy = LG_APPLY(g, LG_MOD, l->lane, lg_int(g, table->copies));
+  lg_expr *offset = LG_APPLY(g, LG_MUL, copy, lg_int(g, table->entry_bytes));
   lg_bits bits = lg_bits_of(LG_APPLY(g, LG_MUL, index, lg_int(g, (int64_t)table->entry_bytes * table->copies)));
   lg_bit_move moves[32];
   uint32_t constant;
@@ -95,7 +95,7 @@ lg_node *lg_table_entry(lg_lowering *l, const lg_lookup_table *table, lg_node *i
   for (int i = count; i-- > 0;)
     if (choose_pick(l, moves[i], &p))
       offset = add_pick(l, moves[i].source, p, offset);
-  lg_node *address =
+  lg_expr *address =
       LG_APPLY(g, LG_ADD, LG_APPLY(g, LG_ADD, l->table_base, offset), lg_int(g, constant + table->offset));
   return lg_table_load(g, table, address);
 }

@@ -30,9 +30,9 @@ static bool add_bit(support *s, lg_bit bit) {
   return true;
 }
 
-static bool add_value(support *s, lg_node *node, int depth, int *visits);
+static bool add_value(support *s, lg_expr *node, int depth, int *visits);
 
-static bool add_arguments(support *s, lg_node *node, int depth, int *visits) {
+static bool add_arguments(support *s, lg_expr *node, int depth, int *visits) {
   if (depth > MOST_DEPTH || ++*visits > MOST_VISITS || !lg_can_compute(node))
     return false;
   s->lookups += node->op == LG_LOOKUP;
@@ -45,7 +45,7 @@ static bool add_arguments(support *s, lg_node *node, int depth, int *visits) {
 
 // Looks behind a source if that takes no more bits, or saves a lookup. Otherwise its own bits are where the search
 // ends.
-static bool add_source(support *s, const lg_bits *bits, lg_node *source, int depth, int *visits) {
+static bool add_source(support *s, const lg_bits *bits, lg_expr *source, int depth, int *visits) {
   support behind = *s, own = *s;
   bool own_fit = true;
   for (int i = 0; i < 32; i++)
@@ -63,7 +63,7 @@ static bool is_first_of_its_source(const lg_bits *bits, int index) {
   return bits->at[index].source != NULL;
 }
 
-static bool add_value(support *s, lg_node *node, int depth, int *visits) {
+static bool add_value(support *s, lg_expr *node, int depth, int *visits) {
   if (node->type != LG_INT)
     return add_arguments(s, node, depth, visits);
   lg_bits bits = lg_bits_of(node);
@@ -75,9 +75,9 @@ static bool add_value(support *s, lg_node *node, int depth, int *visits) {
 
 // Values are computed for all cases at once. In case n, bit i of the support is bit i of n.
 
-static void value_of(const support *s, lg_node *node, uint32_t *values);
+static void value_of(const support *s, lg_expr *node, uint32_t *values);
 
-static void compute(const support *s, lg_node *node, uint32_t *values) {
+static void compute(const support *s, lg_expr *node, uint32_t *values) {
   size_t cases = (size_t)1 << s->count;
   uint32_t arguments[3][cases];
   memset(arguments, 0, sizeof arguments);
@@ -87,7 +87,7 @@ static void compute(const support *s, lg_node *node, uint32_t *values) {
     values[n] = lg_compute(node, arguments[0][n], arguments[1][n], arguments[2][n]);
 }
 
-static void add_bits_of_source(const support *s, const lg_bits *bits, lg_node *source, uint32_t *values) {
+static void add_bits_of_source(const support *s, const lg_bits *bits, lg_expr *source, uint32_t *values) {
   uint32_t cases = 1U << s->count, computed[cases];
   bool is_computed = false;
   for (int i = 0; i < 32; i++) {
@@ -102,7 +102,7 @@ static void add_bits_of_source(const support *s, const lg_bits *bits, lg_node *s
   }
 }
 
-static void value_of(const support *s, lg_node *node, uint32_t *values) {
+static void value_of(const support *s, lg_expr *node, uint32_t *values) {
   if (node->type != LG_INT) {
     compute(s, node, values);
     return;
@@ -118,13 +118,13 @@ static void value_of(const support *s, lg_node *node, uint32_t *values) {
       add_bits_of_source(s, &bits, bits.at[i].source, values);
 }
 
-static double number_in(const lg_node *node, uint32_t bits) {
+static double number_in(const lg_expr *node, uint32_t bits) {
   float real;
   memcpy(&real, &bits, sizeof real);
   return node->type == LG_FLOAT ? (double)real : (double)(int32_t)bits;
 }
 
-static lg_node *join_bits(lg_graph *g, const lg_bit *bits, int count) {
+static lg_expr *join_bits(lg_trace *g, const lg_bit *bits, int count) {
   lg_bits joined = {0};
   memcpy(joined.at, bits, (size_t)count * sizeof *bits);
   return lg_bits_node(g, &joined);
@@ -170,7 +170,7 @@ static bool find_entries(lg_tabulation *t, int count) {
 }
 
 // The first entry's codes give the table. Returns false if a later code differs from it.
-static bool fill(lg_tabulation *t, const support *s, lg_node *code, int element, bool is_first) {
+static bool fill(lg_tabulation *t, const support *s, lg_expr *code, int element, bool is_first) {
   uint32_t values[MOST_CASES];
   value_of(s, code, values);
   for (int n = 0; n < 1 << s->count; n++) {
@@ -182,7 +182,7 @@ static bool fill(lg_tabulation *t, const support *s, lg_node *code, int element,
   return true;
 }
 
-lg_obstacle lg_tabulate(lg_graph *g, lg_node *const *codes, int count, lg_tabulation *t) {
+lg_obstacle lg_tabulate(lg_trace *g, lg_expr *const *codes, int count, lg_tabulation *t) {
   support supports[LG_MAX_GROUP] = {0};
   *t = (lg_tabulation){0};
   for (int i = 0; i < count; i++) {
@@ -204,7 +204,7 @@ lg_obstacle lg_tabulate(lg_graph *g, lg_node *const *codes, int count, lg_tabula
   if (!find_entries(t, count))
     return LG_UNLIKE_CODES;
   t->count = t->width << supports->count;
-  t->numbers = lg_graph_alloc(g, (size_t)t->count, sizeof *t->numbers);
+  t->numbers = lg_trace_alloc(g, (size_t)t->count, sizeof *t->numbers);
   for (int pass = 0; pass < 2; pass++)
     for (int i = 0; i < count; i++) {
       bool is_first = t->indices[i] == t->indices[0];

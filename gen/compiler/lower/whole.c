@@ -86,8 +86,8 @@ lg_obstacle lg_make_whole(lg_lowering *l, const lg_tabulation *t, bool has_signs
     if (l->is_exact || !find_unit(t->numbers, t->count, has_signs, whole))
       return LG_NOT_BYTES;
   }
-  int32_t *values = lg_graph_alloc(l->graph, (size_t)t->count, sizeof *values);
-  lg_book *book = lg_graph_alloc(l->graph, 1, sizeof *book);
+  int32_t *values = lg_trace_alloc(l->graph, (size_t)t->count, sizeof *values);
+  lg_book *book = lg_trace_alloc(l->graph, 1, sizeof *book);
   *book = (lg_book){t->width, t->count / t->width, false, values, INT32_MAX, INT32_MIN};
   for (int i = 0; i < t->count; i++) {
     values[i] = (int32_t)rint(t->numbers[i] / whole->unit) - whole->offset;

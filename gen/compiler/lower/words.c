@@ -2,7 +2,7 @@
 // any order, so this looks for the order in which the fewest shifts, masks and byte permutes gather their bits.
 #include "compiler/lower/lower.h"
 
-static lg_bit lowest_variable_bit(lg_node *value) {
+static lg_bit lowest_variable_bit(lg_expr *value) {
   lg_bits bits = lg_bits_of(value);
   for (int i = 0; i < 32; i++)
     if (bits.at[i].source)
@@ -11,7 +11,7 @@ static lg_bit lowest_variable_bit(lg_node *value) {
 }
 
 // Values that lie `stride` bits apart in one word come together.
-static void order_by_source(lg_node *const *values, int count, int stride, int *order) {
+static void order_by_source(lg_expr *const *values, int count, int stride, int *order) {
   lg_bit origins[LG_MAX_GROUP];
   int keys[LG_MAX_GROUP];
   for (int i = 0; i < count; i++) {
@@ -28,21 +28,21 @@ static void order_by_source(lg_node *const *values, int count, int stride, int *
 }
 
 // Bits of a word that is shifted at run time, and then by a constant, need only one rotation.
-static lg_node *moved(lg_graph *g, lg_bit_move move) {
-  const lg_node *source = move.source;
+static lg_expr *moved(lg_trace *g, lg_bit_move move) {
+  const lg_expr *source = move.source;
   uint32_t taken = move.shift < 0 ? move.mask << -move.shift : move.mask >> move.shift;
   if (source->op != LG_SHR || source->args[1]->low < 0 || source->args[1]->high + lg_bit_length(taken) > 32)
     return lg_bit_move_node(g, move);
-  lg_node *amount = LG_APPLY(g, LG_ADD, source->args[1], lg_int(g, (32 - move.shift) % 32));
+  lg_expr *amount = LG_APPLY(g, LG_ADD, source->args[1], lg_int(g, (32 - move.shift) % 32));
   return LG_APPLY(g, LG_AND, LG_APPLY(g, LG_FUNNEL, source->args[0], source->args[0], amount), lg_int(g, move.mask));
 }
 
 // A word whose byte i is byte `from[i].position` of `from[i].source`. Each permute takes one more source in.
-static lg_node *permuted(lg_lowering *l, const lg_bit from[4]) {
-  lg_node *word = NULL;
+static lg_expr *permuted(lg_lowering *l, const lg_bit from[4]) {
+  lg_expr *word = NULL;
   int places[4] = {0}, done = 0;
   for (int first = 0; first < 4; first++) {
-    lg_node *source = from[first].source;
+    lg_expr *source = from[first].source;
     if (!source || done >> first & 1)
       continue;
     for (int i = first; i < 4; i++)
@@ -68,7 +68,7 @@ static lg_node *permuted(lg_lowering *l, const lg_bit from[4]) {
 }
 
 // Takes out of `left` the bits that move as far within their bytes as bit `first` does, from one byte for each.
-static lg_node *take_alike(lg_lowering *l, lg_bits *left, int first) {
+static lg_expr *take_alike(lg_lowering *l, lg_bits *left, int first) {
   int shift = first % 8 - left->at[first].position % 8;
   lg_bit from[4] = {0};
   lg_bits taken = {0};
@@ -91,11 +91,11 @@ static lg_node *take_alike(lg_lowering *l, lg_bits *left, int first) {
 }
 
 // Takes out the fields that one move serves as well as any permute would: those that fill a place in every byte.
-static lg_node *take_whole_moves(lg_graph *g, lg_bits *left) {
+static lg_expr *take_whole_moves(lg_trace *g, lg_bits *left) {
   lg_bit_move moves[32];
   uint32_t constant;
   int count = lg_bits_moves(left, moves, &constant);
-  lg_node *word = lg_int(g, constant);
+  lg_expr *word = lg_int(g, constant);
   for (const lg_bit_move *move = moves; move != moves + count; move++) {
     uint32_t mask = move->mask;
     if (!(mask & 0xff) || !(mask & 0xff00) || !(mask & 0xff0000) || !(mask & 0xff000000))
@@ -107,11 +107,11 @@ static lg_node *take_whole_moves(lg_graph *g, lg_bits *left) {
   return word;
 }
 
-lg_node *lg_gather(lg_lowering *l, const lg_arrangement *arrangement, const lg_bits *bits) {
+lg_expr *lg_gather(lg_lowering *l, const lg_arrangement *arrangement, const lg_bits *bits) {
   if (!arrangement->permutes)
     return lg_bits_node(l->graph, bits);
   lg_bits left = *bits;
-  lg_node *word = take_whole_moves(l->graph, &left);
+  lg_expr *word = take_whole_moves(l->graph, &left);
   for (int i = 0; i < 32; i++)
     if (left.at[i].source)
       word = LG_APPLY(l->graph, LG_OR, word, take_alike(l, &left, i));
@@ -126,10 +126,10 @@ lg_bits lg_arranged_bits(const lg_arrangement *arrangement, int word, int bits, 
 // In instructions, roughly. An OR joins the mask before it.
 static int cost_of(lg_lowering *l, const lg_arrangement *arrangement) {
   static const lg_opcode counted[] = {LG_AND, LG_FIELD, LG_MUL, LG_SHR, LG_FUNNEL, LG_CALL};
-  lg_nodes words = {0};
+  lg_exprs words = {0};
   for (int word = 0; word * 32 < arrangement->count * arrangement->stride; word++) {
     lg_bits bits = lg_arranged_bits(arrangement, word, arrangement->stride, 0);
-    lg_nodes_push(l->graph, &words, lg_gather(l, arrangement, &bits));
+    lg_exprs_push(l->graph, &words, lg_gather(l, arrangement, &bits));
   }
   size_t cost = 0;
   for (size_t i = 0; i < sizeof counted / sizeof *counted; i++)
@@ -139,12 +139,12 @@ static int cost_of(lg_lowering *l, const lg_arrangement *arrangement) {
 
 typedef struct {
   lg_lowering *lowering;
-  lg_node *const *values;
+  lg_expr *const *values;
   lg_arrangement best;
   double cost; // to beat
 } search;
 
-static void set_order(lg_arrangement *arrangement, lg_node *const *values, const int *order) {
+static void set_order(lg_arrangement *arrangement, lg_expr *const *values, const int *order) {
   for (int i = 0; i < arrangement->count; i++) {
     arrangement->order[i] = order[i];
     arrangement->values[i] = values[order[i]];
@@ -178,7 +178,7 @@ static void try_bytes(search *s, const int *bytes) {
   }
 }
 
-lg_arrangement lg_arrange(lg_lowering *l, lg_node *const *values, int count, int stride, double least_saving) {
+lg_arrangement lg_arrange(lg_lowering *l, lg_expr *const *values, int count, int stride, double least_saving) {
   search s = {l, values, {.count = count, .stride = stride}, 0};
   int order[LG_MAX_GROUP] = {0};
   order_by_source(values, count, stride, order);

@@ -22,19 +22,19 @@ static int32_t bits_of(lua_State *L, int index, bool as_float) {
 }
 
 int lg_bind_book(lua_State *L) {
-  lg_graph *g = lg_bind_graph(L);
+  lg_trace *g = lg_bind_graph(L);
   luaL_checktype(L, 1, LUA_TTABLE);
   lua_Integer count = (lua_Integer)lua_rawlen(L, 1), width = luaL_checkinteger(L, 2);
   if (count < 1 || count > MOST_VALUES)
-    lg_graph_fail(g, "a codebook has 1 to %d numbers, not %lld", MOST_VALUES, count);
+    lg_trace_fail(g, "a codebook has 1 to %d numbers, not %lld", MOST_VALUES, count);
   if (width < 1 || count % width)
-    lg_graph_fail(g, "a codebook of %lld numbers cannot have entries of %lld", count, width);
-  int32_t *values = lg_graph_alloc(g, (size_t)count, sizeof *values);
-  lg_book *book = lg_graph_alloc(g, 1, sizeof *book);
+    lg_trace_fail(g, "a codebook of %lld numbers cannot have entries of %lld", count, width);
+  int32_t *values = lg_trace_alloc(g, (size_t)count, sizeof *values);
+  lg_book *book = lg_trace_alloc(g, 1, sizeof *book);
   *book = (lg_book){(int)width, (int)(count / width), false, values, INT32_MAX, INT32_MIN};
   for (lua_Integer i = 0; i < count; i++, lua_pop(L, 1)) {
     if (lua_rawgeti(L, 1, i + 1) != LUA_TNUMBER)
-      lg_graph_fail(g, "item %lld of the codebook is a %s, not a number", i + 1, luaL_typename(L, -1));
+      lg_trace_fail(g, "item %lld of the codebook is a %s, not a number", i + 1, luaL_typename(L, -1));
     book->is_float |= !fits_an_int(L, -1);
   }
   for (lua_Integer i = 0; i < count; i++, lua_pop(L, 1)) {

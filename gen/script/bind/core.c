@@ -18,10 +18,10 @@ static int apply(lua_State *L) {
   luaL_argcheck(L, count <= 3, 5, "too many operands");
   lg_type like = LG_INT;
   for (int i = 0; i < count; i++) {
-    const lg_node *node = lg_test_node(L, 2 + i);
+    const lg_expr *node = lg_test_node(L, 2 + i);
     like = node && node->type > like ? node->type : like;
   }
-  lg_node *args[3];
+  lg_expr *args[3];
   for (int i = 0; i < count; i++)
     args[i] = lg_check_node(L, 2 + i, like);
   lg_push_node(L, lg_apply(lg_bind_graph(L), op, count, args));
@@ -29,8 +29,8 @@ static int apply(lua_State *L) {
 }
 
 static int make(lua_State *L) {
-  lg_nodes args = lg_check_nodes(L, 4);
-  lg_node draft = {.op = check_op(L, 1),
+  lg_exprs args = lg_check_nodes(L, 4);
+  lg_expr draft = {.op = check_op(L, 1),
                    .type = (lg_type)luaL_checkoption(L, 2, NULL, lg_type_names),
                    .width = (int)luaL_checkinteger(L, 3),
                    .count = (int)args.count,
@@ -38,9 +38,9 @@ static int make(lua_State *L) {
                    .a = luaL_optinteger(L, 5, 0),
                    .b = luaL_optinteger(L, 6, 0),
                    .data = lua_touserdata(L, 7)};
-  lg_graph *g = lg_bind_graph(L);
+  lg_trace *g = lg_bind_graph(L);
   if (draft.op > LG_INPUT && !g->trace)
-    lg_graph_fail(g, "'%s' belongs in a kernel's body", lg_opcode_name(draft.op));
+    lg_trace_fail(g, "'%s' belongs in a kernel's body", lg_opcode_name(draft.op));
   lg_push_node(L, lg_make(g, &draft));
   return 1;
 }
@@ -51,14 +51,14 @@ static int value(lua_State *L) {
 }
 
 static int type_of(lua_State *L) {
-  const lg_node *node = lg_check_node(L, 1, LG_INT);
+  const lg_expr *node = lg_check_node(L, 1, LG_INT);
   lua_pushstring(L, lg_type_names[node->type]);
   lua_pushinteger(L, node->width);
   return 2;
 }
 
 static int range(lua_State *L) {
-  const lg_node *node = lg_check_node(L, 1, LG_INT);
+  const lg_expr *node = lg_check_node(L, 1, LG_INT);
   lua_pushinteger(L, node->low);
   lua_pushinteger(L, node->high);
   lua_pushinteger(L, (lua_Integer)1 << lg_trailing_zeros(node->possible_bits));
@@ -66,7 +66,7 @@ static int range(lua_State *L) {
 }
 
 static int inspect(lua_State *L) {
-  const lg_node *node = lg_check_node(L, 1, LG_INT);
+  const lg_expr *node = lg_check_node(L, 1, LG_INT);
   lua_pushstring(L, lg_opcode_name(node->op));
   lg_push_nodes(L, node->args, (size_t)node->count);
   lua_pushinteger(L, node->id);
@@ -74,7 +74,7 @@ static int inspect(lua_State *L) {
 }
 
 static int details(lua_State *L) {
-  const lg_node *node = lg_check_node(L, 1, LG_INT);
+  const lg_expr *node = lg_check_node(L, 1, LG_INT);
   lua_pushinteger(L, node->a);
   lua_pushinteger(L, node->b);
   if (node->op != LG_LOOKUP)
@@ -93,8 +93,8 @@ static int split_constant(lua_State *L) {
 }
 
 static int substitute(lua_State *L) {
-  lg_graph *g = lg_bind_graph(L);
-  lg_nodes values = lg_check_nodes(L, 1), from = lg_check_nodes(L, 2), to = lg_check_nodes(L, 3);
+  lg_trace *g = lg_bind_graph(L);
+  lg_exprs values = lg_check_nodes(L, 1), from = lg_check_nodes(L, 2), to = lg_check_nodes(L, 3);
   luaL_argcheck(L, from.count == to.count, 3, "one replacement is needed for each input");
   lg_rewrite_begin(g);
   for (size_t i = 0; i < from.count; i++)
@@ -106,7 +106,7 @@ static int substitute(lua_State *L) {
 }
 
 static int join(lua_State *L) {
-  lg_nodes values = lg_check_nodes(L, 1);
+  lg_exprs values = lg_check_nodes(L, 1);
   int bits = (int)luaL_checkinteger(L, 2);
   luaL_argcheck(L, bits > 0 && (size_t)bits * values.count <= 32, 2, "the fields must fit in 32 bits");
   lg_bits joined = lg_bits_join(values.items, (int)values.count, bits, bits, 0);
@@ -120,7 +120,7 @@ static int keep(lua_State *L) {
 }
 
 static int callee(lua_State *L) {
-  lg_callee *result = lg_graph_alloc(lg_bind_graph(L), 1, sizeof *result);
+  lg_callee *result = lg_trace_alloc(lg_bind_graph(L), 1, sizeof *result);
   *result =
       (lg_callee){lg_keep_string(L, 1), lg_keep_string(L, 2), lua_isnoneornil(L, 3) ? NULL : lg_keep_string(L, 3)};
   lua_pushlightuserdata(L, result);

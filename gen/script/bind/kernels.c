@@ -8,8 +8,8 @@ static const char kernel_type[] = "lanegen.kernel";
 int lg_bind_trace(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTABLE);
   luaL_checktype(L, 2, LUA_TFUNCTION);
-  lg_graph *g = lg_bind_graph(L);
-  lg_kernel *kernel = lg_graph_alloc(g, 1, sizeof *kernel);
+  lg_trace *g = lg_bind_graph(L);
+  lg_kernel *kernel = lg_trace_alloc(g, 1, sizeof *kernel);
   lua_getfield(L, 1, "name");
   kernel->name = lg_keep_string(L, -1);
   kernel->threads = lg_int_field(L, 1, "threads");
@@ -29,7 +29,7 @@ int lg_bind_trace(lua_State *L) {
   g->trace = NULL;
   for (size_t i = 0; i < kernel->statements.count; i++)
     if (kernel->statements.items[i]->op == LG_PARAMETER)
-      lg_nodes_push(g, &kernel->parameters, kernel->statements.items[i]);
+      lg_exprs_push(g, &kernel->parameters, kernel->statements.items[i]);
 
   *(lg_kernel **)lua_newuserdatauv(L, sizeof(lg_kernel *), 0) = kernel;
   luaL_newmetatable(L, kernel_type);
@@ -38,8 +38,8 @@ int lg_bind_trace(lua_State *L) {
 }
 
 int lg_bind_deferred(lua_State *L) {
-  lg_graph *g = lg_bind_graph(L);
-  lg_nodes *trace = g->trace;
+  lg_trace *g = lg_bind_graph(L);
+  lg_exprs *trace = g->trace;
   g->trace = NULL;
   lua_call(L, lua_gettop(L) - 1, 1);
   g->trace = trace;

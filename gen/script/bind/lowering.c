@@ -5,20 +5,20 @@
 
 enum { REQUEST = 1 }; // the argument's place on the stack
 
-static lg_node *call_primitive(lg_lowering *l, const char *name, int count, lg_node **args) {
+static lg_expr *call_primitive(lg_lowering *l, const char *name, int count, lg_expr **args) {
   lua_State *L = l->host;
   lua_getfield(L, REQUEST, "target");
   lua_getfield(L, -1, name);
   for (int i = 0; i < count; i++)
     lg_push_node(L, args[i]);
   lua_call(L, count, 1);
-  lg_node *result = lg_check_node(L, -1, LG_INT);
+  lg_expr *result = lg_check_node(L, -1, LG_INT);
   lua_pop(L, 2);
   return result;
 }
 
-static lg_node *node_field(lua_State *L, int table, const char *name) {
-  lg_node *node = lua_getfield(L, table, name) == LUA_TNIL ? NULL : lg_check_node(L, -1, LG_INT);
+static lg_expr *node_field(lua_State *L, int table, const char *name) {
+  lg_expr *node = lua_getfield(L, table, name) == LUA_TNIL ? NULL : lg_check_node(L, -1, LG_INT);
   lua_pop(L, 1);
   return node;
 }
@@ -27,14 +27,14 @@ static void read_groups(lua_State *L, lg_lowering *l) {
   lua_getfield(L, REQUEST, "groups");
   l->group_count = (int)lua_rawlen(L, -1);
   luaL_argcheck(L, l->group_count > 0, REQUEST, "a run has no groups");
-  l->groups = lg_graph_alloc(l->graph, (size_t)l->group_count, sizeof *l->groups);
+  l->groups = lg_trace_alloc(l->graph, (size_t)l->group_count, sizeof *l->groups);
   for (int i = 0; i < l->group_count; i++) {
     lg_group *group = &l->groups[i];
     lua_rawgeti(L, -1, i + 1);
     group->scale = node_field(L, -1, "scale");
     group->bias = node_field(L, -1, "bias");
     lua_getfield(L, -1, "codes");
-    lg_nodes codes = lg_check_nodes(L, -1);
+    lg_exprs codes = lg_check_nodes(L, -1);
     luaL_argcheck(L, group->scale && codes.count > 0 && codes.count <= LG_MAX_GROUP, REQUEST, "malformed group");
     for (; group->count < (int)codes.count; group->count++)
       group->codes[group->count] = codes.items[group->count];
@@ -48,7 +48,7 @@ static void set_integer(lua_State *L, const char *name, lua_Integer value) {
   lua_setfield(L, -2, name);
 }
 
-static void set_node(lua_State *L, const char *name, lg_node *node) {
+static void set_node(lua_State *L, const char *name, lg_expr *node) {
   if (!node)
     return;
   lg_push_node(L, node);

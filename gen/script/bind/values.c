@@ -11,12 +11,12 @@ static void raise_error(void *host, const char *message) {
 }
 
 static int free_graph(lua_State *L) {
-  lg_graph_free(lua_touserdata(L, 1));
+  lg_trace_free(lua_touserdata(L, 1));
   return 0;
 }
 
 void lg_bind_open_graph(lua_State *L) {
-  lg_graph *g = lua_newuserdatauv(L, sizeof *g, 0);
+  lg_trace *g = lua_newuserdatauv(L, sizeof *g, 0);
   memset(g, 0, sizeof *g);
   g->fail = raise_error;
   lua_createtable(L, 0, 1);
@@ -27,54 +27,54 @@ void lg_bind_open_graph(lua_State *L) {
   luaL_newmetatable(L, value_type);
 }
 
-lg_graph *lg_bind_graph(lua_State *L) {
+lg_trace *lg_bind_graph(lua_State *L) {
   lua_rawgetp(L, LUA_REGISTRYINDEX, &graph_key);
-  lg_graph *g = lua_touserdata(L, -1);
+  lg_trace *g = lua_touserdata(L, -1);
   lua_pop(L, 1);
   g->host = L;
   return g;
 }
 
-void lg_push_node(lua_State *L, lg_node *node) {
-  *(lg_node **)lua_newuserdatauv(L, sizeof(lg_node *), 0) = node;
+void lg_push_node(lua_State *L, lg_expr *node) {
+  *(lg_expr **)lua_newuserdatauv(L, sizeof(lg_expr *), 0) = node;
   luaL_setmetatable(L, value_type);
 }
 
-lg_node *lg_test_node(lua_State *L, int index) {
-  lg_node **node = (lg_node **)luaL_testudata(L, index, value_type);
+lg_expr *lg_test_node(lua_State *L, int index) {
+  lg_expr **node = (lg_expr **)luaL_testudata(L, index, value_type);
   return node ? *node : NULL;
 }
 
-lg_node *lg_check_node(lua_State *L, int index, lg_type like) {
-  lg_node *node = lg_test_node(L, index);
+lg_expr *lg_check_node(lua_State *L, int index, lg_type like) {
+  lg_expr *node = lg_test_node(L, index);
   if (node)
     return node;
-  lg_graph *g = lg_bind_graph(L);
+  lg_trace *g = lg_bind_graph(L);
   if (lua_isboolean(L, index))
     return lg_constant(g, LG_BOOL, lua_toboolean(L, index));
   if (lua_type(L, index) != LUA_TNUMBER)
-    lg_graph_fail(g, "expected a number or a traced value, got %s", luaL_typename(L, index));
+    lg_trace_fail(g, "expected a number or a traced value, got %s", luaL_typename(L, index));
   if (!lua_isinteger(L, index) || like == LG_FLOAT)
     return lg_float(g, (float)lua_tonumber(L, index));
   lua_Integer value = lua_tointeger(L, index);
   if (like != LG_LONG && (value < INT32_MIN || value > UINT32_MAX))
-    lg_graph_fail(g, "%lld does not fit in 32 bits", value);
+    lg_trace_fail(g, "%lld does not fit in 32 bits", value);
   return lg_constant(g, like == LG_LONG ? LG_LONG : LG_INT, value);
 }
 
-lg_nodes lg_check_nodes(lua_State *L, int index) {
+lg_exprs lg_check_nodes(lua_State *L, int index) {
   luaL_checktype(L, index, LUA_TTABLE);
   index = lua_absindex(L, index);
-  lg_nodes nodes = {0};
+  lg_exprs nodes = {0};
   for (lua_Integer i = 1, count = (lua_Integer)lua_rawlen(L, index); i <= count; i++) {
     lua_rawgeti(L, index, i);
-    lg_nodes_push(lg_bind_graph(L), &nodes, lg_check_node(L, -1, LG_INT));
+    lg_exprs_push(lg_bind_graph(L), &nodes, lg_check_node(L, -1, LG_INT));
     lua_pop(L, 1);
   }
   return nodes;
 }
 
-void lg_push_nodes(lua_State *L, lg_node *const *nodes, size_t count) {
+void lg_push_nodes(lua_State *L, lg_expr *const *nodes, size_t count) {
   lua_createtable(L, (int)count, 0);
   for (size_t i = 0; i < count; i++) {
     lg_push_node(L, nodes[i]);
@@ -85,7 +85,7 @@ void lg_push_nodes(lua_State *L, lg_node *const *nodes, size_t count) {
 const char *lg_keep_string(lua_State *L, int index) {
   size_t size;
   const char *text = luaL_checklstring(L, index, &size);
-  return memcpy(lg_graph_alloc(lg_bind_graph(L), size + 16, 1), text, size);
+  return memcpy(lg_trace_alloc(lg_bind_graph(L), size + 16, 1), text, size);
 }
 
 int lg_int_field(lua_State *L, int table, const char *name) {
