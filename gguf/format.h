@@ -25,6 +25,11 @@ typedef struct {
 const lg_format_facts *lg_format_by_type(lg_format_list formats, int32_t type);
 const lg_format_facts *lg_format_by_name(lg_format_list formats, const char *name);
 
+// The rows that share each block, and so cannot be parted.
+static inline uint32_t lg_format_rows(const lg_format_facts *format) {
+  return format->interleaved_rows ? format->interleaved_rows : 1;
+}
+
 // `weights` is a whole number of blocks.
 uint64_t lg_format_row_bytes(const lg_format_facts *format, uint64_t weights);
 

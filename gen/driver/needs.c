@@ -24,6 +24,8 @@ bool lg_op_suits(const lg_op_info *op, const lg_format_info *format, bool by_nam
   int operand = lg_signature_format_operand(signature, LG_FIRST_FORMAT);
   if (operand < 0 || lg_operand_plain_type(op->catalog->signatures, &signature->operands[operand], format->facts.type))
     return false;
+  if (format->facts.interleaved_rows && !by_name)
+    return signature->family == LG_FAMILY_PRODUCT || signature->family == LG_FAMILY_ROWS;
   return by_name || !signature->format_trait ||
          json_is_true(json_object_get(format->description, signature->format_trait));
 }

@@ -70,9 +70,10 @@ static void compare_layout(const lg_format_info *format, const lg_header_block *
     if (!theirs->alternative && !is_covered(theirs, block, layout))
       lg_names_add(differences, lg_string("%s: field '%s' of %s (%s) is not in the template", format->facts.name,
                                           theirs->name, block->name, described(theirs)));
-  if (format->facts.block_bytes != block->size)
+  uint32_t bytes = format->facts.block_bytes * lg_format_rows(&format->facts);
+  if (bytes != block->size)
     lg_names_add(differences, lg_string("%s: a block has %d bytes in the template, but %s has %lld", format->facts.name,
-                                        format->facts.block_bytes, block->name, block->size));
+                                        bytes, block->name, block->size));
 }
 
 // Value `index` of a table whose every element packs `packed` bytes. A byte has no sign, so it takes that of `ours`.

@@ -97,6 +97,14 @@ static const lg_header_block *block_of(const lg_header *header, const char *form
   return NULL;
 }
 
+// ik_llama.cpp ends the name of a format whose blocks interleave N rows with _rN.
+static long interleaved_rows(const char *format) {
+  const char *ending = strrchr(format, '_');
+  char *end = NULL;
+  long rows = ending && ending[1] == 'r' ? strtol(ending + 2, &end, 10) : 0;
+  return rows > 1 && !*end ? rows : 1;
+}
+
 bool lg_header_scaffold(const lg_header *header, const char *format, const char *table_name, lg_text *text) {
   const lg_header_block *block = block_of(header, format);
   if (!block)
@@ -105,11 +113,11 @@ bool lg_header_scaffold(const lg_header *header, const char *format, const char 
   const lg_header_array *table = table_name ? lg_header_find_table(header, table_name) : likely_table(header, format);
   if (table_name && !table)
     return false;
-  long weights = constant(header, block->weights_macro);
+  long weights = constant(header, block->weights_macro), rows = interleaved_rows(format);
 
   lg_text_printf(text, "-- %s, from %s", upper_case(format), block->name);
   if (weights > 0)
-    lg_text_printf(text, ": %.5g bits a weight", 8.0 * (double)block->size / (double)weights);
+    lg_text_printf(text, ": %.5g bits a weight", 8.0 * (double)block->size / (double)(rows * weights));
   lg_text_printf(text, ".\n");
   if (table) {
     bool is_packed = json_is_integer(json_array_get(table->values, 0));
@@ -119,17 +127,20 @@ bool lg_header_scaffold(const lg_header *header, const char *format, const char 
   lg_text_printf(text, "\nreturn lg.format {\n  name = \"%s\",\n", format);
   write_number(text, "ggml_type", ggml_type(header, format), "its number in ggml.h's enum ggml_type");
   write_number(text, "weights", weights, "the weights in a block");
+  if (rows > 1)
+    lg_text_printf(text, "  rows = %ld, -- by its name: a block holds `weights` of each, and `r` says which\n", rows);
   lg_text_printf(text, "  bytes = %lld,\n", block->size);
+  lg_text_printf(text, "  header = {}, -- any fields that come before a row's blocks, which no C type shows\n");
   write_layout(text, block);
   write_number(text, "lanes", weights < 0 ? -1 : weights % 32 ? 1 : weights / 32, "the lanes that share a block");
   lg_text_printf(text,
-                 "  lane = function(block, i)\n"
+                 "  lane = function(block, i, row%s)\n"
                  "    -- TODO: decode lane i's share of the block%s. Weight `at + j` is\n"
                  "    -- scale * codes[j + 1] + bias, and the bias may be left out:\n"
                  "    --   return lg.group { at = 32 * i, codes = ..., scale = ... }\n"
                  "    error(\"the lane function of %s is not written yet\")\n"
                  "  end,\n"
                  "}\n",
-                 table ? ", with `codebook`" : "", format);
+                 rows > 1 ? ", r" : "", table ? ", with `codebook`" : "", format);
   return true;
 }

@@ -137,6 +137,7 @@ static void check_format(lg_check *check, const lg_format_facts *format) {
     recipe.format = format;
     recipe.seed = i;
     recipe.k = whole_blocks(recipe.q8_1 ? whole_blocks(recipe.k, 32) : recipe.k, format->block_weights);
+    recipe.rows = whole_blocks(recipe.rows, lg_format_rows(format));
     recipe.q8_1 &= recipe.k % 32 == 0;
     double nmse = 0;
     bool ok = lg_recipe_check(&check->rig, &recipe, &nmse, &problem);

@@ -86,10 +86,11 @@ static bool supports_whole(lg_rig *rig, const lg_recipe *recipe, lg_problem *pro
 static bool sample(lg_rig *rig, const lg_gguf *model, const lg_gguf_tensor *tensor, lg_input *input,
                    lg_problem *problem) {
   lg_input_hold(input, 0);
-  uint64_t row_bytes = lg_input_row_bytes(input), last = tensor->bytes / row_bytes - 1;
-  for (int64_t i = 0; i < input->period; i++) {
-    uint64_t row = i ? (uint64_t)i * last / (uint64_t)(input->period - 1) : 0;
-    if (!lg_gguf_read(model, tensor, row * row_bytes, row_bytes, input->bytes + i * row_bytes, problem))
+  uint64_t together = lg_format_rows(input->layout), count = (uint64_t)input->period / together;
+  uint64_t bytes = together * lg_input_row_bytes(input), last = tensor->bytes / bytes - 1;
+  for (uint64_t i = 0; i < count; i++) {
+    uint64_t place = i ? i * last / (count - 1) : 0;
+    if (!lg_gguf_read(model, tensor, place * bytes, bytes, input->bytes + i * bytes, problem))
       return false;
   }
   if (!lg_weights_decode(rig, input, problem))

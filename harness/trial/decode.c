@@ -98,8 +98,9 @@ bool lg_weights_decode(lg_rig *rig, lg_input *weights, lg_problem *problem) {
     weights->values = lg_weights_get_rows(rig, weights, problem);
     return weights->values != NULL;
   }
-  for (int64_t row = 0; row < weights->period; row++)
+  int64_t together = lg_format_rows(weights->layout);
+  for (int64_t row = 0; row < weights->period; row += together)
     dequantize(weights->bytes + row * lg_input_row_bytes(weights), lg_input_values(weights, row),
-               weights->tensor.ne[0]);
+               together * weights->tensor.ne[0]);
   return true;
 }

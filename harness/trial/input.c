@@ -30,6 +30,7 @@ static bool is_contiguous(const lg_input *input) {
 
 void lg_input_hold(lg_input *input, int64_t period) {
   int64_t rows = lg_input_rows(input);
+  period *= lg_format_rows(input->layout);
   input->period = period > 0 && period < rows ? period : rows;
   input->bytes = lg_must_allocate((size_t)input->period * lg_input_row_bytes(input), 1);
   if (input->tensor.type != LG_TYPE_I32)
@@ -136,6 +137,8 @@ void lg_input_encode(lg_input *input) {
 }
 
 void lg_input_scatter(lg_input *input, lg_random *random) {
+  if (input->layout->interleaved_rows)
+    return;
   static const int orders[][3] = {{1, 2, 3}, {1, 2, 3}, {2, 1, 3}, {1, 3, 2}, {3, 2, 1}, {2, 3, 1}};
   static const uint64_t gaps[] = {0, 0, 1, 3, 8, 16};
   const int *order = orders[lg_random_below(random, 6)];

@@ -22,7 +22,8 @@ typedef struct {
 void lg_input_shape(lg_input *input, const lg_format_facts *layout, const int64_t ne[4]);
 void lg_input_make_contiguous(lg_input *input);
 
-// Gives it zeroed contents. A period of 0, or past the last row, means that no row repeats.
+// Gives it zeroed contents. A period of 0, or past the last row, means that no row repeats. Where rows
+// share their blocks, it counts groups of them.
 void lg_input_hold(lg_input *input, int64_t period);
 void lg_input_free(lg_rig *rig, lg_input *input);
 
@@ -41,7 +42,8 @@ uint8_t *lg_input_take(const lg_input *input, uint8_t *image);
 // Makes the bytes of an f32, f16 or Q8_1 input from its values, and rounds the values to match.
 void lg_input_encode(lg_input *input);
 
-// Makes it a view: an offset, gaps between rows and planes, and dimensions 1 to 3 in any order.
+// Makes it a view: an offset, gaps between rows and planes, and dimensions 1 to 3 in any order. Rows
+// that share their blocks stay as they are.
 void lg_input_scatter(lg_input *input, lg_random *random);
 
 // Calls `write` on consecutive pieces of a run of packed rows, until it returns false.

@@ -1,5 +1,7 @@
 #include "trial/palette.h"
 
+#include "trial/interleaving.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +21,7 @@ typedef struct {
 
 typedef struct lg_palette {
   struct lg_palette *next;
+  const lg_format_facts *format; // as the kernels know it; `rows` has that of its long rows
   int32_t type;
   lg_weight_band band;
   lg_input rows; // every candidate block under the first header, then under the next
@@ -82,13 +85,22 @@ static void hold_random_rows(lg_input *rows, const lg_format_facts *format, int6
   lg_random_fill(random, rows->bytes, count * lg_input_row_bytes(rows));
 }
 
+static bool decode(lg_rig *rig, const lg_palette *palette, lg_input *long_rows, lg_problem *problem) {
+  lg_input rows = lg_regrouped(long_rows, palette->format);
+  bool ok = lg_weights_decode(rig, &rows, problem);
+  long_rows->values = rows.values;
+  if (ok)
+    lg_interleave_values(&rows, false);
+  return ok;
+}
+
 // Finds row headers in the band by trying each on one block, and puts the same blocks under each of them.
 static bool choose_headers(lg_rig *rig, lg_palette *palette, lg_random *random, lg_problem *problem) {
   const lg_format_facts *format = palette->rows.layout;
   lg_input probes;
   hold_random_rows(&probes, format, 1, LEAST_CANDIDATES, random);
   int64_t count = 0, rows_a_header = palette->candidate_count / BLOCKS_A_ROW;
-  bool ok = lg_weights_decode(rig, &probes, problem);
+  bool ok = decode(rig, palette, &probes, problem);
   ranked *good = ok ? blocks_in_band(&probes, LEAST_CANDIDATES, 1, palette->band, &count) : NULL;
   size_t row_bytes = lg_input_row_bytes(&palette->rows);
   for (int64_t row = 0; count && row < palette->rows.period; row++) {
@@ -102,18 +114,19 @@ static bool choose_headers(lg_rig *rig, lg_palette *palette, lg_random *random, 
   return ok;
 }
 
-static lg_palette *make_palette(lg_rig *rig, const lg_format_facts *format, lg_weight_band band, lg_problem *problem) {
+static lg_palette *make_palette(lg_rig *rig, const lg_format_facts *stored, lg_weight_band band, lg_problem *problem) {
+  const lg_format_facts *format = lg_long_row_format(stored);
   lg_palette *palette = lg_must_allocate(1, sizeof *palette);
   lg_random random = {(uint64_t)format->type};
   int64_t rows = LEAST_CANDIDATE_WEIGHTS / format->block_weights / BLOCKS_A_ROW;
   rows = rows * BLOCKS_A_ROW < LEAST_CANDIDATES ? LEAST_CANDIDATES / BLOCKS_A_ROW : rows;
-  *palette = (lg_palette){.type = format->type,
+  *palette = (lg_palette){.format = stored, .type = format->type,
                           .band = band,
                           .header_count = format->header_bytes ? HEADERS : 1,
                           .candidate_count = rows * BLOCKS_A_ROW};
   hold_random_rows(&palette->rows, format, BLOCKS_A_ROW, rows * palette->header_count, &random);
   if ((!format->header_bytes || choose_headers(rig, palette, &random, problem)) &&
-      lg_weights_decode(rig, &palette->rows, problem)) {
+      decode(rig, palette, &palette->rows, problem)) {
     palette->kept =
         blocks_in_band(&palette->rows, palette->candidate_count, palette->header_count, band, &palette->kept_count);
     if (palette->kept_count)
@@ -162,7 +175,9 @@ bool lg_weights_draw(lg_rig *rig, lg_input *weights, lg_weight_band band, lg_ran
     palette->next = rig->palettes;
     rig->palettes = palette;
   }
-  for (int64_t row = 0; row < weights->period; row++)
-    draw_row(palette, weights, row, random);
+  lg_input long_rows = lg_regrouped(weights, palette->rows.layout);
+  for (int64_t row = 0; row < long_rows.period; row++)
+    draw_row(palette, &long_rows, row, random);
+  lg_interleave_values(weights, true);
   return true;
 }

@@ -25,6 +25,9 @@ static void shape_plain(lg_input *input, int32_t type, int64_t ne0, int64_t ne1,
 
 static bool shape_weights(lg_input *input, const lg_format_facts *format, const int64_t ne[4], lg_problem *problem) {
   lg_input_shape(input, format, ne);
+  if (ne[1] % lg_format_rows(format))
+    return lg_problem_set(problem, "%s keeps its rows in groups of %" PRIu32 ", and %" PRId64 " are asked for",
+                          format->name, lg_format_rows(format), ne[1]);
   return ne[0] % format->block_weights == 0 ||
          lg_problem_set(problem, "a row of %" PRId64 " is not a whole number of %s blocks, which hold %" PRIu32, ne[0],
                         format->name, format->block_weights);

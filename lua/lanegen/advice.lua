@@ -61,8 +61,7 @@ return function(format)
   local run, advice, seen = new_run(format, { weights = formats.window, unrotated = true }), {}, {}
   local paths = core.paths {
     groups = run.groups, part = run.part, takes_floats = run.ragged,
-    block_bytes = run.blocks * format.block_bytes, header_bytes = format.header_bytes,
-    block_alignment = format.alignment,
+    block_bytes = run.unit_bytes, header_bytes = run.header_bytes, block_alignment = format.alignment,
   }
   for i, path in ipairs(paths) do
     local group, is_plain_floats = run.groups[i], format.block_weights == 1

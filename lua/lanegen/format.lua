@@ -32,8 +32,9 @@ local Group = {}
 ---@field block_type string
 ---@field partner? string
 ---@field block_weights integer
----@field block_bytes integer
----@field header_bytes integer
+---@field rows integer that share each block and header
+---@field block_bytes integer one row's share
+---@field header_bytes integer likewise
 ---@field alignment integer of every block and row in ggml's layout, up to 16
 ---@field lanes integer
 ---@field layout lg.Field[]
@@ -78,10 +79,12 @@ end
 
 ---@param index lg.Operand
 ---@param block integer which of several consecutive blocks
+---@param row? lg.Operand which of the block's rows
 ---@return lg.Group[]
-function Format:groups(index, block)
-  local fields = layout.view(self.layout, { bit = 8 * block * self.block_bytes })
-  local groups = self.lane(fields, core.value(index), layout.view(self.header, { bit = 0, is_header = true }))
+function Format:groups(index, block, row)
+  local fields = layout.view(self.layout, { bit = 8 * block * self.rows * self.block_bytes })
+  local header = layout.view(self.header, { bit = 0, is_header = true })
+  local groups = self.lane(fields, core.value(index), header, core.value(row or 0))
   guards.check_keys()
   groups = list.of(groups or false)
   for _, group in ipairs(groups) do
@@ -159,6 +162,38 @@ local function check_lanes(self)
   end
 end
 
+---Every row takes its activations in one order, so only the bytes that a lane reads may depend on the row.
+---@param self lg.Format
+local function check_rows(self)
+  for lane = 0, self.rows > 1 and self.lanes - 1 or -1 do
+    local first = self:groups(lane, 0)
+    for row = 1, self.rows - 1 do
+      for i, group in ipairs(self:groups(lane, 0, row)) do
+        check.that(value.constant(group.at) == value.constant(first[i].at),
+          "%s: 'at' may not depend on which of the block's rows it is", group.where)
+      end
+    end
+  end
+end
+
+---@param self lg.Format
+---@param spec table
+local function read_layouts(self, spec)
+  local bytes, header_bytes
+  self.layout, bytes = layout.parse(spec.layout, "the layout")
+  self.header, header_bytes = layout.parse(spec.header or {}, "the header")
+  check.that(header_bytes <= 256, "a header has at most 256 bytes, not %d", header_bytes)
+  check.that(bytes == check.integer(spec.bytes, "'bytes'", 1, 8192),
+    "the layout has %d bytes, but 'bytes' says %d", bytes, spec.bytes)
+  self.rows = check.integer(spec.rows or 1, "'rows'", 1, 16)
+  check.that(self.rows & self.rows - 1 == 0 and (bytes | header_bytes) % self.rows == 0,
+    "'rows' must be a power of two that divides the bytes of the block and of the header, not %d", self.rows)
+  check.that(self.rows == 1 or self.block_weights >= format.window and not spec.encode and not spec.rotate,
+    "a block of several rows needs at least %d weights of each, and takes neither 'encode' nor 'rotate'", format.window)
+  self.block_bytes, self.header_bytes = bytes // self.rows, header_bytes // self.rows
+  self.alignment = value.alignment(bytes | header_bytes | 16)
+end
+
 ---@param spec table
 ---@return lg.Format
 function format.new(spec)
@@ -183,18 +218,14 @@ function format.new(spec)
     places = {},
     where = host.where(),
   }, Format)
-  self.layout, self.block_bytes = layout.parse(spec.layout, "the layout")
-  self.header, self.header_bytes = layout.parse(spec.header or {}, "the header")
-  check.that(self.header_bytes <= 256, "a header has at most 256 bytes, not %d", self.header_bytes)
-  check.that(self.block_bytes == check.integer(spec.bytes, "'bytes'", 1, 8192),
-    "the layout has %d bytes, but 'bytes' says %d", self.block_bytes, spec.bytes)
-  self.alignment = value.alignment(self.block_bytes | self.header_bytes | 16)
+  read_layouts(self, spec)
   check.that(spec.weights & spec.weights - 1 == 0, "a block's weights must be a power of two, not %d", spec.weights)
   check.that(spec.weights % spec.lanes == 0 and spec.weights // spec.lanes <= format.window,
     "%d lanes do not divide %d weights into equal shares of at most %d", spec.lanes, spec.weights, format.window)
 
   codebook.in_use = self.codebooks
   check_lanes(self)
+  check_rows(self)
   codebook.in_use = {}
   self.rotation = spec.rotate ~= nil and new_rotation(spec.rotate, self.block_weights) or nil
   if spec.encode ~= nil then

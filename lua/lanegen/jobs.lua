@@ -58,6 +58,7 @@ function jobs.format(path)
   local loaded = load_format(path)
   local described = pick(loaded,
     "name ggml_type hrx_format block_weights block_bytes header_bytes kv_cache partner block_type layout codebooks")
+  described.interleaved_rows = loaded.rows > 1 and loaded.rows or nil
   described.advice = advice(loaded)
   described.encode = loaded.encode ~= nil
   return described
@@ -162,6 +163,10 @@ function jobs.plan(job)
   local first = job.format and load_format(job.format)
   local second = job.second and (job.second == job.format and first or load_format(job.second))
   local declared = op.load(job.op_file, op_language.environment(target))
+  local takes_whole_rows = declared.family == "product" or declared.family == "rows"
+  if not takes_whole_rows and (first and first.rows > 1 or second and second.rows > 1) then
+    return nil, "the format's blocks interleave several rows"
+  end
   local settings, tuned = tuning.settings(job, first and first.name or "", declared.name)
   local planned = plan.new(declared, target, first, second, settings)
   function planned.other_op(name)

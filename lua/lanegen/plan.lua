@@ -247,6 +247,9 @@ function plan.new(op, target, format, second, settings)
   for i, stated in ipairs { format, second } do
     self.script:write((i == 1 and "format " or "second ") .. stated.name,
       { stated.ggml_type, stated.block_weights, stated.block_bytes, stated.header_bytes })
+    if stated.rows > 1 then
+      self.script:write("interleaves", { stated.rows })
+    end
   end
   return self
 end

@@ -26,6 +26,7 @@ typedef struct {
 } parser;
 
 static void parse_format(lg_rt_words *words, const char *keyword, lg_format_facts *format) {
+  enum { MOST_INTERLEAVED_ROWS = 16 };
   format->type = -1;
   if (!lg_rt_take_line(words, keyword))
     return;
@@ -34,6 +35,8 @@ static void parse_format(lg_rt_words *words, const char *keyword, lg_format_fact
   format->block_weights = (uint32_t)lg_rt_number(words, 1, INT32_MAX);
   format->block_bytes = (uint32_t)lg_rt_number(words, 1, INT32_MAX);
   format->header_bytes = (uint32_t)lg_rt_number(words, 0, INT32_MAX);
+  if (lg_rt_take_line(words, "interleaves"))
+    format->interleaved_rows = (uint32_t)lg_rt_number(words, 2, MOST_INTERLEAVED_ROWS);
 }
 
 static void parse_head(lg_rt_words *words, lg_plan_info *info) {

@@ -15,12 +15,14 @@ local function body(a, decoder, alignment)
   local index = target.workgroup(1) * THREADS + target.thread()
   local at = { index // a.runs, a.inner, a.outer }
   local run = index - at[1] * a.runs
-  local unit, part = run // decoder.parts, run % decoder.parts
+  local unit = run // decoder.parts
   target.release_next()
   k.when(at[1]:lt(a.count), function()
     local id = k.load(a.ids + (at[1] * a.id_step1 + at[2] * a.id_step2 + at[3] * a.id_step3), "int")
     local exists = k.below(k.long(id), a.row_count) & id:ge(0)
-    local row = a.rows + (k.select(exists, id, 0) * a.row_step1 + at[2] * a.row_step2 + at[3] * a.row_step3)
+    local first_row, row_parts = decoder:locate_row(k.select(exists, id, 0))
+    local part = run % decoder.parts + row_parts
+    local row = a.rows + (first_row * a.row_step1 + at[2] * a.row_step2 + at[3] * a.row_step3)
     local left = not alignment and a.length - unit * decoder.unit_weights or nil
     local raw = decoder:fetch {
       row = row, unit = unit * decoder.unit_bytes, part = part, left = left, alignment = alignment,

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  static const lg_format_facts formats[] = {{"blocks", 2, 32, 18, 0, false}, {"headed", 16, 256, 66, 4, false}};
+  static const lg_format_facts formats[] = {{"blocks", 2, 32, 18, 0, 0, false}, {"headed", 16, 256, 66, 4, 0, false}};
   FILE *file = size ? fmemopen((void *)data, size, "rb") : NULL;
   if (!file)
     return 0;

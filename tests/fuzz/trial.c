@@ -22,7 +22,7 @@ static void spread_and_take(const lg_input *input) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  static const lg_format_facts formats[] = {{"blocks", 2, 32, 18, 0, false}, {"headed", 16, 8, 6, 4, false}};
+  static const lg_format_facts formats[] = {{"blocks", 2, 32, 18, 0, 0, false}, {"headed", 16, 8, 6, 4, 0, false}};
   static lg_signatures *ops;
   if (!ops && lg_signatures_parse("fuzz", declaration, strlen(declaration), &ops) != LG_OK)
     abort();

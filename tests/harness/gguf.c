@@ -7,10 +7,10 @@
 
 enum { F32 = 0, F16 = 1, Q4_0 = 2, Q8_0 = 8 };
 
-static const lg_format_facts facts[] = {{"f32", F32, 1, 4, 0, false},
-                                        {"f16", F16, 1, 2, 0, true},
-                                        {"q4_0", Q4_0, 32, 18, 0, true},
-                                        {"q8_0", Q8_0, 32, 34, 0, true}};
+static const lg_format_facts facts[] = {{"f32", F32, 1, 4, 0, 0, false},
+                                        {"f16", F16, 1, 2, 0, 0, true},
+                                        {"q4_0", Q4_0, 32, 18, 0, 0, true},
+                                        {"q8_0", Q8_0, 32, 34, 0, 0, true}};
 static const lg_format_list formats = {facts, 4};
 static lg_signatures *ops;
 static const char path[] = "a model's \"é\".gguf";

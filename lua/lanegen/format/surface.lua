@@ -13,7 +13,7 @@ local surface = {
   format = {
     name = true, ggml_type = true, weights = true, bytes = true, layout = true, lanes = true, lane = true,
     hrx_format = false, header = false, kv_cache = false, partner = false, block_type = false, encode = false,
-    rotate = false,
+    rotate = false, rows = false,
   },
   group = { at = true, codes = true, scale = true, bias = false },
   codebook = { values = false, header = false, width = false, table = false },

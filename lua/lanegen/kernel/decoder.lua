@@ -66,13 +66,13 @@ Decoder.__index = Decoder
 ---@return lg.Decoder
 local function new(format, target, options)
   local run = new_run(format, options)
-  local groups, part, blocks, ragged = run.groups, run.part, run.blocks, run.ragged
+  local groups, part, ragged = run.groups, run.part, run.ragged
   local staged = options.table_budget ~= nil
   local table_base = core.make("input", staged and "shared" or "global", 1, {})
   local lane = core.make("input", "int", 1, {}, 0, 1023)
   local self = core.lower {
     groups = groups, part = part, table_base = table_base, lane = lane, target = target,
-    block_bytes = blocks * format.block_bytes, header_bytes = format.header_bytes, block_alignment = format.alignment,
+    block_bytes = run.unit_bytes, header_bytes = run.header_bytes, block_alignment = format.alignment,
     selector_bits = target.selector_bits, use_selectors = options.selectors ~= false,
     has_dot2 = target.dot2_unsigned ~= nil,
     max_byte = options.use == "dot" and target.max_byte or options.use == "pairs" and target.max_pair_byte or 255,
@@ -89,8 +89,17 @@ local function new(format, target, options)
     table.insert(self.inputs, piece.word)
   end
   self.weights, self.parts, self.ragged, self.is_float = run.weights, run.parts, ragged, not self.groups[1].offset
-  self.unit_weights, self.unit_bytes = run.parts * run.weights, blocks * format.block_bytes
+  self.unit_weights, self.unit_bytes = run.parts * run.weights, run.unit_bytes
   return setmetatable(self, Decoder)
+end
+
+---Where rows share their blocks, a row's runs are further parts of the first row's units.
+---@param row lg.Value
+---@return lg.Value first the row at which its blocks start
+---@return lg.Value parts to add to a part of its units
+function Decoder:locate_row(row)
+  local within = row % self.format.rows
+  return row - within, within * self.parts
 end
 
 ---Where each of a run's groups starts in its unit.

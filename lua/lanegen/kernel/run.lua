@@ -6,10 +6,11 @@ local k = require "lanegen.kernel"
 
 ---@class lg.RawRun
 ---@field groups lg.Group[]
----@field part lg.Value stands for which of the unit's runs it is
+---@field part lg.Value stands for which of the unit's runs it is; where rows share a unit, theirs follow each other
 ---@field weights integer
 ---@field parts integer
----@field blocks integer in a unit
+---@field unit_bytes integer
+---@field header_bytes integer
 ---@field ragged boolean a row may end inside a run
 
 ---@param groups lg.Group[]
@@ -60,12 +61,13 @@ return function(format, options)
     ragged and (options.float_weights or options.weights) or math.min(options.weights, format.block_weights))
   local blocks = k.ceildiv(weights, format.block_weights)
   local parts, calls = blocks * format.block_weights // weights, weights // lane_weights // blocks
-  local part = core.make("input", "int", 1, {}, 0, parts - 1)
+  local part = core.make("input", "int", 1, {}, 0, format.rows * parts - 1)
+  local row, part_of_row = part // parts, part % parts
 
   local groups = {}
   for block = 0, blocks - 1 do
     for call = 0, calls - 1 do
-      for i, group in ipairs(format:groups(calls * part + call, block)) do
+      for i, group in ipairs(format:groups(calls * part_of_row + call, block, row)) do
         merge_or_add(groups, {
           at = group.at + block * format.block_weights, codes = group.codes, scale = group.scale, bias = group.bias,
           where = format.places[i],
@@ -74,5 +76,8 @@ return function(format, options)
     end
   end
   groups = rotation and rotated(rotation, groups) or groups
-  return { groups = groups, part = part, weights = weights, parts = parts, blocks = blocks, ragged = ragged }
+  return {
+    groups = groups, part = part, weights = weights, parts = parts, ragged = ragged,
+    unit_bytes = blocks * format.rows * format.block_bytes, header_bytes = format.rows * format.header_bytes,
+  }
 end
