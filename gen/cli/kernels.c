@@ -47,7 +47,7 @@ static bool decode(void *context, const lg_format_facts *facts, const uint8_t *r
   const lg_format_info *format = lg_session_format(context, facts->name);
   const lg_reference_decoder *decoder = format ? lg_session_decoder(context, format) : NULL;
   for (int64_t i = 0; decoder && i < row_count; i++)
-    lg_reference_decode(decoder, rows + i * lg_format_row_bytes(facts, (uint64_t)length), weights + i * length, length);
+    lg_reference_decode(decoder, rows, i, weights + i * length, length);
   return decoder || pass_on(problem);
 }
 

@@ -13,7 +13,7 @@ typedef struct {
 } program;
 
 struct lg_reference_decoder {
-  long long lanes, block_weights, block_bytes, header_bytes;
+  long long lanes, rows, block_weights, block_bytes, header_bytes;
   program lane, rotate;
 };
 
@@ -76,6 +76,7 @@ const lg_reference_decoder *lg_reference_decoder_make(const json_t *programs) {
   const lg_book *books = read_books(json_object_get(programs, "books"));
   lg_reference_decoder *decoder = lg_keep(1, sizeof *decoder);
   *decoder = (lg_reference_decoder){.lanes = lg_json_integer(programs, "lanes"),
+.rows = lg_json_integer(programs, "rows"),
                                     .block_weights = lg_json_integer(programs, "block_weights"),
                                     .block_bytes = lg_json_integer(programs, "block_bytes"),
                                     .header_bytes = lg_json_integer(programs, "header_bytes"),
@@ -116,12 +117,14 @@ static void run(const program *p, const uint8_t *row, const uint8_t *block, cons
     memcpy(&results[p->values[p->places[i]]], &p->values[p->results[i]], sizeof *results);
 }
 
-void lg_reference_decode(const lg_reference_decoder *decoder, const uint8_t *row, float *weights, int64_t count) {
-  const uint8_t *block = row + decoder->header_bytes;
-  for (const float *end = weights + count; weights < end;
-       weights += decoder->block_weights, block += decoder->block_bytes) {
-    for (uint32_t lane = 0; lane < decoder->lanes; lane++)
-      run(&decoder->lane, row, block, &lane, weights);
-    run(&decoder->rotate, row, block, weights, weights);
+void lg_reference_decode(const lg_reference_decoder *decoder, const uint8_t *bytes, int64_t row, float *weights,
+                         int64_t count) {
+  int64_t within = row % decoder->rows, blocks = count / decoder->block_weights;
+  const uint8_t *start = bytes + (row - within) * (decoder->header_bytes + blocks * decoder->block_bytes);
+  for (int64_t b = 0; b < blocks; b++, weights += decoder->block_weights) {
+    const uint8_t *block = start + decoder->rows * (decoder->header_bytes + b * decoder->block_bytes);
+    for (uint32_t lane = (uint32_t)(within * decoder->lanes); lane < (within + 1) * decoder->lanes; lane++)
+      run(&decoder->lane, start, block, &lane, weights);
+    run(&decoder->rotate, start, block, weights, weights);
   }
 }

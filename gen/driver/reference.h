@@ -11,7 +11,7 @@ typedef struct lg_reference_decoder lg_reference_decoder;
 // From what jobs.programs gives for a template. It lasts until the program ends.
 const lg_reference_decoder *lg_reference_decoder_make(const json_t *programs);
 
-// `count` is a whole number of blocks.
-void lg_reference_decode(const lg_reference_decoder *decoder, const uint8_t *row, float *weights, int64_t count);
+// One of the packed rows in `bytes`. Its length, `count`, is a whole number of blocks.
+void lg_reference_decode(const lg_reference_decoder *decoder, const uint8_t *bytes, int64_t row, float *weights, int64_t count);
 
 #endif

@@ -24,7 +24,9 @@ static void list_shaped(lg_check *check, const lg_declared *declared) {
   lg_trial trial;
   lg_problem problem;
   if (!lg_declared_shape(declared, rig->ops, rig->known, &trial, &problem)) {
-    if (rig->request.provider || !lg_declared_lacks_format(declared, rig->ops, rig->known))
+    // An op's own tests suit blocks of 32 weights, and their rows may be too short for larger ones.
+    bool is_too_short = declared->format && declared->format->block_weights > 32 && !check->own_trials.count;
+    if (!is_too_short && (rig->request.provider || !lg_declared_lacks_format(declared, rig->ops, rig->known)))
       add(check, (listed){*declared, lg_string("%s", problem.text)});
     return;
   }

@@ -102,6 +102,16 @@ function Format:encoded(weights)
   return layout.bytes(self.layout, fields, self.where)
 end
 
+---@param family? string of an op
+---@return string? reason why its kernels cannot read this format
+function Format:objection_to(family)
+  if self.rows > 1 and family ~= "product" and family ~= "rows" then
+    return "the format's blocks interleave several rows"
+  elseif self.rotation and family == "attention" and self.block_weights > format.window then
+    return ("the format rotates blocks of over %d values"):format(format.window)
+  end
+end
+
 ---@param on boolean
 function format.set_strict(on)
   check.strict = on

@@ -69,7 +69,7 @@ end
 function jobs.programs(path)
   local loaded = load_format(path)
   local programs = require("lanegen.format.program").of(loaded)
-  local described = pick(loaded, "lanes block_weights block_bytes header_bytes")
+  local described = pick(loaded, "lanes rows block_weights block_bytes header_bytes")
   described.books, described.lane, described.rotate = programs.books, programs.lane, programs.rotate
   return described
 end
@@ -163,9 +163,9 @@ function jobs.plan(job)
   local first = job.format and load_format(job.format)
   local second = job.second and (job.second == job.format and first or load_format(job.second))
   local declared = op.load(job.op_file, op_language.environment(target))
-  local takes_whole_rows = declared.family == "product" or declared.family == "rows"
-  if not takes_whole_rows and (first and first.rows > 1 or second and second.rows > 1) then
-    return nil, "the format's blocks interleave several rows"
+  local objection = first and first:objection_to(declared.family) or second and second:objection_to(declared.family)
+  if objection then
+    return nil, objection
   end
   local settings, tuned = tuning.settings(job, first and first.name or "", declared.name)
   local planned = plan.new(declared, target, first, second, settings)

@@ -76,7 +76,8 @@ end
 function dual_issue.mend_if(is_unsafe)
   return function(assembly)
     return (assembly:gsub("\tv_dual_(%S+) v(%d+)([^:]*) :: v_dual_(%S+) v(%d+)([^\n;]*)", function(...)
-      local x, y = new_half(...), new_half(select(4, ...))
+      local parts = { ... }
+      local x, y = new_half(parts[1], parts[2], parts[3]), new_half(parts[4], parts[5], parts[6])
       if not is_unsafe(x, y) then
         return nil
       elseif not is_unsafe(x, turn(y)) then

@@ -4,7 +4,7 @@ local choices = require "kernels.matmul.choices"
 ---@param plan lg.Plan
 return function(plan)
   local t = plan.operands
-  choices(plan, {
+  return choices(plan, {
     matrices = {
       { weights = t.weights, format = plan.format, dst = t.dst, bias = t.bias },
       { weights = t.weights2, format = plan.format, dst = t.dst2, bias = t.bias2 },

@@ -4,7 +4,7 @@ local choices = require "kernels.matmul.choices"
 ---@param plan lg.Plan
 return function(plan)
   local t = plan.operands
-  choices(plan, {
+  return choices(plan, {
     matrices = {
       { weights = t.up, format = plan.second, dst = t.dst, bias = t.up_bias },
       { weights = t.gate, format = plan.format, bias = t.gate_bias },

@@ -18,10 +18,10 @@ test_examples() {
   local all=("$examples"/*.lua) name
   exits 0 lanegen check --device sim --format "$(IFS=, && echo "${all[*]}")" --cases "$LG_SOURCE_DIR/tests/language/cases"
   says "${#all[@]} passed"
-  for name in iq2_kt iq5_k tq4_1s; do
+  for name in iq2_kt iq5_k tq4_1s iq4_nl_r4; do
     runs_on lean_amd "$examples/$name.lua"
   done
-  for name in iq4_ks iq2_kl turbo3_0; do
+  for name in iq4_ks iq2_kl turbo3_0 tq4_1s; do
     runs_on lean_nvidia "$examples/$name.lua"
   done
 }
@@ -45,7 +45,7 @@ test_examples_cost_little_more_than_their_nearest_relatives() {
   local target pair file
   write_halves
   for target in gfx1151 sm_90; do
-    for pair in halves:iq4_nl iq3_ks:q3_k turbo3_0:q3_k iq5_k:q5_k iq2_kl:iq2_s; do
+    for pair in halves:iq4_nl iq3_ks:q3_k turbo3_0:q3_k iq5_k:q5_k iq2_kl:iq2_s tq4_1s:iq4_nl; do
       file=$examples/${pair%:*}.lua
       [[ -f $file ]] || file=${pair%:*}.lua
       costs_at_most 1.4 $target "$file" "${pair#*:}"

@@ -218,6 +218,24 @@ void ggml_vec_dot_$name_f32(int n, float *s, size_t bs, const void *vx, size_t b
 }
 ]]
 
+-- A pointer to one row does not say which of its blocks' rows it is, so there is no vec_dot.
+local DECODE_INTERLEAVED = [[
+void dequantize_row_$name(const void *x, float *y, int64_t k);
+
+$books
+static void $name_lane(const uint8_t *row, const uint8_t *block, uint32_t i, float *y) {
+  (void)row, (void)block, (void)i;
+$lane}
+
+/* Takes $rows rows at once: k counts the weights of them all. */
+void dequantize_row_$name(const void *x, float *y, int64_t k) {
+  const uint8_t *rows = (const uint8_t *)x;
+  for (int64_t b = 0; b < k / $rows / $weights; b++)
+    for (uint32_t i = 0; i < $rows * $lanes; i++)
+      $name_lane(rows, rows + $rows * ($header + b * $bytes), i, y + i / $lanes * (k / $rows) + b * $weights);
+}
+]]
+
 local ROTATION = [[
 
 static void $name_rotate(float *y) {
@@ -248,7 +266,7 @@ function portable.functions(format)
   end
   local words = {
     name = name, weights = format.block_weights, bytes = format.block_bytes, header = format.header_bytes,
-    lanes = format.lanes, books = table.concat(books), lane = statements(programs.lane, name, ""),
+    lanes = format.lanes, rows = format.rows, books = table.concat(books), lane = statements(programs.lane, name, ""),
     rotate = programs.rotate and ("  %s_rotate(y);\n"):format(name) or "",
   }
 
@@ -257,7 +275,8 @@ function portable.functions(format)
     return flat and text:gsub("%$(%l+)", words) or ""
   end
   words.rotation = fill(ROTATION, programs.rotate, "")
-  return DECODE:gsub("%$(%l+)", words) .. fill(ENCODE, programs.encode, "(uint8_t)")
+  local decode = format.rows > 1 and DECODE_INTERLEAVED or DECODE
+  return decode:gsub("%$(%l+)", words) .. fill(ENCODE, programs.encode, "(uint8_t)")
 end
 
 return portable

@@ -26,7 +26,7 @@ local program = {}
 
 ---@class lg.FormatPrograms
 ---@field books lg.BookWords[]
----@field lane lg.Program from a lane's index to its share of a block's values
+---@field lane lg.Program from a lane's index to its share of a block's values; each further row has further lanes
 ---@field rotate? lg.Program from those to the weights
 ---@field encode? lg.Program from weights to bytes
 
@@ -70,8 +70,8 @@ end
 ---@return lg.FormatPrograms
 function program.of(format)
   local books, places, values = {}, {}, {}
-  local lane = core.make("input", "int", 1, {}, 0, format.lanes - 1)
-  for _, group in ipairs(format:groups(lane, 0)) do
+  local lane = core.make("input", "int", 1, {}, 0, format.rows * format.lanes - 1)
+  for _, group in ipairs(format:groups(lane % format.lanes, 0, lane // format.lanes)) do
     for j, code in ipairs(group.codes) do
       local scaled = group.scale * code:float()
       places[#places + 1], values[#values + 1] = group.at + (j - 1), group.bias and scaled + group.bias or scaled

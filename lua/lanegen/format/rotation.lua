@@ -72,7 +72,7 @@ local function add_steps(self, value, varies)
   if any then
     local terms = terms_of(op, args, of_args)
     check.that(terms, "'rotate' may only add and subtract the values, and scale them by constants; this has '%s'", op)
-    self.steps[#self.steps + 1] = { id = id, terms = terms }
+    self.steps[#self.steps + 1] = { id = id, terms = terms or {} }
   end
   varies[id] = any
   return any

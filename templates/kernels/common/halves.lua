@@ -16,6 +16,7 @@ local halves = { SHRINK = 0x1p-33 } -- what `by_subnormals` leaves of a weight
 local BYTES, HALVES = 0x01010101, 0x00010001 -- a one in each
 local SUBNORMAL_STEP = 0x1p-133 -- of bf16: a byte under a zero byte is that many steps
 local SCALE_ROOM = 0x1p27 -- a smaller scale stays finite when it makes up all but SHRINK of that step
+local SMALL_STEP = 1 / 16
 local BF16_128 = 0x43 -- the high byte of 128: with a low byte n below 128, that is 128 + n
 local BF16_SIGN, BF16_ONE = 0x8000, 0x3f80
 local ONES, MINUS_ONES, MINUS_ZEROS = BF16_ONE * HALVES, (BF16_SIGN | BF16_ONE) * HALVES, BF16_SIGN * HALVES
@@ -245,7 +246,9 @@ function halves.from_run(target, run, shrink)
   end
   local words, waiting = k.list {}, k.list {} -- a group of an odd size leaves a weight waiting for its pair
   for _, group in ipairs(run.groups) do
-    local packed = #waiting == 0 and #group.order % 2 == 0 and (halves.stored({ group }, "bf16")
+    -- A small step times a scale of f32's range could leave bf16's, where the weights themselves do not.
+    local may_vanish = math.abs(run.scale_constant) < SMALL_STEP and magnitude(group.scale) == math.huge
+    local packed = not may_vanish and #waiting == 0 and #group.order % 2 == 0 and (halves.stored({ group }, "bf16")
       or group.offset and target.bf16_fma and (by_centring(target, group) or by_sign_bit(target, group)))
     local floats = waiting .. (packed and k.list {} or as_floats(target, group, target.bf16_nudge))
     words = words .. (packed or halves.from_floats(target, floats))

@@ -57,7 +57,8 @@ local function add_choices(plan, request, kind)
     local matmul = new_matmul(plan, request, kind, strategy)
     local is_needed = (not is_covered or template.keeps_activations) and (request.mix or not strategy.mixes)
       and (strategy.up_to or math.huge) <= (request.most_tokens or math.huge)
-    if is_needed and matmul:fits_bits(strategy) and (not template.suits or template.suits(matmul)) then
+    local fits = matmul:fits_bits(strategy) and matmul:fits_rows(template)
+    if is_needed and fits and (not template.suits or template.suits(matmul)) then
       matmul.choice = plan:choice(strategy.name)
       if #request.kinds > 1 then
         matmul.choice:when(request.ids.absent:eq(kind == "plain" and 1 or 0), "no kernel fits these experts")
@@ -73,7 +74,12 @@ end
 
 ---@param plan lg.Plan
 ---@param request lg.Request
+---@return string? refusal
 return function(plan, request)
+  local first, last = request.matrices[1].format, request.matrices[#request.matrices].format
+  if first ~= last and (first.rotation or last.rotation) then
+    return "a format that rotates its blocks shares its activations with no other"
+  end
   require_layouts(plan, request)
   for _, kind in ipairs(request.kinds) do
     add_choices(plan, request, kind)

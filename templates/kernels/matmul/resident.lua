@@ -34,7 +34,7 @@ local SHORT_ROW = 4096 -- activations that are read before the next kernel's wei
 function resident.suits(matmul)
   local shares_unit = matmul.strategy.shares_unit
   for _, format in ipairs(matmul.formats) do
-    local decoder = new_decoder(format, matmul.target, { weights = 32, use = "dot" })
+    local decoder = new_decoder(format, matmul.target, { weights = 32, use = "dot", unrotated = true })
     if decoder.is_float or decoder.ragged or (shares_unit and #decoder.pieces > FEW_WORDS) then
       return false
     end

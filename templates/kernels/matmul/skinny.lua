@@ -215,7 +215,8 @@ local function default_shape(self)
   local matmul = self.matmul
   local bits, words = matmul:bits_per_weight(), 0
   for _, format in ipairs(matmul.formats) do
-    words = math.max(words, #new_decoder(format, matmul.target, { weights = 64, use = "pairs" }).pieces)
+    local decoder = new_decoder(format, matmul.target, { weights = 64, use = "pairs", unrotated = true })
+    words = math.max(words, #decoder.pieces)
   end
   if self.token_fragments > 1 and bits < 16 and words <= 18 then
     return 64, 8

@@ -12,7 +12,7 @@ local sink = require "kernels.matmul.sink"
 local tables = require "kernels.matmul.tables"
 local tiling = require "kernels.matmul.tiling"
 
-local streamed = {}
+local streamed = { takes_interleaved_rows = true }
 
 local MOST_ROWS = 4 -- more would save little, and leave too few waves
 local ROW_REGISTERS = 128 -- half of a lane's: the rest hold a record and the loads in flight
@@ -30,9 +30,11 @@ local ROW_REGISTERS = 128 -- half of a lane's: the rest hold a record and the lo
 local function multiply(shape, decoder, pass, first_row, table_base)
   local target, work, a = decoder.target, pass.work, pass.work.a
   local lane, runs = target.thread() % target.wave, k.ceildiv(a.length, decoder.weights)
-  local rows = k.map(shape.rows, function(r)
-    return target.pin_uniform(pass.weights + k.long((first_row + r):min(work.matrix_rows - 1)) * pass.stride)
-  end)
+  local rows, row_parts = {}, {}
+  for r = 1, shape.rows do
+    local row, parts = decoder:locate_row((first_row + (r - 1)):min(work.matrix_rows - 1))
+    rows[r], row_parts[r] = target.pin_uniform(pass.weights + k.long(row) * pass.stride), parts
+  end
   local column_bytes = a["column_bytes" .. pass.format]
   local first_record = target.pin_uniform(a["prepared" .. pass.format] + k.long(work:column(0)) * column_bytes)
   local totals = k.map(shape.tokens, function()
@@ -48,10 +50,10 @@ local function multiply(shape, decoder, pass, first_row, table_base)
     local unit, left = unit_offset:get(), weights_left:get()
     local raw = {}
     for r, row in ipairs(rows) do
-      raw[r] = decoder:fetch { row = row, unit = unit, part = part, left = left }
+      raw[r] = decoder:fetch { row = row, unit = unit, part = part + row_parts[r], left = left }
     end
     local decoded = k.map(shape.rows, function(r)
-      return decoder:decode(raw[r + 1], part, table_base, lane)
+      return decoder:decode(raw[r + 1], part + row_parts[r + 1], table_base, lane)
     end)
     for t = 1, shape.tokens do
       k.when(t <= shape.fewest or work.tokens:ge(t), function()

@@ -51,6 +51,7 @@ end
 return function(matmul, options)
   local self = setmetatable({ bytes = 0, offsets = {}, operands = {} }, Decoders)
   local budget = options.table_budget // #matmul.formats
+  options.unrotated = true
   for i, format in ipairs(matmul.formats) do
     options.table_budget = budget
     self[i] = new_decoder(format, matmul.target, options)

@@ -15,7 +15,7 @@ local sink = require "kernels.matmul.sink"
 local tables = require "kernels.matmul.tables"
 local tiling = require "kernels.matmul.tiling"
 
-local tiled = {}
+local tiled = { takes_interleaved_rows = true }
 
 local RUN, STEP, THREADS, ROWS = 32, 64, 256, 128
 local PITCH = 2 * STEP + 16 -- the padding spreads a fragment's lines over the banks
@@ -119,7 +119,8 @@ end
 local function accumulate(tile, pass, decoder, sums, convert)
   local target, a, thread = tile.target, tile.a, tile.target.thread()
   -- Rows, tokens and runs past the end repeat the last one. Such runs meet zeros, and the others are not stored.
-  local row = pass.weights + k.long((tile.work.first_row + thread // 2):min(tile.work.matrix_rows - 1)) * pass.stride
+  local first_row, row_parts = decoder:locate_row((tile.work.first_row + thread // 2):min(tile.work.matrix_rows - 1))
+  local row = pass.weights + k.long(first_row) * pass.stride
   local last_run, lines = k.ceildiv(a.length, RUN) - 1, THREADS // CHUNKS
   local sources = k.map(k.ceildiv(tile.tokens, lines), function(i)
     local column = tile.work:column((thread // CHUNKS + i * lines):min(tile.work.tokens - 1))
@@ -137,7 +138,7 @@ local function accumulate(tile, pass, decoder, sums, convert)
   local function load(slot)
     local run = run_at(slot)
     local raw = decoder:fetch {
-      row = row, unit = run // decoder.parts * decoder.unit_bytes, part = run % decoder.parts,
+      row = row, unit = run // decoder.parts * decoder.unit_bytes, part = run % decoder.parts + row_parts,
       left = a.length - run * RUN,
     }
     return k.map(#sources, function(i)
@@ -151,7 +152,7 @@ local function accumulate(tile, pass, decoder, sums, convert)
     local words = loaded and loaded:get() or load(slot)
     target.shared_barrier()
     local raw = { table.unpack(words, 4 * #sources + 1) }
-    local run = decoder:decode(raw, run_at(slot) % decoder.parts, table_base, thread % target.wave)
+    local run = decoder:decode(raw, run_at(slot) % decoder.parts + row_parts, table_base, thread % target.wave)
     local pairs = convert(run)
     k.store_words(tile.weight_lines + (thread // 2 * PITCH + thread % 2 * (2 * RUN)), pairs, 16)
     for i = 0, #sources - 1 do
