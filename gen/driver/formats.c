@@ -23,7 +23,7 @@ static const lg_format_info *new_format(const char *path, json_t *description) {
                                        .block_weights = (uint32_t)lg_json_integer(description, "block_weights"),
                                        .block_bytes = (uint32_t)lg_json_integer(description, "block_bytes"),
                                        .header_bytes = (uint32_t)lg_json_integer(description, "header_bytes"),
-.interleaved_rows = (uint32_t)lg_json_integer(description, "interleaved_rows"),
+                                       .interleaved_rows = (uint32_t)lg_json_integer(description, "interleaved_rows"),
                                        .kv_cache = json_is_true(json_object_get(description, "kv_cache"))},
                              .path = path,
                              .hrx_format = has_hrx_format ? (int)lg_json_integer(description, "hrx_format") : -1,

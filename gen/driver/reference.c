@@ -76,7 +76,7 @@ const lg_reference_decoder *lg_reference_decoder_make(const json_t *programs) {
   const lg_book *books = read_books(json_object_get(programs, "books"));
   lg_reference_decoder *decoder = lg_keep(1, sizeof *decoder);
   *decoder = (lg_reference_decoder){.lanes = lg_json_integer(programs, "lanes"),
-.rows = lg_json_integer(programs, "rows"),
+                                    .rows = lg_json_integer(programs, "rows"),
                                     .block_weights = lg_json_integer(programs, "block_weights"),
                                     .block_bytes = lg_json_integer(programs, "block_bytes"),
                                     .header_bytes = lg_json_integer(programs, "header_bytes"),

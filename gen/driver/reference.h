@@ -12,6 +12,7 @@ typedef struct lg_reference_decoder lg_reference_decoder;
 const lg_reference_decoder *lg_reference_decoder_make(const json_t *programs);
 
 // One of the packed rows in `bytes`. Its length, `count`, is a whole number of blocks.
-void lg_reference_decode(const lg_reference_decoder *decoder, const uint8_t *bytes, int64_t row, float *weights, int64_t count);
+void lg_reference_decode(const lg_reference_decoder *decoder, const uint8_t *bytes, int64_t row, float *weights,
+                         int64_t count);
 
 #endif

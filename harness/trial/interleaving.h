@@ -1,5 +1,6 @@
 // A format may interleave several rows in each block. Such a group of rows is then also one long row of plain blocks,
-// each of which holds a block's weights of every row in turn. Seen so, its blocks can be drawn and copied as any others.
+// each of which holds a block's weights of every row in turn. Seen so, its blocks can be drawn and copied as any
+// others.
 #ifndef LG_INTERLEAVING_H
 #define LG_INTERLEAVING_H
 

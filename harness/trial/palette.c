@@ -120,7 +120,8 @@ static lg_palette *make_palette(lg_rig *rig, const lg_format_facts *stored, lg_w
   lg_random random = {(uint64_t)format->type};
   int64_t rows = LEAST_CANDIDATE_WEIGHTS / format->block_weights / BLOCKS_A_ROW;
   rows = rows * BLOCKS_A_ROW < LEAST_CANDIDATES ? LEAST_CANDIDATES / BLOCKS_A_ROW : rows;
-  *palette = (lg_palette){.format = stored, .type = format->type,
+  *palette = (lg_palette){.format = stored,
+                          .type = format->type,
                           .band = band,
                           .header_count = format->header_bytes ? HEADERS : 1,
                           .candidate_count = rows * BLOCKS_A_ROW};

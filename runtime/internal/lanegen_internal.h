@@ -37,10 +37,10 @@ const lg_file *lg_library_find(const lg_library *library, const char *target, co
 
 typedef struct {
   char name[LG_NAME_SIZE];
-  int32_t type; // -1 if the plan has no such format
+  int32_t type;                                      // -1 if the plan has no such format
   uint32_t block_weights, block_bytes, header_bytes; // of one row, as ggml counts them
-  uint32_t interleaved_rows; // that share each block; 0 if none do
-  bool kv_cache; // attention is built for it by default. Only a template says so
+  uint32_t interleaved_rows;                         // that share each block; 0 if none do
+  bool kv_cache;                                     // attention is built for it by default. Only a template says so
 } lg_format_facts;
 
 // A target has an instruction set. Which driver runs it is the device's matter.

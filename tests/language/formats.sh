@@ -68,6 +68,13 @@ test_a_slow_path_is_explained() {
   says "halves.lua:6: notice: halves takes a slow path"
 }
 
+test_new_knows_interleaved_rows_by_their_name() {
+  printf '%s\n' '#define QK4_NL 32' 'typedef struct { unsigned short d[4]; unsigned char qs[2 * QK4_NL]; } block_iq4_nl_r4;' >common.h
+  exits 0 lanegen new iq4_nl_r4 --header common.h -o new.lua
+  said=$(<new.lua)
+  says "4.5 bits a weight" "rows = 4," "function(block, i, row, r)"
+}
+
 test_a_rotation_must_be_linear() {
   sed 's/low + high or/low * high or/' "$examples/tq4_1s.lua" >product.lua
   exits 1 lanegen build --format product.lua --op get_rows -o kernels

@@ -24,14 +24,14 @@ test_every_format_gives_what_ggml_does() {
 }
 
 # formats.sh holds these kernels to their forks' own results. Fused multiply-adds must not change the C's.
-test_a_header_a_trellis_and_a_rotation() {
-  local formats=$examples/iq4_ks.lua,$examples/iq2_kt.lua,$examples/tq4_1s.lua,q4_1
+test_a_header_a_trellis_a_rotation_and_interleaved_rows() {
+  local formats=$examples/iq4_ks.lua,$examples/iq2_kt.lua,$examples/tq4_1s.lua,$examples/iq4_nl_r4.lua,q4_1
   exits 0 lanegen portable --format "$formats" -o formats.c
   cc -O2 -march=native -ffp-contract=fast -shared -fPIC formats.c -o formats.so -lm
   exits 0 lanegen check --device sim --format "$formats" --op get_rows --ggml ./formats.so
-  says {iq4_ks,iq2_kt,tq4_1s,q4_1}" get_rows against ggml on random blocks: equal"
+  says {iq4_ks,iq2_kt,tq4_1s,iq4_nl_r4,q4_1}" get_rows against ggml on random blocks: equal"
   exits 0 lanegen check --device sim --format "$formats" --op get_rows
-  says {iq4_ks,iq2_kt,tq4_1s,q4_1}" get_rows against its template on random blocks: equal"
+  says {iq4_ks,iq2_kt,tq4_1s,iq4_nl_r4,q4_1}" get_rows against its template on random blocks: equal"
 }
 
 test_a_fork_may_spell_the_function_otherwise() {

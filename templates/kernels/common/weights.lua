@@ -6,7 +6,8 @@ local weights = {}
 ---@param rows? integer that share their blocks
 ---@return lg.Expression condition every row, or group of them, starts at a multiple of those bytes
 function weights.aligned(operand, bytes, rows)
-  return ((operand.align | (rows and rows > 1 and operand.nb1 * rows or operand.nb1) | operand.nb2 | operand.nb3) % bytes):eq(0)
+  local step = rows and rows > 1 and operand.nb1 * rows or operand.nb1
+  return ((operand.align | step | operand.nb2 | operand.nb3) % bytes):eq(0)
 end
 
 ---@param plan lg.Plan

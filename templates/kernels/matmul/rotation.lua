@@ -45,7 +45,7 @@ end
 
 ---@param matmul lg.Matmul
 function rotation.dispatch(matmul)
-  local target, format, x, rotated = matmul.target, matmul.formats[1], matmul.x, matmul.rotated
+  local target, format, x, rotated = matmul.target, matmul.formats[1], matmul.x, assert(matmul.rotated)
   local count = format.block_weights
   local spec = source.bind_given(matmul, {
     object = matmul.strategy.mixes and "rotate_unnormed" or "rotate",
