@@ -85,7 +85,7 @@ local function multiply(share, pass)
     depth = layout.depth, stage_bytes = layout.stage_bytes, waves = layout.waves,
     source = a["prepared" .. pass.format] + offset, bytes = bytes, count = count * stages,
   }
-  local pane = panes.open(share, pass, first, count)
+  local own_panes = panes.open(share, pass, first, count)
   k.when(pass.index:eq(0), function()
     layout.decoders:stage(a.shared, target.thread(), layout.threads)
   end)
@@ -93,6 +93,7 @@ local function multiply(share, pass)
   target.await_inputs()
   target.release_next()
   feed.start()
+  own_panes.await()
 
   local zeros = k.repeated(0.0, layout.tokens // target.matrix.columns * target.matrix.sums)
   local sums, totals = k.variables(zeros), operands.planes > 1 and k.variables(zeros)
@@ -100,7 +101,7 @@ local function multiply(share, pass)
   local counter = k.variable(0)
   k.repeat_while(function()
     local span = counter:get()
-    local places, decoded, stage = pane(span), {}, nil
+    local places, decoded, stage = own_panes.places(span), {}, nil
     for _, product in ipairs(products) do
       local lines, pair = {}, product.depth % layout.step // layout.sharers // 2
       for i, place in ipairs(places) do
@@ -118,6 +119,8 @@ local function multiply(share, pass)
         feed.release(index - 1)
       end
     end
+    own_panes.leave(span)
+    own_panes.await()
     sums:set(unit.finish(sums:get())) -- no product may run across the loop's end
     feed.release((span + 1) * stages - 1)
     if totals then -- the matrix units cut their sums, and over a whole row that loses more than F32 weights may

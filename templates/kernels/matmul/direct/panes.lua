@@ -49,12 +49,18 @@ local function strips(lines)
   return found
 end
 
+---A wave's panes. For each span in turn it awaits one, finds its places, and leaves it.
+---@class lg.Panes
+---@field await fun()
+---@field places fun(span: lg.Value): lg.Place[] that span of each of the lane's rows
+---@field leave fun(span: lg.Value) starts the copy of a later span into its pane
+
 ---Starts the first copies. Weights are ready by then: this kernel starts after the one that prepares has awaited them.
 ---@param share lg.Share
 ---@param pass lg.Pass
 ---@param first lg.Value span
 ---@param count lg.Value of spans
----@return fun(span: lg.Value): lg.Place[] next to be called for 0, 1 and so on: that span of each of the lane's rows
+---@return lg.Panes
 function panes.open(share, pass, first, count)
   local layout, a, lane = share.layout, share.a, share.lane
   local target, format = layout.target, layout.decoders[pass.format].format
@@ -116,12 +122,17 @@ function panes.open(share, pass, first, count)
     copies.commit()
   end
 
-  k.loop(0, layout.panes - 1, 1, request)
-  return function(span)
-    target.wave_barrier()
-    request(span + (layout.panes - 1))
+  local function await()
     copies.wait(layout.panes - 1)
     target.wave_barrier()
+  end
+
+  local function leave(span)
+    target.wave_barrier()
+    request(span + layout.panes)
+  end
+
+  local function find_places(span)
     local places, moved = {}, size.bytes % LINE == 0 and 0 or span * size.bytes
     for i, down in ipairs(matrix.a_lines) do
       local row = matrix.line(lane) + down
@@ -133,6 +144,9 @@ function panes.open(share, pass, first, count)
     end
     return places
   end
+
+  k.loop(0, layout.panes, 1, request)
+  return { await = await, places = find_places, leave = leave }
 end
 
 return panes

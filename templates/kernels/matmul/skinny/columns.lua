@@ -66,10 +66,10 @@ local function find_prepared(self, slab, part)
   local token, turn = part.fragment * self.matmul.target.matrix.columns + part.line, columns.turn(self, format)
   local run, is_real = slabs.run(self, slab, part.group)
   local column = work:column(token:min(work.tokens - 1))
-  local turns = (slab.first_run + run) * (part_chunks(self, format) // turn) * a.columns + column
-  local first = a["prepared" .. format] + turns * (turn * CHUNK_BYTES)
+  local first = (slab.first_run + run) * (part_chunks(self, format) * CHUNK_BYTES * a.columns)
   return is_real & token:lt(work.tokens), function(chunk)
-    return first + (chunk // turn * turn * a.columns + chunk % turn) * CHUNK_BYTES
+    local within = ((chunk // turn * a.columns + column) * turn + chunk % turn) * CHUNK_BYTES
+    return a["prepared" .. format] + (first + within)
   end
 end
 
@@ -87,21 +87,21 @@ local function find_ahead(self, format, part, chunk)
 end
 
 ---Neighbouring lanes copy neighbouring bytes: otherwise each copy is a request of its own, at a fifth of the speed.
+---A part that does not exist gets another's bytes, which are never read.
 ---@param self lg.Skinny
 ---@param slab lg.Slab
 local function start_copies(self, slab)
   local target, format = self.matmul.target, slab.tier.pass.format
   local lane, lines, chunks = target.thread() % target.wave, target.matrix.columns, part_chunks(self, format)
-  for fragment = 0, self.token_fragments - 1 do
-    for first = 0, target.wave - 1, target.wave // chunks do
-      local index = first + lane // chunks
-      local part = { fragment = fragment, line = index % lines, group = index // lines }
-      local exists, prepared = find_prepared(self, slab, part)
-      k.when(exists, function()
+  k.when(slab.tier.team.member:lt(slabs.busy(self, slab)), function()
+    for fragment = 0, self.token_fragments - 1 do
+      for first = 0, target.wave - 1, target.wave // chunks do
+        local part = { fragment = fragment, line = first % lines + lane // chunks, group = k.value(first // lines) }
+        local _, prepared = find_prepared(self, slab, part)
         target.copies.start(find_ahead(self, format, part, lane % chunks), prepared(lane % chunks))
-      end)
+      end
     end
-  end
+  end)
   target.copies.commit()
 end
 
