@@ -22,7 +22,7 @@ local target = nvptx {
   experts = {
     -- An expert's rows are short, so one workgroup starts and ends while another multiplies.
     {
-      template = "direct", name = "experts64", tokens = 64, waves = 8, grouped = true, up_to = 56,
+      template = "direct", name = "experts64", tokens = 64, waves = 8, grouped = true, up_to = 112,
       workgroups = 2, stages = 3, table_kib = 16,
     },
     {

@@ -6,11 +6,13 @@
 #include <string.h>
 
 // A few products may all lie near zero by chance, so below this count their usual size also counts as signal.
-enum { FEW_ELEMENTS = 256 };
+// Tokens with a large mean are all alike, so then it is the rows of weights that must not be few.
+enum { FEW_ELEMENTS = 256, FEW_ROWS = 16 };
 
 // The share of its usual size by which one element may be off: eleven times the mean error that any bound allows.
 static const double outlier = 0.25;
 
+// Ours is the same rounding, but for the last bits of its scales.
 static const double worse_than_ggml = 1.25;
 
 bool lg_trial_compare(lg_trial *trial, int64_t most_rows, lg_row_reader *read, void *context, double *nmse,
@@ -38,7 +40,8 @@ bool lg_trial_compare(lg_trial *trial, int64_t most_rows, lg_row_reader *read, v
   }
   free(expected);
   free(got);
-  double signal = rows * ne[0] < FEW_ELEMENTS ? fmax(energy, usual_energy) : energy;
+  bool are_few = rows * ne[0] < FEW_ELEMENTS || (trial->op->family == LG_FAMILY_PRODUCT && ne[0] < FEW_ROWS);
+  double signal = are_few ? fmax(energy, usual_energy) : energy;
   double measured = error > 0 ? error / signal : 0;
   double bound = trial->op->family == LG_FAMILY_PRODUCT ? lg_product_bound(trial) : strtod(trial->op->max_nmse, NULL);
   // On some data ggml misses the bound by chance. Only what is worse than that shows a fault.

@@ -129,8 +129,8 @@ end
 ---@field threads integer
 ---@field shared? integer bytes of workgroup memory
 ---@field workgroups? number how many should fit a compute unit at once; a fraction is room for another kernel
----@field grid any[]
----@field buffers table<string, lg.PlanOperand>
+---@field grid? any[] like `buffers`, a helper may add it on the way
+---@field buffers? table<string, lg.PlanOperand>
 ---@field ints? table<string, any> a Lua integer is compiled in, as a traced constant
 ---@field longs? table<string, any>
 ---@field floats? table<string, any> as bits

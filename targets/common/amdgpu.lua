@@ -147,8 +147,8 @@ function amdgpu.target()
 
   target.matmul = {
     plain = {
-      { template = "exact", name = "exact1", tokens = 1, up_to = 1, log2_most_products = 22 },
-      { template = "exact", name = "exact4", tokens = 4, up_to = 16, log2_most_products = 22 },
+      { template = "exact", name = "exact1", tokens = 1, up_to = 1, log2_most_weights = 22 },
+      { template = "exact", name = "exact4", tokens = 4, up_to = 16, log2_most_weights = 22 },
       { template = "streamed", name = "decode1", tokens = 1, up_to = 1 },
       { template = "streamed", name = "decode4", tokens = 4, fewest = 2, up_to = 4 },
       { template = "streamed", name = "decode8", tokens = 8, fewest = 5, up_to = 8 },

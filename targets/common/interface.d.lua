@@ -65,7 +65,7 @@
 ---@field f16_nudge number
 ---@field ldexp fun(x: lg.Value, exponent: lg.Value): lg.Value
 ---@field matrix lg.Matrix
----@field rings? lg.Rings `skinny` needs these
+---@field rings lg.Rings for `skinny`, and for `resident` if the target has them
 --- For the `direct` template, where the matrix units read workgroup memory themselves.
 ---@field wide_matrix lg.WideMatrix
 ---@field copies lg.Copies `skinny` also uses these, on a target that has them
@@ -90,7 +90,7 @@
 ---@field shares_unit? boolean `resident`: takes half of a compute unit, and so is only for small single matrices
 ---@field mixes? boolean `resident`: takes a token with all its experts, and adds them up
 ---@field only_fused? boolean `resident`: is only for products with a norm or an addend, as a model's layers have
----@field log2_most_products? integer `exact`: larger ops go to other kernels, if their activations may be narrowed
+---@field log2_most_weights? integer `exact`: ops that read more go to other kernels, if those may narrow activations
 ---@field [string] any a knob's default
 
 ---The defaults of attention's knobs (docs/attention.md), and two numbers that are no knobs.
@@ -164,7 +164,7 @@
 ---@field waves integer
 ---@field band integer B has a multiple of this many lines
 ---@field alignment integer of a stage
----@field chunk_offset fun(line: lg.Value, chunk: lg.Value, depth: integer): lg.Value where eight values lie in a stage
+---@field chunk_offset fun(line: lg.Value, chunk: lg.Value, depth: lg.Operand): lg.Value of eight values in a stage
 ---@field operand fun(pair: lg.Value): lg.Value every pair of A goes through this
 ---@field multiply fun(product: lg.WideProduct, stage: lg.Value, sums: lg.List): lg.List
 ---@field finish fun(sums: lg.List): lg.List only these may be read; it ends every turn of a loop

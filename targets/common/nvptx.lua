@@ -170,8 +170,8 @@ return function(prefill)
   target.matmul = {
     plain = {
       { template = "resident", name = "decode1", tokens = 1, up_to = 1 },
-      { template = "exact", name = "exact1", tokens = 1, up_to = 1 },
-      { template = "exact", name = "exact4", tokens = 4, up_to = 128, log2_most_products = 25 },
+      { template = "exact", name = "exact1", tokens = 1, up_to = 1, log2_most_weights = 23 },
+      { template = "exact", name = "exact4", tokens = 4, up_to = 128, log2_most_weights = 23 },
       {
         template = "resident", name = "decode2", tokens = 2, up_to = 2, up_to_if_tiny = 4,
         shared_kib = 195, table_kib = 48,
@@ -186,7 +186,7 @@ return function(prefill)
       { template = "resident", name = "experts_mixed", tokens = 1, up_to = 2, mixes = true },
       { template = "resident", name = "experts1", tokens = 1, up_to = 2 },
       { template = "exact", name = "experts_exact1", tokens = 1, up_to = 1 },
-      { template = "skinny", name = "experts8", tokens = 8, up_to = 5, grouped = true },
+      { template = "skinny", name = "experts8", tokens = 8, up_to = 4, grouped = true },
       { template = "streamed", name = "experts_interleaved", tokens = 1, up_to = 3, only_interleaved = true },
     },
   }

@@ -1,6 +1,8 @@
 -- What the matrix products have in common.
 local product = {}
 
+local MOST_NORMED = 128 -- tokens
+
 product.activations = "f32 f16 bf16 q8_0 q8_1 q8_k"
 
 -- With this, x becomes rms_norm(x, eps) * norm.
@@ -118,6 +120,14 @@ function product.each_combination(names, state)
   end
 end
 
+---When a pattern pays. With many tokens a norm is quicker on its own, once, than in each product that reads it.
+---@param t table<string, lg.PlanOperand>
+---@param has table<string, boolean>
+---@return any
+function product.pays(t, has)
+  return (t.x.ne1 * t.x.ne2 * t.x.ne3):le(MOST_NORMED) | (has.norm and 0 or 1)
+end
+
 ---A pattern's activations. Other products may share their norm.
 ---@param op table
 ---@param t table<string, lg.PlanOperand>
@@ -153,7 +163,7 @@ end
 ---@param count integer
 ---@return table
 function product.stack(op, t, has, names, count)
-  local pattern, x = { name = names .. "product_stack" }, product.source(op, t, has)
+  local pattern, x = { name = names .. "product_stack", when = product.pays(t, has) }, product.source(op, t, has)
   for i = 1, count do
     local suffix = i > 1 and i or ""
     pattern["dst" .. suffix] = product.node(op, t["weights" .. suffix], x, has.bias and t["bias" .. suffix])

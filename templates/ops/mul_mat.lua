@@ -27,7 +27,7 @@ return lg.op {
     product.each_combination("norm bias addend", function(has, names)
       local one = product.node(op, t.weights, product.source(op, t, has), has.bias and t.bias)
       if has.addend or has.norm and not has.bias then -- a lone bias is an addend too
-        pattern { name = names, dst = has.addend and op.add { one, t.addend } or one }
+        pattern { name = names, when = product.pays(t, has), dst = has.addend and op.add { one, t.addend } or one }
       end
       if not has.addend then
         pattern(product.stack(op, t, has, names, 2))

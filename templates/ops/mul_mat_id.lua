@@ -27,7 +27,8 @@ return lg.op {
     product.each_combination("norm bias addend", function(has, names)
       local experts = product.node(op, t.weights, product.source(op, t, has, true), has.bias and t.bias, t.ids)
       if names ~= "" then
-        pattern { name = names, dst = has.addend and op.add { experts, t.addend } or experts }
+        local dst = has.addend and op.add { experts, t.addend } or experts
+        pattern { name = names, when = product.pays(t, has), dst = dst }
       end
       local weighted, rows, sum = op.mul { experts, t.mix }, t.weights.ne1, nil
       for count = 1, has.norm and 0 or MOST_MIXED do

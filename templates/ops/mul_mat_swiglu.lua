@@ -46,7 +46,10 @@ return lg.op {
         local gate = product.node(op, t.gate, x, has.bias and t.gate_bias, ids)
         local up = product.node(op, t.up, x, has.bias and t.up_bias, ids)
         for i, glu in ipairs(glus) do
-          pattern { name = names .. "product_glu", glu = i > 1 and glu.kind or 0, dst = op[glu.name] { gate, up } }
+          pattern {
+            name = names .. "product_glu", when = product.pays(t, has), glu = i > 1 and glu.kind or 0,
+            dst = op[glu.name] { gate, up },
+          }
         end
       end
     end)

@@ -147,14 +147,17 @@ end
 ---@param decoder lg.Decoder
 ---@return boolean
 function halves.shrinks(decoder)
-  local fits = decoder.target.bf16_fma ~= nil and not decoder.is_float
-    and magnitude(decoder.common_scale) * math.abs(decoder.scale_constant) < SCALE_ROOM
-  for _, group in ipairs(decoder.groups) do
-    local lift = fits and k.constant(-select(2, unsigned_bytes(group)))
-    fits = lift and lift >= 0 and lift < 256 and lift & lift - 1 == 0
-      and not group.bias and #group.order % 2 == 0 and magnitude(group.scale) < SCALE_ROOM
+  if not decoder.target.bf16_fma or decoder.is_float then
+    return false
   end
-  return fits or false
+  for _, group in ipairs(decoder.groups) do
+    local lift = k.constant(-select(2, unsigned_bytes(group)))
+    local is_exact = lift and lift >= 0 and lift < 256 and lift & lift - 1 == 0
+    if not is_exact or group.bias or #group.order % 2 ~= 0 or magnitude(group.scale) >= SCALE_ROOM then
+      return false
+    end
+  end
+  return magnitude(decoder.common_scale) * math.abs(decoder.scale_constant) < SCALE_ROOM
 end
 
 ---A byte is read as a subnormal, and one packed FMA scales and offsets two. The scale cannot make up all of a
@@ -185,7 +188,7 @@ local function by_centring(target, group)
     return nil
   end
   local scale, origin = group.scale / (1 << group.shift), (offset - 128):float()
-  local minus_centre, addend = both(target, origin), MINUS_ZEROS
+  local minus_centre, addend = both(target, origin), k.value(MINUS_ZEROS)
   if group.bias then -- from 128 to 256, rounding to bf16 gives whole numbers
     minus_centre = both(target, k.fma(group.bias, target.reciprocal(scale), origin):min(-128):max(-255))
     addend = both(target, k.fma(origin - (minus_centre & F32_AS_BF16):as_f32(), scale, group.bias))

@@ -225,9 +225,9 @@ function exact.plan(matmul)
   local target, strategy = matmul.target, matmul.strategy
   local rows = matmul:knob("rows", strategy.tokens, { 1, 2, 4, 8 })
   local runs = matmul:knob("runs", math.max(4 // strategy.tokens, 1), { 1, 2, 4 })
-  if strategy.log2_most_products then
-    local most = 1 << matmul:knob("log2_most_products", 0, { 22, 23, 25, 27 })
-    local is_small = (matmul.rows * matmul.length * matmul.columns):le(most)
+  if strategy.log2_most_weights then
+    local most = 1 << matmul:knob("log2_most_weights", 0, { 22, 23, 25, 27 })
+    local is_small = (matmul.rows * matmul.length * matmul.sites):le(most)
     matmul.choice:when(is_small | matmul.may_narrow:eq(0), "the matrix is too large")
   end
   local is_aligned = source.is_wide(matmul.plan)

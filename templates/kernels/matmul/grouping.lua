@@ -8,6 +8,7 @@ local grouping = {
 }
 
 local THREADS, TILE_BYTES, ENTRY_BYTES = 512, 16, 8
+local AT_ONCE = 8 -- ids that a thread loads together: one workgroup does it all, so its time is latency
 local TOTALS = 4 * (grouping.max_experts + 1) -- where the running counts of tiles and of entries are
 
 ---@param matmul lg.Matmul
@@ -47,13 +48,21 @@ end
 ---@param a lg.Arguments
 local function body(target, a)
   local thread, scope = target.thread(), target.workgroup_scope
-  ---@param visit fun(counter: lg.Value, choice: lg.Value, token: lg.Value)
+  ---@param visit fun(counter: lg.Value, slot: lg.Value, token: lg.Value)
   local function each_pair(visit)
-    k.loop(thread, a.pairs, THREADS, function(pair)
-      local token = pair // a.choices
-      local choice = pair - token * a.choices
-      local id = k.load(a.ids + (choice * a.id_step0 + token * a.id_step1), "int")
-      visit(a.shared + 4 * k.select(k.below(id, a.experts), id, a.experts), choice, token)
+    k.loop(thread, a.pairs, THREADS * AT_ONCE, function(first)
+      local loaded = {}
+      for i = 1, AT_ONCE do
+        local pair = (first + (i - 1) * THREADS):min(a.pairs - 1)
+        local token = pair // a.slots
+        local slot = pair - token * a.slots
+        loaded[i] = { slot = slot, token = token, id = k.load(a.ids + (slot * a.id_step0 + token * a.id_step1), "int") }
+      end
+      for i, pair in ipairs(loaded) do
+        k.when(first:lt(a.pairs - (i - 1) * THREADS), function()
+          visit(a.shared + 4 * k.select(k.below(pair.id, a.experts), pair.id, a.experts), pair.slot, pair.token)
+        end)
+      end
     end)
     target.barrier()
   end
@@ -79,9 +88,9 @@ local function body(target, a)
     end)
   end)
   target.barrier()
-  each_pair(function(counter, choice, token)
+  each_pair(function(counter, slot, token)
     local entry = a.entries_at + k.atomic_add(counter, 1, scope) * ENTRY_BYTES
-    k.store_words(a.groups + entry, { choice, token }, ENTRY_BYTES)
+    k.store_words(a.groups + entry, { slot, token }, ENTRY_BYTES)
   end)
   k.loop(k.load(a.shared + TOTALS, "int") + thread, a.entries_at // TILE_BYTES, THREADS, function(spare)
     k.store_words(a.groups + spare * TILE_BYTES, { 0, 0, 0, 0 }, TILE_BYTES)
@@ -98,7 +107,7 @@ function grouping.dispatch(matmul)
     grid = { 1 },
     buffers = { ids = ids, groups = matmul.groups },
     ints = {
-      pairs = pairs_of(matmul), choices = ids.ne0, experts = matmul.plan.src0.ne2,
+      pairs = pairs_of(matmul), slots = ids.ne0, experts = matmul.plan.src0.ne2,
       entries_at = grouping.entries_at(matmul),
       tile = matmul.plan.at_run_time(matmul.strategy.tokens), -- so that every tile size shares this kernel
     },

@@ -177,9 +177,9 @@ end
 ---A workgroup's pass over its rows of one matrix.
 ---@class lg.Pass
 ---@field work lg.Work
----@field format? integer its place in `formats`; known within `each_pass`
+---@field format integer its place in `formats`; given only by `each_pass`
 ---@field index lg.Value 0, or 1 for the gate
----@field argument fun(name: string): lg.Value? this matrix's, of those that are numbered by matrix
+---@field argument fun(name: string): lg.Value this matrix's, of those that are numbered by matrix
 ---@field weights lg.Value the matrix's first row
 ---@field stride lg.Value
 
@@ -195,7 +195,7 @@ function Matmul:pass(work, index, format)
   end
   local offset = work.matrix[1] * argument "matrix_step2_" + work.matrix[2] * argument "matrix_step3_"
   return {
-    work = work, format = format, index = index, argument = argument,
+    work = work, format = format --[[@as integer]], index = index, argument = argument,
     weights = argument "weights" + offset, stride = argument "stride",
   }
 end

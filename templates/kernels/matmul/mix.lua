@@ -68,7 +68,7 @@ function mix.dispatch(matmul)
   if not matmul.unmixed then
     return
   end
-  local target, addend, row_tiles = matmul.target, matmul.addend, matmul.rows:ceildiv(THREADS)
+  local target, addend, row_tiles = matmul.target, matmul.plan.addend, matmul.rows:ceildiv(THREADS)
   local spec = {
     object = "mix", threads = THREADS, grid = { row_tiles * matmul.mix.ne2 },
     buffers = { unmixed = matmul.unmixed, dst = matmul.plan.dst, addend = addend },

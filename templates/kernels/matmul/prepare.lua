@@ -4,8 +4,8 @@
 --   token 0   [ piece 0 | piece 1 | piece 2 | piece 3 ]     a share is one workgroup's pieces: here 0 and 2, or 1 and 3
 --   token 1   [ piece 0 | piece 1 | piece 2 | piece 3 ]
 --
--- A norm or a gain needs a statistic of the whole column, which each share finds for itself. So with many tokens there
--- are few shares. What a piece becomes is up to the caller: records.lua, pairs.lua or direct/images.lua.
+-- There are as many shares as fill the GPU once. A norm or a gain needs a statistic of the whole column, which each
+-- finds for itself. What a piece becomes is up to the caller: records.lua, pairs.lua or direct/images.lua.
 local gain = require "kernels.matmul.gain"
 local grid = require "kernels.common.grid"
 local k = require "lanegen.kernel"
@@ -16,7 +16,6 @@ local source = require "kernels.matmul.source"
 local prepare = { threads = 128 }
 
 local THREADS = prepare.threads
-local WORKGROUPS_A_UNIT = 8 -- that hide memory's latency
 local GROUP_WORKGROUPS = 16 -- for an expert's tokens. Few groups are full, and idle workgroups are not free
 -- Workgroups to a unit, which set each one's registers. At 7, one still fits beside skinny.lua's kernel.
 local LIGHT, WITH_GAINS = 10, 7
@@ -126,12 +125,10 @@ end
 function prepare.dispatch(matmul, job)
   local plan, x, ints = matmul.plan, matmul.x, job.ints
   local columns = job.site_tokens and matmul.padded_columns or matmul.columns
-  local few_shares = (WORKGROUPS_A_UNIT * plan.compute_units // columns):max(1)
-  local wants_few = plan.operands.norm.absent:eq(0) | ((job.buffers.exponents or matmul.groups) and 1 or 0)
-  ints.pieces, ints.shares = job.pieces, plan.select(wants_few, job.pieces:min(few_shares), job.pieces)
+  local workgroups = job.buffers.exponents and WITH_GAINS or LIGHT
+  ints.pieces, ints.shares = job.pieces, (workgroups * plan.compute_units // columns):max(1):min(job.pieces)
   local spec = source.bind(matmul, {
-    object = job.object, threads = THREADS, workgroups = job.buffers.exponents and WITH_GAINS or LIGHT,
-    buffers = job.buffers, ints = ints,
+    object = job.object, threads = THREADS, workgroups = workgroups, buffers = job.buffers, ints = ints,
     shared = prepare.shared_bytes(matmul.target) + (job.shared or 0),
     body = function(a)
       body(matmul, job, a)

@@ -57,11 +57,11 @@ end
 ---How rows reach the threads: resident/staged.lua where the target has rings, and else resident/straight.lua.
 ---@class lg.RowSupply
 ---@field threads fun(target: lg.Target): integer that it adds to a workgroup
----@field units fun(self: lg.Resident, stage_rows: lg.Expression): lg.Expression compute units to spread over
----@field plan fun(self: lg.Resident, tiles: lg.Tiling, ints: table<string, any>, room: lg.Expression) gets the most
+---@field units fun(kernel: lg.Resident, stage_rows: lg.Expression): lg.Expression compute units to spread over
+---@field plan fun(kernel: lg.Resident, tiles: lg.Tiling, ints: table<string, any>, room: lg.Expression) gets the most
 ---`slices1` and so on that there are threads for, and may lower them
----@field run fun(self: lg.Resident, consume: fun(ring: lg.Ring))
----@field each_stage fun(self: lg.Resident, ring: lg.Ring, pass: lg.Pass, seat: lg.Seat, visit: lg.StageVisitor)
+---@field run fun(kernel: lg.Resident, consume: fun(ring: lg.Ring))
+---@field each_stage fun(kernel: lg.Resident, ring: lg.Ring, pass: lg.Pass, seat: lg.Seat, visit: lg.StageVisitor)
 
 ---@alias lg.StageVisitor fun(first: lg.Value, fetch: fun(row: integer): lg.List) gets the stage's first row in the tile
 

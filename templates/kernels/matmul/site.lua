@@ -37,16 +37,15 @@ function sites.plan(matmul)
     matmul.site_grid = { x.ne1:ceildiv(strategy.tokens), x.ne2 * x.ne3 }
     matmul.padded_columns = k.round_up(x.ne1, grouping.band) * matmul.site_grid[2]
   elseif strategy.grouped then
-    local most = grouping.max_experts
+    local most, pairs = grouping.max_experts, ids.ne0 * ids.ne1
+    matmul.sites = pairs:ceildiv(strategy.tokens):max(pairs:min(experts)) -- the grid also has spare ones
     matmul.choice:when(experts:le(most), ("there are more than %d experts"):format(most))
     matmul.site_grid, matmul.padded_columns = { grouping.tiles(matmul), 1 }, grouping.entries(matmul)
     matmul.groups = matmul.choice:workspace(grouping.bytes(matmul))
   else
     matmul.site_grid = { strategy.mixes and ids.ne0:min(1) or ids.ne0, ids.ne1 }
   end
-  local pairs = ids and ids.ne0 * ids.ne1
-  matmul.sites = matmul.groups and pairs:ceildiv(strategy.tokens):max(pairs:min(experts))
-    or matmul.site_grid[1] * matmul.site_grid[2]
+  matmul.sites = matmul.sites or matmul.site_grid[1] * matmul.site_grid[2]
 end
 
 ---Adds what `locate` needs to a dispatch. The first one that needs groups is preceded by the kernel that makes them.

@@ -213,15 +213,17 @@ end
 ---@return integer waves
 local function default_shape(self)
   local matmul = self.matmul
-  local bits, words = matmul:bits_per_weight(), 0
+  local bits, words, has_bias = matmul:bits_per_weight(), 0, false
   for _, format in ipairs(matmul.formats) do
     local decoder = new_decoder(format, matmul.target, { weights = 64, use = "pairs", unrotated = true })
-    words = math.max(words, #decoder.pieces)
+    words, has_bias = math.max(words, #decoder.pieces), has_bias or decoder.groups[1].bias ~= nil
   end
-  if self.token_fragments > 1 and bits < 16 and words <= 18 then
+  if self.token_fragments == 1 then
+    return bits <= 3 and words <= 12 and 64 or 32, 16
+  elseif bits < 16 and words <= 18 then
     return 64, 8
   end
-  return self.token_fragments == 1 and bits <= 3 and words <= 12 and 64 or 32, 16
+  return 32, has_bias and 12 or 16 -- centring takes registers too
 end
 
 ---Dispatches the kernels that prepare the activations.

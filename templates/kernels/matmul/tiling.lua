@@ -101,7 +101,7 @@ end
 ---@param a lg.Arguments
 ---@param picks lg.Picks
 ---@param name string of arguments that are numbered by matrix; a matrix that has none takes the one before's
----@return lg.Value?
+---@return lg.Value
 function tiling.pick(a, picks, name)
   local value = a[name .. 1]
   for i, is_reached in pairs(picks) do

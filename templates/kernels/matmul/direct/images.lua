@@ -74,7 +74,7 @@ function images.prepare(matmul, layout, format, into)
   local at_run_time = matmul.plan.at_run_time
   prepare.dispatch(matmul, {
     object = (matmul.ids and "expert_images" or "images") .. format, buffers = into,
-    ints = { log2_stage_chunks = at_run_time(math.tointeger(math.log(layout.stage // CHUNK, 2))) },
+    ints = { log2_stage_chunks = at_run_time(math.floor(math.log(layout.stage // CHUNK, 2))) },
     pieces = k.round_up(matmul.length, layout.span):ceildiv(PIECE),
     site_tokens = at_run_time(layout.tokens), band = layout.target.wide_matrix.band,
     start = function()

@@ -4,24 +4,28 @@ local k = require "lanegen.kernel"
 local sites = require "kernels.matmul.site"
 local staging = require "kernels.matmul.staging"
 
-local staged = {} ---@type lg.RowSupply|table
+local staged = {}
 
 local QUICK_BITS = 3.5 -- wider weights decode faster than they arrive, so they cannot afford a slow start
 
+---@param target lg.Target
+---@return integer
 function staged.threads(target)
   return target.rings.producer_threads
 end
 
-function staged.units(self)
-  return staging.units(self.matmul)
+---@param kernel lg.Resident
+---@return lg.Expression
+function staged.units(kernel)
+  return staging.units(kernel.matmul)
 end
 
 ---A wave reads along a row, so rows need no padding; and those that lie as in memory are one copy.
----@param self lg.Resident
+---@param kernel lg.Resident
 ---@param pass lg.Pass
 ---@return lg.Value
-local function pitch_of(self, pass)
-  return staging.pitch(staging.row_bytes(self.decoders[pass.format], self.a.length), pass.stride):min(pass.stride)
+local function pitch_of(kernel, pass)
+  return staging.pitch(staging.row_bytes(kernel.decoders[pass.format], kernel.a.length), pass.stride):min(pass.stride)
 end
 
 ---To the ring, each expert's rows are one long row.
@@ -38,33 +42,38 @@ local function of_each_expert(a, rows)
   }
 end
 
----@param self lg.Resident
+---@param kernel lg.Resident
 ---@param pass lg.Pass
 ---@param visit fun(source: lg.RingSource, first: lg.Value)
-local function each_source(self, pass, visit)
-  local decoder, a, work = self.decoders[pass.format], self.a, self.work
-  local bytes, rows = staging.row_bytes(decoder, a.length), a["slices" .. pass.format] * self.rows
+local function each_source(kernel, pass, visit)
+  local decoder, a, work = kernel.decoders[pass.format], kernel.a, kernel.work
+  local bytes, rows = staging.row_bytes(decoder, a.length), a["slices" .. pass.format] * kernel.rows
   k.loop(0, work.row_count, rows, function(first)
     local source = staging.source(decoder, pass, {
       first_row = work.first_row + first, rows = rows:min(work.row_count - first), first_byte = 0, bytes = bytes,
-      pitch = pitch_of(self, pass),
+      pitch = pitch_of(kernel, pass),
     })
-    visit(self.matmul.strategy.mixes and of_each_expert(a, source) or source, first)
+    visit(kernel.matmul.strategy.mixes and of_each_expert(a, source) or source, first)
   end)
 end
 
 ---Rows past the tile's end decode what the stage held before.
-function staged.each_stage(self, ring, pass, seat, visit)
-  local decoder, a, work, pitch = self.decoders[pass.format], self.a, self.work, pitch_of(self, pass)
+---@param kernel lg.Resident
+---@param ring lg.Ring
+---@param pass lg.Pass
+---@param seat lg.Seat
+---@param visit lg.StageVisitor
+function staged.each_stage(kernel, ring, pass, seat, visit)
+  local decoder, a, work, pitch = kernel.decoders[pass.format], kernel.a, kernel.work, pitch_of(kernel, pass)
   local unit = seat.run // decoder.parts * decoder.unit_bytes + (seat.slot and seat.slot * a.expert_pitch or 0)
   -- Rows a period apart lie alike in their words, and so share a lane's offsets.
   local period = 4 // math.min(decoder.format.alignment, 4)
-  each_source(self, pass, function(source, first)
+  each_source(kernel, pass, function(source, first)
     local stage = ring.acquire(source)
     visit(first, function(r)
       return staging.fetch(decoder, pass, {
         stage = stage + (r - r % period) * pitch, source = source, part = seat.run % decoder.parts,
-        phase = staging.phase(decoder, pass, self.rows % period == 0 and work.first_row or work.first_row + first, 0),
+        phase = staging.phase(decoder, pass, kernel.rows % period == 0 and work.first_row or work.first_row + first, 0),
         offset = (seat.first_row + r % period) * pitch + unit,
         row = work.first_row + (first + seat.first_row + r):min(work.row_count - 1),
         matrix = seat.expert and seat.expert * a.matrix_step2_1,
@@ -74,26 +83,32 @@ function staged.each_stage(self, ring, pass, seat, visit)
   end)
 end
 
-function staged.run(self, consume)
-  staging.run(self.matmul.target, self.a, {
-    consumers = self.consumers, producers = 1, consume = consume,
+---@param kernel lg.Resident
+---@param consume fun(ring: lg.Ring)
+function staged.run(kernel, consume)
+  staging.run(kernel.matmul.target, kernel.a, {
+    consumers = kernel.consumers, producers = 1, consume = consume,
     produce = function(fill)
-      self.matmul:each_pass(self.work, function(pass)
-        each_source(self, pass, fill)
+      kernel.matmul:each_pass(kernel.work, function(pass)
+        each_source(kernel, pass, fill)
       end)
     end,
   })
 end
 
-function staged.plan(self, tiles, ints, room)
-  local matmul, weights = self.matmul, self.matmul.matrices[1].weights
+---@param kernel lg.Resident
+---@param tiles lg.Tiling
+---@param ints table<string, any>
+---@param room lg.Expression
+function staged.plan(kernel, tiles, ints, room)
+  local matmul, weights = kernel.matmul, kernel.matmul.matrices[1].weights
   local experts = matmul.strategy.mixes and matmul.ids.ne0 or 1
   ints.stage_bytes = 1
-  for format, decoder in ipairs(self.decoders) do
+  for format, decoder in ipairs(kernel.decoders) do
     local row_bytes, name = staging.row_bytes(decoder, matmul.length), "slices" .. format
     local half = (room - matmul.target.rings.bytes) // 2 -- at least two stages must fit
-    ints[name] = ints[name]:min(half // (staging.stage_bytes(self.rows, row_bytes) * experts))
-    local bytes = staging.stage_bytes(ints[name] * self.rows, row_bytes)
+    ints[name] = ints[name]:min(half // (staging.stage_bytes(kernel.rows, row_bytes) * experts))
+    local bytes = staging.stage_bytes(ints[name] * kernel.rows, row_bytes)
     ints.stage_bytes = (bytes * experts):max(ints.stage_bytes)
     if matmul.strategy.mixes then
       ints.expert_pitch = bytes
