@@ -14,6 +14,16 @@ local dpp = k.effect("llvm.amdgcn.mov.dpp.i32", "i32(i32,i32,i32,i32,i1)")
 
 local amdgpu = {}
 
+local first_lanes = k.pure("llvm.amdgcn.readfirstlane.p1", "p1(p1)")
+local in_scalars = k.pure("", "p1(p1)", "=s,0")
+
+---LLVM may compute even a uniform value in vector registers, and cannot then give it to assembly as a scalar.
+---@param pointer lg.Value
+---@return lg.Value
+local function pin_uniform(pointer)
+  return in_scalars(first_lanes(pointer))
+end
+
 ---Reads from another lane in the same row of sixteen.
 ---@param bits lg.Value
 ---@param control integer
@@ -76,7 +86,7 @@ function amdgpu.target()
     -- Left alone, LLVM turns a scalar base and a lane's 32-bit offset into 64-bit vector additions.
     pin = k.pure("", "i32(i32)", "=v,0"),
     afresh = k.effect("", "i32(i32)", "=v,0"),
-    pin_uniform = k.pure("", "p1(p1)", "=s,0"),
+    pin_uniform = pin_uniform,
     settle = k.effect("", "f32(f32)", "=v,0"),
     exp2 = k.pure("llvm.amdgcn.exp2.f32", "f32(f32)"),
     log2 = k.pure("llvm.amdgcn.log.f32", "f32(f32)"),
