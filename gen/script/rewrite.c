@@ -59,7 +59,7 @@ static const struct {
     {"~=", "|_ENV['=='] ~= _ENV['==']|", LG_ALL_GUARDED},
     {"then", "|_ENV['if'] then", LG_TESTS_GUARDED},
     {"and", "|_ENV['if'] and", LG_TESTS_GUARDED},
-    {"or", "|_ENV['or'] or", LG_ALL_GUARDED},
+    {"or", "|_ENV['or'] or", LG_TESTS_GUARDED},
     {"not", "not _ENV['if']^", LG_TESTS_GUARDED},
     // So does each key.
     {"[", "[_ENV['[]'](", LG_ALL_GUARDED},

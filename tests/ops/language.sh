@@ -43,6 +43,10 @@ test_a_kernel_cannot_test_what_lua_cannot_know() {
   exits 1 lanegen build --op cumsum.lua -o out
   says "cumsum_kernel.lua:22: " "Lua cannot test it"
   write_cumsum
+  edit cumsum_kernel.lua 's/(lane & distance):ne(0)/& or lane:eq(0)/'
+  exits 1 lanegen build --op cumsum.lua -o out
+  says "cumsum_kernel.lua:25: " "join bools with |"
+  write_cumsum
   edit cumsum_kernel.lua 's/threads = target.wave/threads = x.ne0:lt(9) and 32 or 64/'
   exits 1 lanegen build --op cumsum.lua -o out
   says "cumsum_kernel.lua:10: " "Lua cannot test it"

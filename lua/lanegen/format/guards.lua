@@ -77,6 +77,7 @@ guards.globals = {
 function guards.protect(globals)
   globals["if"] = setmetatable({ advice = "use k.when or k.select; or test x ~= nil", only = "a traced bool",
     tests = true }, Guard)
+  globals["or"] = guards.globals["or"]
 end
 
 return guards
