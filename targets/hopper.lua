@@ -32,6 +32,7 @@ local target = nvptx {
   },
 }
 wgmma(target)
+target.meetings = mbarrier.meetings
 target.tile_matrix = require "targets.common.wgmma_tiles"
 target.features = "+ptx80"
 target.max_shared = 227 * 1024

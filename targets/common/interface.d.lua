@@ -35,6 +35,8 @@
 ---@field workgroup_scope string LLVM's name for it
 ---@field wave_barrier fun() orders one wave's accesses to workgroup memory
 ---@field device_scope string LLVM's name for all workgroups
+---@field count_arrival? fun(counter: lg.Value, last: lg.Value): lg.Value in one instruction: releases, adds 1 or wraps
+---to 0 after `last`, acquires, and gives the count before
 ---@field any fun(condition: lg.Value): lg.Value whether it holds in some lane; all lanes must call it
 ---@field await_inputs fun() returns when earlier kernels' results are visible; a kernel that never calls it starts
 ---with it
@@ -71,6 +73,7 @@
 ---@field copies lg.Copies `skinny` also uses these, on a target that has them
 ---@field feed fun(spec: lg.FeedSpec): lg.Feed a barrier must follow
 ---@field feed_bytes integer of a feed's control words
+---@field meetings lg.Meetings needed with `tile_matrix`
 ---@field tile_matrix? lg.TileMatrix with it, attention's prefill takes the walk of `squads`
 ---@field release_memory fun() a barrier after which copies may overwrite what threads wrote
 
@@ -93,14 +96,14 @@
 ---@field log2_most_weights? integer `exact`: ops that read more go to other kernels, if those may narrow activations
 ---@field [string] any a knob's default
 
----The defaults of attention's knobs (docs/attention.md), and two numbers that are no knobs.
+---The defaults of attention's knobs (docs/attention.md), and numbers that are no knobs.
 ---@class lg.AttentionDefaults
 ---@field waves integer
 ---@field workgroups integer
----@field prefetched? integer
----@field shortest integer
+---@field unsplit_keys integer
 ---@field merged_kib integer
----@field plain_rows integer the most rows that decode takes from a cache that prefill need not widen
+---@field wide_rows? integer of a second decode kernel, for heads up to 128
+---@field row_groups integer the most of them that read a long cache again in decode, if prefill would have to widen it
 ---@field prefill_workgroups integer on a compute unit
 
 ---A wave's matrix product: sums[16][columns] += A[16][depth] * B[columns][depth], in 16-bit floats with f32 sums. A
@@ -119,6 +122,9 @@
 ---@field sums_as_b fun(pairs: lg.List, lane: lg.Value): lg.List makes a lane's sums, of as many fragments as fill the
 ---depth and packed in pairs, into its share of B. The lines of A become the depth
 ---@field line_at fun(slot: any): any the line that lands at `slot = depth_group * lane_depth + i` of that depth
+---@field load_a? fun(corner: lg.Value, pitch: integer, lane: lg.Value): lg.Value[][] from lines of workgroup memory.
+---Slot `s` of the depth is value `line_at(s)` of a line
+---@field load_b? fun(corner: lg.Value, pitch: integer, lane: lg.Value): lg.Value[] the same, with the same order of k
 ---@field load_transposed? fun(self: lg.Matrix, corner: lg.Value, pitch: integer, lane: lg.Value): lg.Value[][] A, from
 ---rows of workgroup memory that run across its lines; a lane's value `i` is in row `i * groups + depth_group`
 
@@ -187,8 +193,16 @@
 ---@field columns_of fun(lane: lg.Value, columns: integer): lg.Value, integer[] its first, and the distances to each
 ---@field sums fun(name: string, columns: integer): lg.TileRegisters of floats
 ---@field operand fun(name: string, columns: integer): lg.TileRegisters of pairs of 16-bit floats
+---@field publish fun() after a thread's stores or finished copies to a tile, and before the barrier that hands it over
+---@field take_registers fun(count: integer) each lane of the squad then has so many, once other squads have left them
+---@field leave_registers fun(count: integer) the same, for fewer than it started with
 ---@field begin fun() after registers were set, and before the products that read them
 ---@field wait fun(products: integer) until at most so many are running
+
+---Sixteen barriers, each for some of a workgroup's waves. Both calls order the thread's earlier memory accesses.
+---@class lg.Meetings
+---@field meet fun(barrier: lg.Operand, threads: lg.Operand) returns when so many have met or arrived
+---@field arrive fun(barrier: lg.Operand, threads: lg.Operand) returns at once
 
 ---@class lg.TileInMemory
 ---@field tile lg.Value
@@ -198,6 +212,7 @@
 ---@class lg.Copies
 ---@field start fun(to: lg.Value, from: lg.Value)
 ---@field start_part fun(to: lg.Value, from: lg.Value, bytes: lg.Value) reads only so many; the rest are zeros
+---@field start_if fun(to: lg.Value, from: lg.Value, condition: lg.Value) or else it reads nothing, and gives zeros
 ---@field commit fun() closes a group of copies
 ---@field wait fun(groups: integer) until at most so many of this thread's groups are unfinished
 

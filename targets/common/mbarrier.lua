@@ -20,6 +20,8 @@ local mbarrier = {
 
 local meet = k.effect("llvm.nvvm.barrier.cta.sync.aligned.count", "void(i32,i32)")
 local pass_by = k.effect("llvm.nvvm.barrier.cta.arrive.aligned.count", "void(i32,i32)")
+mbarrier.meetings = { meet = meet, arrive = pass_by }
+
 local WAVE, MOST_STAGES = 32, 8
 local EMPTY_AT, STAGES_AT = 8 * MOST_STAGES, 16 * MOST_STAGES
 local OPENING, CONSUMERS, PRODUCERS = 0, 1, 2 -- named barriers

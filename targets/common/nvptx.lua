@@ -13,10 +13,13 @@ local in_register = k.pure("{ .reg .u32 zero; mov.u32 zero, %tid.y; add.u32 $0, 
 local dot4_signed = k.pure("llvm.nvvm.idp4a.s.s", "i32(i32,i32,i32)")
 local dot4_mixed = k.pure("llvm.nvvm.idp4a.u.s", "i32(i32,i32,i32)")
 local bf16_pair = k.pure("llvm.nvvm.ff2bf16x2.rn", "v2bf16(f32,f32)")
+local count_around = k.effect("atom.acq_rel.gpu.global.inc.u32 $0, [$1], $2;", "i32(p1,i32)", "=r,l,r,~{memory}")
 local vote = k.effect("llvm.nvvm.vote.any.sync", "i1(i32,i1)")
 local converge = k.effect("bar.warp.sync -1;", "void()", "~{memory}")
 local transpose = k.effect("movmatrix.sync.aligned.m8n8.trans.b16 $0, $1;", "i32(i32)", "=r,r")
 local f16_pair = k.pure("llvm.nvvm.ff2f16x2.rn", "v2f16(f32,f32)")
+local load_four = k.effect("llvm.nvvm.ldmatrix.sync.aligned.m8n8.x4.b16.p3", "s4i32(p3)")
+local load_two = k.effect("llvm.nvvm.ldmatrix.sync.aligned.m8n8.x2.b16.p3", "s2i32(p3)")
 local load_transposed = k.effect("llvm.nvvm.ldmatrix.sync.aligned.m8n8.x4.trans.b16.p3", "s4i32(p3)")
 -- These leave nothing in the PTX but a move.
 local hold = {
@@ -99,6 +102,11 @@ return function(prefill)
     return broadcast(-1, x, 0, 31)
   end
 
+  -- A fence on each side would take two trips to memory more.
+  function target.count_arrival(counter, last)
+    return count_around(counter, last)
+  end
+
   function target.any(condition)
     return vote(-1, condition)
   end
@@ -152,6 +160,13 @@ return function(prefill)
     line_at = function(slot)
       return slot % 4 // 2 * 8 + slot // 4 * 2 + slot % 2
     end,
+    load_a = function(corner, pitch, lane)
+      local words = k.elements(load_four(corner + (lane % 16 * pitch + lane // 16 * 16)))
+      return { { words[1], words[3] }, { words[2], words[4] } }
+    end,
+    load_b = function(corner, pitch, lane)
+      return k.elements(load_two(corner + (lane % 8 * pitch + lane // 8 % 2 * 16)))
+    end,
     load_transposed = function(_, corner, pitch, lane)
       local row = lane // 16 * 8 + lane % 2 * 4 + lane % 8 // 2
       local words = k.elements(load_transposed(corner + (row * pitch + lane // 8 % 2 * 16)))
@@ -163,7 +178,7 @@ return function(prefill)
   }
 
   target.attention = {
-    waves = 8, workgroups = 1, prefetched = 2, shortest = 256, merged_kib = 192, plain_rows = 16,
+    waves = 8, workgroups = 1, unsplit_keys = 256, merged_kib = 96, wide_rows = 16, row_groups = 4,
     prefill_workgroups = 1,
   }
 

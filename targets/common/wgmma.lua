@@ -76,6 +76,8 @@ local wide_matrix = {
 local copies = {
   start = assembly("cp.async.cg.shared.global.L2::256B [$0], [$1], 16;", "void(i32,i64)", "r,l"),
   start_part = assembly("cp.async.cg.shared.global [$0], [$1], 16, $2;", "void(i32,i64,i32)", "r,l,r"),
+  start_if = assembly("{ .reg .pred skips; not.pred skips, $2; cp.async.cg.shared.global [$0], [$1], 16, skips; }",
+    "void(i32,i64,i1)", "r,l,b"),
   commit = assembly("cp.async.commit_group;", "void()", ""),
   wait = assembly("cp.async.wait_group $0;", "void(i32)", "n"),
 }

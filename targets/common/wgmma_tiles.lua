@@ -136,6 +136,9 @@ return {
   operand = function(name, columns)
     return declare { name = name, columns = columns, count = columns // 4, run = 1, is_float = false }
   end,
+  publish = mbarrier.order_before_copies,
+  take_registers = assembly("setmaxnreg.inc.sync.aligned.u32 $0;", "void(i32)", "n"),
+  leave_registers = assembly("setmaxnreg.dec.sync.aligned.u32 $0;", "void(i32)", "n"),
   begin = assembly("wgmma.fence.sync.aligned;", "void()", ""),
   wait = assembly("wgmma.wait_group.sync.aligned $0;", "void(i32)", "n"),
 }

@@ -89,8 +89,19 @@ function target.matrix.sums_as_b(pairs, lane)
     end), 16)
   end)
 end
+
+-- Ldmatrix: lane l gets the same part of each 8 by 8 matrix.
+function target.matrix.load_b(corner, pitch, lane)
+  return k.map(2, function(i)
+    return k.load(corner + (lane // 4 * pitch + lane % 4 * 4 + 16 * i), "int")
+  end)
+end
+
+function target.matrix.load_a(corner, pitch, lane)
+  return { target.matrix.load_b(corner, pitch, lane), target.matrix.load_b(corner + 8 * pitch, pitch, lane) }
+end
 target.matrix.load_transposed = nil
-target.attention.plain_rows = nvidia.attention.plain_rows
+target.attention.wide_rows = 16
 
 -- NVIDIA faults on an access that is less aligned than it claims, which AMD allows. Here it gets the wrong bytes.
 local make = core.make

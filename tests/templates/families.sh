@@ -35,7 +35,7 @@ test_nvidia_dot_products_have_the_right_signs() {
 # Stored floats go to the matrix units as they are loaded, and decoded ones through arithmetic.
 test_warpgroup_products_keep_ptx_s_rules() {
   local rule=(lua5.4 "$LG_SOURCE_DIR/tests/templates/wgmma_rule.lua") good=kernels/sm_90/bf16.mul_mat.prefill64.ptx
-  exits 0 lanegen build --target sm_90 --format q4_0,bf16,f32 --op mul_mat --ptxas none -o kernels
+  exits 0 lanegen build --target sm_90 --format q4_0,bf16,f32 --op mul_mat --kv f16 --ptxas none -o kernels
   exits 0 "${rule[@]}" kernels/sm_90/*.prefill*.ptx
   sed 's/wait_group.sync.aligned 0/wait_group.sync.aligned 1/' $good >planted.ptx
   exits 1 "${rule[@]}" planted.ptx

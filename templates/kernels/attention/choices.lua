@@ -17,7 +17,8 @@ local KEY_HALF, VALUE_HALF = 1, 2 -- as the op's rules give them
 local DECODE_SIZES = { 64, 128, 256 }
 local PREFILL_SIZES = { { 64, 64 }, { 128, 128 }, { 256, 256 }, { 576, 512 } } -- of K and of V
 local LARGEST = PREFILL_SIZES[#PREFILL_SIZES]
-local DECODE_ROWS = 32 -- beyond these, decoding the cache again for each group of rows costs more than widening it
+local WIDE_SIZE = 128 -- the largest head whose sums leave a wave registers for more rows
+local SHORT_KEYS, SHORT_ROWS = 256, 64 -- a round of decode's waves; more rows always take prefill
 local FEWEST_TILES = 2 -- in a split of prefill, whose record costs as much as a tile
 
 ---@class lg.Caches
@@ -52,12 +53,19 @@ local function has_regular_queries(plan)
   return weights.aligned(q, 16) & (q.ne0 % cache.CHUNK):eq(0)
 end
 
----What the two halves of a pair can both see, and so agree on.
+---Decode reads the cache once for each group of rows. Several groups pay only if prefill would first widen the cache,
+---or while they all end in one round, since prefill is more launches.
+---The two halves of a pair must agree on this, so for them it depends on nothing that only one can see.
 ---@param plan lg.Plan
+---@param rows integer in a group
+---@param widens any
 ---@return lg.Expression condition
-local function suits_decode(plan)
-  local size, dst = DECODE_SIZES[#DECODE_SIZES], plan.dst
-  return Group.all_rows(plan):le(DECODE_ROWS) & plan.operands.q.ne0:le(size) & dst.ne0:le(size)
+local function suits_decode(plan, rows, widens)
+  local size, dst, all_rows = DECODE_SIZES[#DECODE_SIZES], plan.dst, Group.all_rows(plan)
+  local rounds = Group.count(plan, { rows = rows }) * plan.operands.keys.ne1:ceildiv(SHORT_KEYS)
+  local are_few = all_rows:le(rows * plan.select(widens, plan.target.attention.row_groups, 1))
+    | all_rows:le(SHORT_ROWS) & rounds:le(plan.compute_units)
+  return are_few & plan.operands.q.ne0:le(size) & dst.ne0:le(size)
     & has_regular_queries(plan) & results.is_regular(plan) & (dst.ne0 % cache.CHUNK):eq(0)
 end
 
@@ -75,44 +83,50 @@ end
 ---@param plan lg.Plan
 ---@param shape lg.AttentionShape
 ---@param shortest integer keys in a split
----@return lg.Expression splits as many as fill the GPU
+---@return lg.Expression splits as many as fill the GPU, less any that would not shorten the longest
 local function splits_for(plan, shape, shortest)
-  return (plan.compute_units * shape.resident // Group.count(plan, shape)):min(plan.operands.keys.ne1:ceildiv(shortest))
-    :max(1)
+  local pieces = plan.operands.keys.ne1:ceildiv(shortest)
+  local most = (plan.compute_units * shape.resident // Group.count(plan, shape)):max(1)
+  return pieces:ceildiv(pieces:ceildiv(most))
 end
 
 ---Two choices that run the same kernel: on splits of the keys, or on all of them.
 ---@param plan lg.Plan
 ---@param caches lg.Caches
 ---@param size integer
-local function add_decode(plan, caches, size)
+---@param rows integer
+---@param is_wanted any
+local function add_decode(plan, caches, size, rows, is_wanted)
   local target, defaults = plan.target, plan.target.attention
-  local shape = { name = "d" .. size, key_size = size, value_size = size, rows = target.matrix.columns }
+  local name = ("d%d%s"):format(size, rows > target.matrix.columns and "_wide" or "")
+  local shape = { name = name, key_size = size, value_size = size, rows = rows }
   shape.threads = target.wave
   if not decode.fit(target, shape, caches) then
     return
   end
-  local function open_decode(name)
-    local choice = open(plan, name, shape)
-    choice:when(suits_decode(plan), "the queries are too many for decode, or not aligned for wide loads")
+  local widens = caches.is_half | (caches.keys.stored == "f16" and caches.values.stored and 0 or 1)
+  local function open_decode(suffix)
+    local choice = open(plan, name .. suffix, shape)
+    choice:when(is_wanted & suits_decode(plan, rows, widens), "the queries are too many for decode, or not aligned")
     choice:when(caches.keys:is_regular() & caches.values:is_regular(), "K and V are not aligned for wide loads")
-    if caches.keys.stored == "f16" and caches.values.stored then -- prefill has nothing to widen
-      choice:when(caches.is_half | Group.all_rows(plan):le(defaults.plain_rows), "the queries are too many for decode")
-    end
     return choice
   end
 
-  local split = open_decode(shape.name .. "_split")
+  local split = open_decode "_split"
   shape.threads = split:knob("waves", defaults.waves, { 2, 4, 8, 16 }) * target.wave
   shape.resident = split:knob("workgroups", defaults.workgroups, { 1, 2, 3, 4 })
-  shape.prefetched = target.prefetch and split:knob("prefetched", defaults.prefetched, { 0, 1, 2, 4 })
-  local shortest = split:knob("shortest", defaults.shortest, { 64, 128, 256, 512 })
-  local merged_kib = split:knob("merged_kib", defaults.merged_kib, { 0, 64, 192, 512 })
+  local unsplit_keys = split:knob("unsplit_keys", defaults.unsplit_keys, { 64, 128, 256, 512 })
+  local merged_kib = split:knob("merged_kib", defaults.merged_kib, { 0, 48, 96, 192 })
   decode.fit(target, shape, caches)
-  local splits = splits_for(plan, shape, shortest)
-  split:when(splits:gt(1), "there is nothing to gain by splitting the keys")
+  local round_keys = shape.threads // target.wave * shape.keys
+  if decode.is_light(target, shape) then -- twice the workgroups pay if each still has more than a round
+    local rounds = Group.count(plan, shape) * plan.operands.keys.ne1:ceildiv(round_keys)
+    shape.resident = shape.resident * (rounds:gt(2 * shape.resident * plan.compute_units) + 1)
+  end
+  local splits = splits_for(plan, shape, round_keys)
+  split:when(splits:gt(1) & plan.operands.keys.ne1:gt(unsplit_keys), "there is nothing to gain by splitting the keys")
   decode.dispatch(split, shape, caches, splits, merged_kib * 1024)
-  decode.dispatch(open_decode(shape.name), shape, caches, plan.operands.keys.ne1:min(1))
+  decode.dispatch(open_decode "", shape, caches, plan.operands.keys.ne1:min(1))
 end
 
 ---@param plan lg.Plan
@@ -135,7 +149,7 @@ local function add_prefill(plan, caches, sizes)
   prefill.dispatch(open_regular "", shape, caches, as_stored)
 
   local copied = open(plan, name .. "_copied", shape)
-  copied:when((caches.is_half & suits_decode(plan)):eq(0),
+  copied:when((caches.is_half & suits_decode(plan, plan.target.matrix.columns, 1)):eq(0),
     "K and V differ in format, and one is not aligned for wide loads or has no kernel for decode")
   shape = prefill.shape(plan.target, sizes[1], sizes[2], "bf16")
   prefill.dispatch(copied, shape, caches, {}, splits)
@@ -156,11 +170,16 @@ return function(plan)
   for kernel in ("d64 d128 d128_wide d256_wide d576 unaligned"):gmatch "%S+" do
     plan:retire(kernel .. "_split.workgroups")
   end
+  local columns, wide_rows = target.matrix.columns, target.attention.wide_rows
+  if wide_rows then -- on a short cache, more and smaller groups end sooner
+    local is_short = (Group.count(plan, { rows = columns }) * t.keys.ne1:ceildiv(SHORT_KEYS)):le(plan.compute_units)
+    add_decode(plan, caches, WIDE_SIZE, wide_rows, (caches.is_half | is_short):eq(0) & Group.all_rows(plan):gt(columns))
+  end
   -- The largest kernel skips the panels that a head lacks. The smaller ones are a little quicker, which is worth their
   -- time to build only for the usual cache.
   local is_usual = caches.keys.stored == "f16" and caches.values.stored == "f16"
   for i = is_usual and 1 or #DECODE_SIZES, #DECODE_SIZES do
-    add_decode(plan, caches, DECODE_SIZES[i])
+    add_decode(plan, caches, DECODE_SIZES[i], columns, 1)
   end
   for _, sizes in ipairs(PREFILL_SIZES) do
     if caches.keys.decoder.unit_weights <= sizes[1] and caches.values.decoder.unit_weights <= sizes[2] then

@@ -24,11 +24,15 @@ local Softmax = require "kernels.attention.softmax"
 local tiles = require "kernels.attention.decode.tiles"
 local Values = require "kernels.attention.decode.values"
 
+local MOST_COPIED = 128 -- channels: the stages of larger heads would fill workgroup memory
+local LIGHT_THREADS = 256 -- twice as many would have too few registers each
+
 local decode = {}
 
 ---@class lg.DecodeShape: lg.AttentionShape
+---@field is_copied boolean K and V go straight to the stage, and so have a part of it each
+---@field value_offset integer of V's part
 ---@field stage_bytes integer of each wave
----@field prefetched integer tiles of each wave that are asked of the cache before the kernel ahead ends
 
 ---@param target lg.Target
 ---@param shape lg.DecodeShape
@@ -36,14 +40,29 @@ local decode = {}
 ---@return lg.MemoryLayout
 local function memory_for(target, shape, caches)
   local waves, notes, spoilt = shape.threads // target.wave, queries.memory(shape)
-  shape.stage_bytes = math.max(Keys.stage_bytes(caches.keys, shape), Values.stage_bytes(caches.values, shape),
-    ending.least_stage_bytes(shape))
-  local query_parts = Keys.query_memory(target, shape)
+  local key_bytes, query_parts = Keys.stage_bytes(caches.keys, shape), Keys.query_memory(shape)
+  shape.value_offset = shape.is_copied and key_bytes or 0
+  shape.stage_bytes =
+    math.max(key_bytes, shape.value_offset + Values.stage_bytes(caches.values, shape), ending.least_stage_bytes(shape))
   return lay_out {
     notes, spoilt, query_parts[1], query_parts[2], { "flag", 4 },
     { "totals", waves * shape.rows * 8 },
     { "stages", waves * shape.stage_bytes },
   }
+end
+
+---@param target lg.Target
+---@param caches lg.Caches
+---@return boolean copies K and V can go straight to workgroup memory
+function decode.copies(target, caches)
+  return (target.copies and target.copies.start_if and caches.keys.stored and caches.values.stored) ~= nil
+end
+
+---@param target lg.Target
+---@param shape lg.DecodeShape
+---@return boolean light it takes so few registers that a compute unit holds two workgroups
+function decode.is_light(target, shape)
+  return shape.is_copied and shape.rows == target.matrix.columns
 end
 
 ---Completes a shape, with fewer waves if workgroup memory calls for it.
@@ -54,6 +73,7 @@ end
 function decode.fit(target, shape, caches)
   shape.value_kind = caches.values.stored or "bf16"
   shape.keys = Panels.keys_for(target, shape.key_size)
+  shape.is_copied = decode.copies(target, caches) and shape.key_size <= MOST_COPIED
   if not Panels.width(caches.keys, shape) or not Panels.width(caches.values, shape) then
     return false
   end
@@ -82,22 +102,23 @@ end
 ---@return lg.List[] rows of products times their gain
 local function scaled_products(keys, gains, tile, following)
   local fragments, a, sums = keys.fragments, keys.group.a, keys.fragments.matrix.sums
+  local count = fragments.down * fragments.across * sums
   return fragments:as_rows(k.either(a.has_keys:ne(0), function()
     local products = keys:multiply(tile, following)
-    return k.map(fragments.down, function(down)
-      local scaled = k.elements(products[down + 1]) * fragments:as_sums(1, function(r)
+    return k.map(#products, function(at)
+      local scaled = k.elements(products[at + 1]) * fragments:as_sums(at // fragments.down + 1, function(r)
         return gains[r]
       end)
       k.when(a.has_values:eq(0), function()
-        k.store_words(passing_place(fragments, tile, down), scaled, 16)
+        k.store_words(passing_place(fragments, tile, at), scaled, 16)
       end)
       return scaled
     end)
   end, function()
-    return k.map(fragments.down, function(down)
-      return k.load_words(passing_place(fragments, tile, down), "float", sums, 16)
+    return k.map(fragments.down, function(at)
+      return k.load_words(passing_place(fragments, tile, at), "float", sums, 16)
     end)
-  end, k.repeated(0.0, fragments.down * sums)))
+  end, k.repeated(0.0, count)))
 end
 
 ---@param group lg.AttentionGroup
@@ -105,22 +126,39 @@ end
 local function run(group, caches)
   local target, a, shape = group.target, group.a, group.shape --[[@as lg.DecodeShape]]
   local fragments, stage = Fragments.new(group, 0, shape.rows), group.memory.stages + group.wave * shape.stage_bytes
-  local keys, values = Keys.new(fragments, caches.keys, stage), Values.new(fragments, caches.values, stage)
-  local cursor = tiles.cursor(group, fragments.layout)
-  if target.prefetch then
-    cursor.preview(shape.prefetched, function(first)
+  local keys = Keys.new(fragments, caches.keys, stage)
+  local values = Values.new(fragments, caches.values, stage + shape.value_offset)
+  local cursor, loaders, loaded = tiles.cursor(group, fragments.layout), keys:query_loaders(), {}
+  if target.prefetch then -- of a longer cache, that would only slow the kernel ahead
+    cursor.preview(function(first)
       keys.panels:prefetch(first)
       values.panels:prefetch(first)
     end)
   end
+  queries.note_rows(group)
   target.release_next()
   target.await_inputs()
 
+  local function fetch(tile)
+    keys.panels:fetch_first(tile)
+    values.panels:fetch_first(tile)
+  end
+  -- A split's first tile is seldom hidden. Where latency counts for more than bytes, it does not wait for the mask.
+  local is_eager = target.overlaps == true and a.splits:gt(1)
   cursor.start()
-  local store_queries, first_tile = keys:load_queries(), cursor.next()
-  keys.panels:fetch_first(first_tile)
-  values.panels:fetch_first(first_tile)
-  store_queries()
+  for i, load in ipairs(loaders) do
+    loaded[i] = load()
+  end
+  k.when(is_eager, function()
+    fetch { first = cursor.first_key, exists = cursor.first_key:lt(a.length) }
+  end)
+  local first_tile = cursor.next(is_eager)
+  k.when(~k.value(is_eager), function()
+    fetch(first_tile)
+  end)
+  for _, query in ipairs(loaded) do
+    keys:store_query(query)
+  end
   target.shared_barrier()
 
   local softmax, sums = Softmax.new(group, fragments.layout), fragments:value_sums(shape.value_size)
@@ -155,14 +193,19 @@ function decode.dispatch(choice, shape, caches, splits, most_merged)
   local groups, passed_keys = Group.count(plan, shape), k.round_up(t.keys.ne1, Panels.MOST_KEYS)
   local passed = choice:workspace(caches.is_half * groups * passed_keys * (4 * shape.rows))
   local records = results.reserve(choice, splits)
-  local merged_bytes = Group.all_rows(plan):min(shape.rows) * splits * records.bytes
+  local group_rows = Group.all_rows(plan):min(shape.rows)
+  local merged_bytes = group_rows * splits * records.bytes
   local merges_splits = splits:gt(1) & merged_bytes:le(most_merged or 0) & groups:le(plan.counters)
 
   local spec = Group.attending(plan, shape, t, splits, memory_for(plan.target, shape, caches), function(group)
     run(group, caches)
   end)
   spec.buffers.passed, spec.buffers.counters = passed, arrival.COUNTERS
-  spec.ints.has_keys, spec.ints.has_values = caches.has_keys, caches.has_values
+  local takes_halves = shape.rows == plan.target.matrix.columns
+  spec.ints.has_keys = takes_halves and caches.has_keys or 1
+  spec.ints.has_values = takes_halves and caches.has_values or 1
+  spec.ints.lanes = results.lanes_within(plan, shape.threads // (group_rows * t.dst.ne0 // results.QUAD))
+  spec.workgroups = decode.is_light(plan.target, shape) and shape.threads <= LIGHT_THREADS and 2 or nil
   spec.ints.passed_keys, spec.ints.merges_splits = passed_keys, merges_splits
   choice:dispatch(results.add_arguments(plan, records, spec))
   if most_merged then

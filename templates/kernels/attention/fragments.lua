@@ -66,6 +66,19 @@ function Fragments:zeros()
   return k.vector(k.repeated(0.0, self.matrix.sums))
 end
 
+---@param load fun(corner: lg.Value, pitch: integer, lane: lg.Value): any
+---@param lines lg.Value
+---@param pitch integer
+---@param channels integer
+---@return any[]
+function Fragments:each_step(load, lines, pitch, channels)
+  local steps = {}
+  for first = 0, channels - 1, self.matrix.depth do
+    table.insert(steps, load(lines + 2 * first, pitch, self.group.lane))
+  end
+  return steps
+end
+
 ---A lane's share of some channels of a line in workgroup memory.
 ---@param lines lg.Value
 ---@param pitch integer
@@ -73,6 +86,9 @@ end
 ---@return lg.List[] operands one for each step of that depth
 function Fragments:load_b(lines, pitch, channels)
   local matrix, lane, steps = self.matrix, self.group.lane, {}
+  if matrix.load_b then
+    return self:each_step(matrix.load_b, lines, pitch, channels)
+  end
   local share, words = channels * matrix.lane_depth // matrix.depth, matrix.lane_depth // 2
   local loaded = k.load_words(lines + (matrix.line(lane) * pitch + matrix.depth_group(lane) * (2 * share)), "int",
     share // 2, 2 * share)
@@ -88,6 +104,9 @@ end
 ---@param channels integer
 ---@return lg.List[][]
 function Fragments:load_a(lines, pitch, channels)
+  if self.matrix.load_a then
+    return self:each_step(self.matrix.load_a, lines, pitch, channels)
+  end
   local steps = {}
   for i, distance in ipairs(self.matrix.a_lines) do
     for step, words in ipairs(self:load_b(lines + distance * pitch, pitch, channels)) do

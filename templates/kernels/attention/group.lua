@@ -1,6 +1,8 @@
 -- A workgroup's place in the op. The rows of a KV head are the pairs of a token and a query head that read it, token by
 -- token. A workgroup takes some of those rows, of one sequence, and one split of the keys.
+local cache = require "kernels.attention.cache"
 local k = require "lanegen.kernel"
+local weights = require "kernels.common.weights"
 
 ---What a kernel is compiled for. It also takes smaller heads, which it pads, and any number of rows and keys.
 ---@class lg.AttentionShape
@@ -9,9 +11,10 @@ local k = require "lanegen.kernel"
 ---@field value_size integer
 ---@field value_kind lg.HalfKind
 ---@field threads integer
+---@field fetchers? integer further threads, which only fetch. They count from 0 again
 ---@field rows integer in a workgroup
 ---@field keys integer in a tile
----@field resident integer workgroups on a compute unit, which the splits are to reach
+---@field resident any workgroups on a compute unit, which the splits are to reach
 
 ---@class lg.AttentionGroup
 ---@field target lg.Target
@@ -70,13 +73,14 @@ end
 function Group.attending(plan, shape, sources, splits, layout, body)
   local spec, target = Group.arguments(plan, shape), plan.target
   local q, keys, values = sources.q, sources.keys, sources.values
-  spec.object, spec.threads, spec.shared = shape.name, shape.threads, layout.bytes
+  spec.object, spec.threads, spec.shared = shape.name, shape.threads + (shape.fetchers or 0), layout.bytes
   spec.grid = { spec.ints.row_groups * spec.ints.kv_heads, splits, plan.dst.ne3 }
   spec.buffers.q, spec.buffers.k, spec.buffers.v = q, keys, values
   spec.ints.key_size, spec.ints.k_step1, spec.ints.v_step1 = q.ne0, keys.nb1, values.nb1
   for name, operand in pairs { q = q, k = keys, v = values } do
     spec.longs[name .. "_step2"], spec.longs[name .. "_step3"] = operand.nb2, operand.nb3
   end
+  spec.ints.mask_in_words = weights.aligned(plan.operands.mask, 4)
   spec.longs.q_step1 = q.nb1
   spec.floats = { scale = plan.scale, max_bias = plan.max_bias, softcap = plan.softcap }
   function spec.body(a)
@@ -144,6 +148,22 @@ function Group:tile(name, first)
   local last_row = (a.length - 1 - first):min(self.shape.keys - 1) * stride
   return self.target.pin_uniform(rows + k.long(first) * stride), function(key, further, byte)
     return (self.target.pin(key * stride + byte) + further * stride):min(self.target.pin(last_row + byte))
+  end
+end
+
+---Starts copies from a tile of K or V to workgroup memory. Keys past the last, and chunks past the head's end, become
+---zeros.
+---@param name "k"|"v"
+---@param first lg.Value the tile's first key, the same in every lane
+---@param key lg.Value this thread's first
+---@param chunk lg.Value the same
+---@return fun(to: lg.Value, further_keys: integer, further_chunks: integer) copy
+function Group:copier(name, first, key, chunk)
+  local a, stride = self.a, self.a[name .. "_step1"]
+  local start, size = self:tile(name, first) + (key * stride + chunk * 16), name == "k" and a.key_size or a.value_size
+  return function(to, further_keys, further_chunks)
+    self.target.copies.start_if(to, start + further_keys * stride + further_chunks * 16,
+      (a.length - first - key):gt(further_keys) & ((chunk + further_chunks) * cache.CHUNK):lt(size))
   end
 end
 

@@ -14,8 +14,6 @@ local survey = require "kernels.attention.prefill.survey"
 local waves = require "kernels.attention.prefill.waves"
 local widen = require "kernels.attention.prefill.widen"
 
-local THREADS = 256
-
 local prefill = {}
 
 ---@class lg.PrefillShape: lg.AttentionShape
@@ -38,7 +36,7 @@ end
 function prefill.shape(target, key_size, value_size, value_kind)
   local shape = {
     name = ("prefill%d_%s"):format(key_size, value_kind), key_size = key_size, value_size = value_size,
-    value_kind = value_kind, threads = THREADS,
+    value_kind = value_kind,
   }
   walker(target).fit(target, shape)
   return shape

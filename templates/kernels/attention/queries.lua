@@ -34,9 +34,21 @@ end
 function queries.note(group, row)
   local words = k.load_words(group.memory.notes + row * NOTE_BYTES, "int", 8, 16)
   return {
-    gain = words[1]:as_f32(), offset = words[2]:as_f32(), slope = words[3]:as_f32(), sink = words[4]:as_f32(),
+    gain = words[1]:as_f32(), offset = words[2]:as_f32(), sink = words[3]:as_f32(), slope = words[4]:as_f32(),
     token = words[5], head = words[6], mask_row = group.a.mask + (k.long(words[7]) | k.long(words[8]) << 32),
   }
+end
+
+---Writes what follows from the shapes alone, so it need not wait for the kernel ahead.
+---@param group lg.AttentionGroup
+function queries.note_rows(group)
+  k.loop(group.thread, group.shape.rows, group.shape.threads, function(row)
+    local note, token, head = group.memory.notes + row * NOTE_BYTES, group:locate(row)
+    local mask_offset = group:mask_offset(token, head)
+    k.store(note + 12, scores.slope(group.target, group.a, head))
+    k.store_words(note + 16, { token, head, k.int(mask_offset), k.int(mask_offset >> 32) }, 16)
+    k.store(group.memory.spoilt + row * 4, 0)
+  end)
 end
 
 ---@param group lg.AttentionGroup
@@ -54,17 +66,16 @@ end
 ---@field floats lg.List
 ---@field sink lg.Value
 
----Starts the loads of this lane's share of a row.
 ---@param group lg.AttentionGroup
 ---@param row lg.Value
----@return lg.QueryRow
-function queries.load(group, row)
+---@return fun(): lg.QueryRow load starts the loads of this lane's share. Their addresses are worked out already
+function queries.loader(group, row)
   local a, token, head = group.a, group:locate(row)
-  return {
-    row = row,
-    floats = queries.load_chunks(group, a.q + (group.sequence * a.q_step3 + token * a.q_step1 + head * a.q_step2)),
-    sink = scores.sink(a, head),
-  }
+  token, head = group.target.afresh(token), group.target.afresh(head)
+  local floats = a.q + (group.sequence * a.q_step3 + token * a.q_step1 + head * a.q_step2)
+  return function()
+    return { row = row, floats = queries.load_chunks(group, floats), sink = scores.sink(a, head) }
+  end
 end
 
 ---How K was moved and scaled on its way to 16 bits.
@@ -95,13 +106,8 @@ function queries.store(group, query, kind, centre, put)
   end
   local offset = centre.floats and reduce.across(target, k.list { along_centre }, LANES, "sum")[1] * power * scale_power
   k.when(lane:eq(0), function()
-    local token, head = group:locate(query.row)
-    local mask_offset = group:mask_offset(token, head)
-    k.store_words(group.memory.notes + query.row * NOTE_BYTES, {
-      power * centre.power * scale_power, offset or 0.0, scores.slope(target, a, head), query.sink,
-      token, head, k.int(mask_offset), k.int(mask_offset >> 32),
-    }, 16)
-    k.store(group.memory.spoilt + query.row * 4, 0)
+    local gain = power * centre.power * scale_power
+    k.store_words(group.memory.notes + query.row * NOTE_BYTES, { gain, offset or 0.0, query.sink }, 16)
   end)
 end
 

@@ -11,9 +11,9 @@ local QUAD = 4 -- channels that a lane merges
 local TOTALS_BYTES = 32 -- a record starts with the reference and the sum, padded to a sector of the caches
 local LOADS = 8 -- records in flight in a lane
 local THREADS = 128 -- of `merge_splits`
-local MANY_LANES = 4 -- share a quad, where one lane would need several passes
+local MOST_LANES = 8 -- that share out the records of a quad
 
-local results = { QUAD = QUAD, MANY_LANES = MANY_LANES }
+local results = { QUAD = QUAD }
 
 ---@class lg.Part
 ---@field reference lg.Value
@@ -80,45 +80,62 @@ end
 ---@param row lg.ResultRow
 ---@param reference lg.Value
 ---@param sum lg.Value
----@param leads lg.Value true in one of the row's lanes
----@return fun(channel: lg.Value, values: lg.List) store for two or four aligned channels
-function results.open(group, row, reference, sum, leads)
+---@param channel lg.Value the lane's first, which is 0 in one lane of the row
+---@return fun(further: integer, values: lg.List) store for two or four aligned channels
+function results.open(group, row, reference, sum, channel)
   local a = group.a
   local dst, records = places(a, group.sequence, row)
   local record, is_record = records + group.split * a.record_bytes, a.record_bytes:ne(0)
-  k.when(is_record & leads, function()
+  k.when(is_record & channel:eq(0), function()
     k.store_words(record, { reference, sum }, 8)
   end)
-  local start = k.select(is_record, record + TOTALS_BYTES, dst)
+  local start = k.select(is_record, record + TOTALS_BYTES, dst) + channel * 4
   local factor = k.select(is_record, 1.0, scores.finish(group.target, row.sink, reference, sum))
-  return function(channel, values)
-    k.when(channel:lt(a.value_size), function()
-      k.store_words(start + channel * 4, values * factor, 4 * #values)
+  return function(further, values)
+    k.when((a.value_size - channel):gt(further), function()
+      k.store_words(start + further * 4, values * factor, 4 * #values)
     end)
   end
+end
+
+---@param target lg.Target
+---@param values lg.List
+---@param lanes lg.Operand a power of two
+---@param how lg.Reduction
+---@return lg.List
+local function across(target, values, lanes, how)
+  local distance = 1
+  while distance < math.min(MOST_LANES, k.constant(lanes) or MOST_LANES) do
+    values = k.map(#values, function(i)
+      local own = values[i + 1]
+      return k.select(k.value(lanes):gt(distance), reduce.fold({ own, target.exchange(own, distance) }, how), own)
+    end)
+    distance = 2 * distance
+  end
+  return values
 end
 
 ---Merges parts, of which each of some neighbouring lanes has its own. All lanes of the wave call it.
 ---@param target lg.Target
 ---@param parts lg.Part[]
----@param lanes integer
+---@param lanes lg.Operand
 ---@return lg.Part
 function results.merge(target, parts, lanes)
-  local reference = reduce.across(target, k.list { reduce.fold(k.map(#parts, function(i)
+  local reference = across(target, k.list { reduce.fold(k.map(#parts, function(i)
     return parts[i + 1].reference
   end), "max") }, lanes, "max")[1]
   local merged = k.repeated(0.0, QUAD + 1)
   for _, part in ipairs(parts) do
     merged = k.fma(part.values .. part.sum, target.exp2(part.reference - reference), merged)
   end
-  merged = reduce.across(target, merged, lanes, "sum")
+  merged = across(target, merged, lanes, "sum")
   return { reference = reference, sum = table.remove(merged), values = merged }
 end
 
 ---Merges the records of a quad of one row. All lanes of the wave call it.
 ---@param target lg.Target
 ---@param a table<string, lg.Value>
----@param place { sequence: lg.Value, row: lg.ResultRow, channel: lg.Value, lanes: integer }
+---@param place { sequence: lg.Value, row: lg.ResultRow, channel: lg.Value, lanes: lg.Operand }
 ---@return lg.Value address in `dst`
 ---@return lg.List values
 function results.merge_records(target, a, place)
@@ -131,7 +148,7 @@ function results.merge_records(target, a, place)
   k.repeat_while(function()
     local parts = { merged() }
     for i = 0, LOADS - 1 do
-      local split = first:get() + i * lanes + target.thread() % lanes
+      local split = first:get() + i * lanes + (target.thread() & lanes - 1)
       local record = records + split:min(a.splits - 1) * a.record_bytes
       local reference, sum = table.unpack(k.load_words(record, "float", 2, 8))
       local values = k.load_words(record + place.channel * 4 + TOTALS_BYTES, "float", QUAD, 16)
@@ -143,16 +160,15 @@ function results.merge_records(target, a, place)
     first:set(first:get() + lanes * LOADS)
     return first:get():lt(a.splits)
   end)
-  local whole = lanes > 1 and results.merge(target, { merged() }, lanes) or merged()
+  local whole = results.merge(target, { merged() }, lanes)
   return dst + place.channel * 4, whole.values * scores.finish(target, place.row.sink, whole.reference, whole.sum)
 end
 
 ---@param target lg.Target
 ---@param a table<string, lg.Value>
----@param lanes integer
-local function merge_splits(target, a, lanes)
-  local quads, thread = k.ceildiv(a.value_size, QUAD):max(1), target.thread() % THREADS
-  local item, items = target.workgroup(1) * (THREADS // lanes) + thread // lanes, a.tokens * a.heads * quads
+local function merge_splits(target, a)
+  local quads, thread, lanes = k.ceildiv(a.value_size, QUAD):max(1), target.thread() % THREADS, a.lanes:max(1)
+  local item, items = (target.workgroup(1) * THREADS + thread) // lanes, a.tokens * a.heads * quads
   local index = item:min(items - 1) // quads
   local token, channel = index // a.heads:max(1), (item:min(items - 1) - index * quads) * QUAD
   local head = index - token * a.heads
@@ -169,22 +185,29 @@ local function merge_splits(target, a, lanes)
   end
 end
 
+---@param plan lg.Plan
+---@param most lg.Expression
+---@return lg.Expression lanes to share out the records of a quad
+function results.lanes_within(plan, most)
+  return plan.select(most:ge(MOST_LANES), MOST_LANES, plan.select(most:ge(4), 4, most:min(2):max(1)))
+end
+
 ---Merges the records in a launch of its own. It takes a `dst` of any size and alignment.
 ---@param choice lg.Choice
 ---@param records lg.Records
 ---@param wanted lg.Expression
 function results.dispatch_merge(choice, records, wanted)
   local plan, dst = choice.plan, choice.plan.dst
-  for name, lanes in pairs { few = 1, many = MANY_LANES } do
-    local suits = records.splits:gt(LOADS):eq(lanes > 1 and 1 or 0) & records.needed & wanted
-    choice:dispatch(results.add_arguments(plan, records, {
-      object = "merge_splits", name = name, in_base = true, threads = THREADS, buffers = {}, ints = {}, longs = {},
-      grid = { suits * (dst.ne0:ceildiv(QUAD) * dst.ne1 * dst.ne2):ceildiv(THREADS // lanes), dst.ne3 },
-      body = function(a)
-        merge_splits(plan.target, a, lanes)
-      end,
-    }))
-  end
+  local lanes = results.lanes_within(plan, 2 * records.splits:ceildiv(LOADS) - 1) -- as many as end in one pass
+  local threads = dst.ne0:ceildiv(QUAD) * dst.ne1 * dst.ne2 * lanes
+  choice:dispatch(results.add_arguments(plan, records, {
+    object = "merge_splits", in_base = true, threads = THREADS, buffers = {}, ints = { lanes = lanes }, longs = {},
+    workgroups = 8, -- with few registers it fits beside the kernel before it
+    grid = { (records.needed & wanted) * threads:ceildiv(THREADS), dst.ne3 },
+    body = function(a)
+      merge_splits(plan.target, a)
+    end,
+  }))
 end
 
 return results

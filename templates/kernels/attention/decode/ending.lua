@@ -9,7 +9,7 @@ local spoilt = require "kernels.attention.spoilt"
 local QUAD, LINES = results.QUAD, Fragments.LINES
 local PAD = 16 -- bytes after a row, which spread the rows over the banks
 local LEAST_SLICE = 64 -- channels that pass through the stages at once
-local PARTS_IN_A_LANE = 4
+local PARTS_IN_A_LANE = 8
 
 local ending = {}
 
@@ -22,7 +22,7 @@ end
 ---Shares out the quads of a workgroup's rows. Every lane of a wave is called, and those to spare repeat the last quad.
 ---@param group lg.AttentionGroup
 ---@param quads lg.Operand in a row
----@param lanes integer that share a quad
+---@param lanes lg.Operand that share a quad
 ---@param visit fun(row: lg.Value, quad: lg.Value, stores: lg.Value)
 local function each_quad(group, quads, lanes, visit)
   local count = group.rows * quads
@@ -71,8 +71,8 @@ function ending.merge_waves(fragments, softmax, sums, stage)
       local part, channel = results.merge(target, parts, lanes), first + quad * QUAD
       k.when(stores, function()
         local sum = spoilt.heed(group, row, part.sum)
-        local store = results.open(group, queries.note(group, row), part.reference, sum, channel:eq(0))
-        store(channel, part.values)
+        local store = results.open(group, queries.note(group, row), part.reference, sum, channel)
+        store(0, part.values)
       end)
     end)
   end
@@ -95,7 +95,7 @@ end
 function ending.merge_splits(group)
   local target, a = group.target, group.a
   local counter = a.counters + (group.sequence * a.kv_heads * a.row_groups + target.workgroup(1)) * 4
-  local lanes = math.max(1, group.shape.threads // (QUAD * 32)) -- so that four rows of 128 keep every thread busy
+  local lanes = a.lanes:max(1)
   arrival.when_last(target, counter, a.splits, group.memory.flag, function()
     each_quad(group, (a.value_size // QUAD):max(1), lanes, function(row, quad, stores)
       local address, values = results.merge_records(target, a,

@@ -37,13 +37,10 @@ local function way_of(from)
   return from.stored and "stored" or is_one_scale and "codes" or "split"
 end
 
----Lines are padded so that the lanes which read at once meet different banks.
----@param target lg.Target
 ---@param channels integer
 ---@return integer pitch
-local function pitch_of(target, channels)
-  local lanes_share_a_line = target.matrix.line(1) == 0
-  return 2 * channels + (lanes_share_a_line and channels * 2 % 128 == 0 and 2 * RUN or 16)
+local function pitch_of(channels)
+  return 2 * channels + Panels.PAD
 end
 
 ---@param from lg.Cache
@@ -52,16 +49,15 @@ end
 ---@return integer pitch
 function Keys.stage_bytes(from, shape)
   local channels = Panels.width(from, shape)
-  local pitch = pitch_of(from.target, way_of(from) == "split" and 2 * channels or channels)
+  local pitch = pitch_of(way_of(from) == "split" and 2 * channels or channels)
   return shape.keys * (pitch + (way_of(from) == "codes" and channels // RUN * SCALE_BYTES or 0)), pitch
 end
 
----@param target lg.Target
 ---@param shape lg.AttentionShape
 ---@return lg.MemoryPart[] parts the rows of Q, and the sum of each of their runs
-function Keys.query_memory(target, shape)
+function Keys.query_memory(shape)
   return {
-    { "queries", shape.rows * pitch_of(target, shape.key_size) },
+    { "queries", shape.rows * pitch_of(shape.key_size) },
     { "run_sums", shape.rows * shape.key_size // RUN * 4 },
   }
 end
@@ -77,7 +73,8 @@ function Keys.new(fragments, from, stage)
     fragments = fragments, group = group, way = way, kind = from.stored or way == "codes" and "f16" or "bf16",
     lines = stage, pitch = pitch, scales = stage + group.shape.keys * pitch,
     panels = Panels.new {
-      group = group, cache = from, name = "k", size = group.a.key_size, is_read = group.a.has_keys:ne(0),
+      group = group, cache = from, name = "k", lines = stage, pitch = pitch,
+      size = group.a.key_size, is_read = group.a.has_keys:ne(0),
       key_of = function(line)
         return line
       end,
@@ -92,30 +89,29 @@ function Keys:run_sum(row, run)
   return self.group.memory.run_sums + (row * (self.group.shape.key_size // RUN) + run) * 4
 end
 
----Starts the loads of Q.
----@return fun() store a barrier must follow
-function Keys:load_queries()
-  local group, target, shape, loaded = self.group, self.group.target, self.group.shape, {}
-  for first = 0, shape.rows - 1, shape.threads // queries.LANES do
-    table.insert(loaded, queries.load(group, first + group.thread // queries.LANES))
+---@return (fun(): lg.QueryRow)[] loaders of this thread's rows of Q
+function Keys:query_loaders()
+  local group, loaders = self.group, {}
+  for first = 0, group.shape.rows - 1, group.shape.threads // queries.LANES do
+    table.insert(loaders, queries.loader(group, first + group.thread // queries.LANES))
   end
-  local function store(query)
+  return loaders
+end
+
+---A barrier must follow.
+---@param query lg.QueryRow
+function Keys:store_query(query)
+  local group, target = self.group, self.group.target
+  k.when(target.uniform(query.row):lt(group.shape.rows), function()
     queries.store(group, query, self.kind, { power = 1.0 }, function(chunk, words)
-      k.store_words(group.memory.queries + (query.row * pitch_of(target, shape.key_size) + chunk * 16), words, 16)
+      k.store_words(group.memory.queries + (query.row * pitch_of(group.shape.key_size) + chunk * 16), words, 16)
       if self.way == "codes" then
         local sum = reduce.fold((words:bits(0, 16) .. words:bits(16, 16)):as_f16(), "sum")
         k.store(self:run_sum(query.row, chunk * cache.CHUNK // RUN),
           reduce.across(target, k.list { sum }, RUN // cache.CHUNK, "sum")[1])
       end
     end)
-  end
-  return function()
-    for _, query in ipairs(loaded) do
-      k.when(target.uniform(query.row):lt(shape.rows), function()
-        store(query)
-      end)
-    end
-  end
+  end)
 end
 
 ---@param target lg.Target
@@ -156,7 +152,7 @@ function Keys:stage(panel)
 end
 
 ---Scales the product of a run's codes, and adds it to a fragment's.
----@param place { first_key: integer, run: integer, run_of_head: lg.Operand }
+---@param place { first_key: integer, first_row: integer, run: integer, run_of_head: lg.Operand }
 ---@param product lg.Value
 ---@param sums lg.Value
 ---@return lg.Value sums
@@ -166,31 +162,35 @@ function Keys:add_scaled(place, product, sums)
     local line, column = matrix.sum_place(self.group.lane, i)
     local scaling = self.scales + ((place.first_key + line) * (self.panels.channels // RUN) + place.run) * SCALE_BYTES
     local scale, bias = table.unpack(k.load_words(scaling, "float", 2, 8))
-    local run_sum = k.load(self:run_sum(column, place.run_of_head), "float")
+    local run_sum = k.load(self:run_sum(place.first_row + column, place.run_of_head), "float")
     return k.fma(products[i + 1], scale, k.fma(run_sum, bias, before[i + 1]))
   end))
 end
 
 ---Multiplies the staged panel.
 ---@param panel lg.Operand
----@param sums lg.List a vector for each fragment of the keys
+---@param sums lg.List vectors: first down the keys, then across the rows
 ---@return lg.List sums
 function Keys:add_panel(panel, sums)
   local group, fragments, matrix, channels = self.group, self.fragments, self.fragments.matrix, self.panels.channels
-  local query_pitch = pitch_of(group.target, group.shape.key_size)
+  local query_pitch = pitch_of(group.shape.key_size)
   for run = 0, channels // RUN - 1 do
     local run_of_head, terms = panel * (channels // RUN) + run, self.way == "split" and 2 or 1
-    local b = fragments:load_b(group.memory.queries + run_of_head * (2 * RUN), query_pitch, RUN)
-    for down, sum in ipairs(sums) do
-      local first_key, product = (down - 1) * LINES, self.way == "codes" and fragments:zeros() or sum
+    local lines_of = {}
+    for at, sum in ipairs(sums) do
+      local first_key, first_row = (at - 1) % fragments.down * LINES, (at - 1) // fragments.down * matrix.columns
+      local b = fragments:load_b(group.memory.queries + run_of_head * (2 * RUN) + first_row * query_pitch, query_pitch,
+        RUN)
+      local product = self.way == "codes" and fragments:zeros() or sum
       for term = 0, terms - 1 do
-        local lines = self.lines + (first_key * self.pitch + 2 * (term * channels + run * RUN))
-        for step, a in ipairs(fragments:load_a(lines, self.pitch, RUN)) do
+        local offset = first_key * self.pitch + 2 * (term * channels + run * RUN)
+        lines_of[offset] = lines_of[offset] or fragments:load_a(self.lines + offset, self.pitch, RUN)
+        for step, a in ipairs(lines_of[offset]) do
           product = matrix.multiply(self.kind, a, b[step], product)
         end
       end
-      sums[down] = self.way ~= "codes" and product
-        or self:add_scaled({ first_key = first_key, run = run, run_of_head = run_of_head }, product, sum)
+      local place = { first_key = first_key, first_row = first_row, run = run, run_of_head = run_of_head }
+      sums[at] = self.way == "codes" and self:add_scaled(place, product, sum) or product
     end
     group.target.schedule_barrier() -- or every fragment is loaded first, into registers of its own
   end
@@ -200,10 +200,10 @@ end
 ---Multiplies a tile whose first panel is in flight, and starts to fetch the one that follows.
 ---@param tile lg.DecodeTile
 ---@param following lg.DecodeTile
----@return lg.List products a vector for each fragment of the keys
+---@return lg.List products vectors: first down the keys, then across the rows
 function Keys:multiply(tile, following)
   local fragments = self.fragments
-  local sums = k.variables(k.repeated(fragments:zeros(), fragments.down))
+  local sums = k.variables(k.repeated(fragments:zeros(), fragments.down * fragments.across))
   self.panels:each(tile, following, function(panel)
     self:stage(panel)
   end, function(panel)

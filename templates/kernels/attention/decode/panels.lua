@@ -1,5 +1,7 @@
 -- A wave's fetches from K or V. A panel is some channels of all of a tile's keys, as many as fit in a few registers of
 -- each lane. Neighbouring lanes take neighbouring runs of a key. One panel is in flight while the one before is used.
+--
+-- Where the target can, 16-bit floats are copied to the stage without passing through registers.
 local cache = require "kernels.attention.cache"
 local k = require "lanegen.kernel"
 
@@ -12,13 +14,19 @@ local CROWDING_SUMS = 128 -- in a lane; so many leave it registers for only half
 ---@field group lg.AttentionGroup
 ---@field cache lg.Cache
 ---@field name "k"|"v"
+---@field lines lg.Value of the stage
+---@field pitch integer
 ---@field size lg.Value
 ---@field is_read lg.Value by this launch
 ---@field key_of fun(line: any): any which of the tile's keys a line of the stage holds; it only reorders the bits
 ---@field channels integer in a panel
 ---@field runs integer in a line of a panel
----@field raw table[] variables, for each of a lane's turns
-local Panels = { MOST_KEYS = MOST_KEYS }
+---@field turns integer that a lane needs
+---@field raw? table[] variables for each; none if the panel is copied
+local Panels = {
+  MOST_KEYS = MOST_KEYS,
+  PAD = 16, -- bytes after a line of a stage, which spread the lines over the banks
+}
 Panels.__index = Panels
 
 ---@param decoder lg.Decoder
@@ -36,10 +44,13 @@ local function keeps_runs_whole(decoder, channels)
 end
 
 ---@param from lg.Cache
----@param shape lg.AttentionShape
+---@param shape lg.DecodeShape
 ---@return integer? channels in a panel; none if the format's units do not fill the head evenly
 function Panels.width(from, shape)
   local decoder, target, channels = from.decoder, from.target, shape.key_size
+  if shape.is_copied then
+    return channels
+  end
   local is_crowded = shape.rows * shape.value_size // target.wave >= CROWDING_SUMS
   local most_bytes = LANE_BYTES * target.wave // (is_crowded and 2 or 1)
   local function bytes() -- as it is fetched, or as it is decoded
@@ -62,9 +73,11 @@ end
 ---@return lg.Panels
 function Panels.new(self)
   local group, decoder = self.group, self.cache.decoder
-  self.channels, self.raw = Panels.width(self.cache, group.shape), {}
+  self.channels = Panels.width(self.cache, group.shape)
   self.runs = self.channels // decoder.weights
-  for turn = 1, k.ceildiv(group.shape.keys * self.runs, group.target.wave) do
+  self.turns, self.raw = k.ceildiv(group.shape.keys * self.runs, group.target.wave),
+    not group.shape.is_copied and {} or nil
+  for turn = 1, self.raw and self.turns or 0 do
     self.raw[turn] = k.variables(k.repeated(0, self.cache:raw_words()))
   end
   return setmetatable(self, Panels)
@@ -76,7 +89,11 @@ end
 ---@return integer further lines in this turn
 ---@return lg.Value run in that line
 function Panels:share(lane, turn)
-  return lane // self.runs % self.group.shape.keys, (turn - 1) * self.group.target.wave // self.runs, lane % self.runs
+  local keys, lines_at_once = self.group.shape.keys, self.group.target.wave // self.runs
+  if self.cache.decoder.weights > cache.CHUNK and lines_at_once <= keys then -- longer runs would meet in the banks
+    return lane % lines_at_once, (turn - 1) * lines_at_once, lane // lines_at_once
+  end
+  return lane // self.runs % keys, (turn - 1) * lines_at_once, lane % self.runs
 end
 
 ---Asks a cache for a tile.
@@ -111,11 +128,24 @@ function Panels:fetch(first, panel)
   end
 end
 
+---@param first lg.Value a tile's first key
+function Panels:copy(first)
+  local line, _, run = self:share(self.group.lane, 1)
+  local copy = self.group:copier(self.name, first, self.key_of(line), run)
+  for turn = 1, self.turns do
+    local _, further = self:share(self.group.lane, turn)
+    copy(self.lines + (line * self.pitch + run * 16) + further * self.pitch, self.key_of(further), 0)
+  end
+end
+
 ---@param tile lg.DecodeTile
 function Panels:fetch_first(tile)
   k.when(self.is_read & tile.exists, function()
-    self:fetch(tile.first, 0)
+    (self.raw and self.fetch or self.copy)(self, tile.first, 0)
   end)
+  if not self.raw then
+    self.group.target.copies.commit()
+  end
 end
 
 ---Takes the panels of a tile, of which the first is in flight, and starts to fetch the first of the tile that follows.
@@ -124,7 +154,18 @@ end
 ---@param stage fun(panel: lg.Value) writes the fetched panel to the wave's stage
 ---@param use fun(panel: lg.Value) reads it from there
 function Panels:each(tile, following, stage, use)
-  local target = self.group.target
+  local target, a = self.group.target, self.group.a
+  if not self.raw then
+    k.when((a.has_keys & a.has_values):ne(0), function()
+      target.copies.wait(1) -- K's copies and V's alternate
+    end, function()
+      target.copies.wait(0)
+    end)
+    target.wave_barrier()
+    use(k.value(0))
+    target.wave_barrier()
+    return self:fetch_first(following)
+  end
   local function take(panel, is_last)
     target.wave_barrier()
     stage(panel)

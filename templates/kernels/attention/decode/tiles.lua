@@ -1,49 +1,48 @@
 -- A wave's walk over its tiles. It reads the mask a tile ahead of the cache, and skips the tiles that no row sees.
 local k = require "lanegen.kernel"
 local mask = require "kernels.attention.mask"
-local scores = require "kernels.attention.scores"
 
 local tiles = {}
 
 ---@class lg.DecodeTile
 ---@field first lg.Value its first key
 ---@field exists lg.Value
----@field entries lg.List[] the mask's, for each of the lane's rows
----@field hides lg.Value some key from some row
+---@field words lg.List of the mask
+---@field entries lg.List[] the same, for each of the lane's rows
 
 ---@class lg.TileCursor
----@field preview fun(count: integer, visit: fun(first: lg.Value)) the first few tiles, hidden or not
+---@field preview fun(visit: fun(first: lg.Value)) the wave's tile, if no wave has more than one
 ---@field start fun()
----@field next fun(): lg.DecodeTile
----@field tile fun(state: lg.List): lg.DecodeTile from its first key and its entries
+---@field first_key lg.Value of the wave's first tile, hidden or not
+---@field next fun(takes_any: lg.Operand): lg.DecodeTile
+---@field tile fun(state: lg.List): lg.DecodeTile from its first key and its words
 
 ---@param tile lg.DecodeTile
 ---@return lg.List
 local function state_of(tile)
-  return tile.first .. k.list(tile.entries)
+  return tile.first .. tile.words
 end
 
 ---@param group lg.AttentionGroup
 ---@param layout lg.ScoreLayout
 ---@return lg.TileCursor
 function tiles.cursor(group, layout)
-  local target, shape, a, rows, across = group.target, group.shape, group.a, #layout.rows, #layout.keys
+  local target, shape, a, count = group.target, group.shape, group.a, mask.items(layout)
   local waves, cursor = shape.threads // target.wave, {}
   local start, step = (group.split * waves + group.wave) * shape.keys, a.splits * (waves * shape.keys)
-  local mask_rows = k.map(rows, function(r)
+  local mask_rows = k.map(#layout.rows, function(r)
     return a.mask + group:mask_offset(group:locate(layout.rows[r + 1]))
   end)
-  local place, ahead = k.variable(start), k.variables(k.repeated(0, rows * across))
-  local function of_row(all, r)
-    return k.list { table.unpack(all, (r - 1) * across + 1, r * across) }
-  end
+  local place, ahead = k.variable(start), k.variables(k.repeated(0, count))
 
-  function cursor.preview(count, visit)
-    k.loop(start, (start + count * step):min(a.length), step, function(first)
+  cursor.first_key = start
+
+  function cursor.preview(visit)
+    k.when(start:lt(a.length) & step:ge(a.length), function()
       k.when(group:has_mask(), function()
-        target.prefetch(mask_rows[1] + first * 2)
+        target.prefetch(mask_rows[1] + start * 2)
       end)
-      visit(first)
+      visit(start)
     end)
   end
 
@@ -55,27 +54,21 @@ function tiles.cursor(group, layout)
   end
 
   function cursor.tile(state)
-    local first, all, entries, hides = state[1], { table.unpack(state, 2) }, {}, k.value(false)
-    for r = 1, rows do
-      entries[r] = of_row(all, r)
-    end
-    for _, entry in ipairs(all) do
-      hides = hides | entry:eq(scores.HIDDEN)
-    end
-    return { first = first, exists = first:lt(a.length), entries = entries, hides = hides }
+    local first, words = state[1], k.list { table.unpack(state, 2) }
+    return { first = first, exists = first:lt(a.length), words = words, entries = mask.entries(layout, words) }
   end
 
-  function cursor.next()
-    local found = k.variables(k.repeated(0, 1 + rows * across))
+  function cursor.next(takes_any)
+    local found = k.variables(k.repeated(0, 1 + #layout.rows * #layout.keys // 2))
     k.repeat_while(function()
-      local first, entries, shown = target.uniform(place:get()), ahead:get(), k.value(0)
-      for _, entry in ipairs(entries) do
-        shown = shown | entry ~ scores.HIDDEN
+      local first, words, shown = target.uniform(place:get()), mask.pack(layout, ahead:get()), k.value(0)
+      for _, word in ipairs(words) do
+        shown = shown | word ~ mask.BOTH_HIDDEN
       end
-      found:set(first .. entries)
+      found:set(first .. words)
       place:set(first + step)
       cursor.start()
-      return first:lt(a.length) & ~target.any(shown:ne(0))
+      return first:lt(a.length) & ~target.any(shown:ne(0) | takes_any)
     end)
     return cursor.tile(found:get())
   end
@@ -89,7 +82,7 @@ function tiles.walk(cursor, first_tile, visit)
   local state = k.variables(state_of(first_tile))
   k.when(first_tile.exists, function()
     k.repeat_while(function()
-      local tile, following = cursor.tile(state:get()), cursor.next()
+      local tile, following = cursor.tile(state:get()), cursor.next(false)
       visit(tile, following)
       state:set(state_of(following))
       return following.exists

@@ -3,9 +3,8 @@ local cache = require "kernels.attention.cache"
 local Fragments = require "kernels.attention.fragments"
 local k = require "lanegen.kernel"
 local Panels = require "kernels.attention.decode.panels"
+local scores = require "kernels.attention.scores"
 local spoilt = require "kernels.attention.spoilt"
-
-local PAD = 16 -- bytes after a line, which spread the lines over the banks
 
 ---@class lg.DecodeValues
 ---@field fragments lg.Fragments
@@ -21,7 +20,7 @@ Values.__index = Values
 ---@return integer bytes
 ---@return integer pitch
 function Values.stage_bytes(from, shape)
-  local pitch = 2 * Panels.width(from, shape) + PAD
+  local pitch = 2 * Panels.width(from, shape) + Panels.PAD
   return shape.keys * pitch, pitch
 end
 
@@ -35,7 +34,8 @@ function Values.new(fragments, from, stage)
   return setmetatable({
     fragments = fragments, group = group, lines = stage, pitch = pitch,
     panels = Panels.new {
-      group = group, cache = from, name = "v", size = group.a.value_size, is_read = group.a.has_values:ne(0),
+      group = group, cache = from, name = "v", lines = stage, pitch = pitch,
+      size = group.a.value_size, is_read = group.a.has_values:ne(0),
       -- The keys that a wave reads at once are neighbours in the stage, which keeps them in different banks.
       key_of = function(line)
         local within = line % matrix.depth
@@ -78,7 +78,11 @@ function Values:drop_spoilt(tile)
   local function place(index)
     return self.lines + (index // chunks * self.pitch + index % chunks * 16)
   end
-  k.when(target.any(tile.hides), function()
+  local hides = k.value(false)
+  for _, entry in ipairs(k.list(tile.entries)) do
+    hides = hides | entry:eq(scores.HIDDEN)
+  end
+  k.when(target.any(hides), function()
     k.when(spoilt.among(group, k.map(group.shape.keys * chunks // target.wave, function(turn)
       return k.load_words(place(group.lane + turn * target.wave), "int", 4, 16)
     end)), function()

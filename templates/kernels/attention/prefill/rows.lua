@@ -24,15 +24,16 @@ end
 
 ---A barrier must follow. Rows past the last repeat it.
 ---@param group lg.AttentionGroup
+---@param count lg.Operand of the rows that are multiplied
 ---@param place fun(row: lg.Value, chunk: lg.Value): lg.Value where a chunk goes
-function rows.stage_queries(group, place)
+function rows.stage_queries(group, count, place)
   local shape, centre = group.shape, load_centre(group)
   local across = shape.threads // queries.LANES
   local at_once = math.min(2, shape.rows // across, math.max(1, MOST_FLOATS // #centre.floats))
-  k.loop(0, shape.rows, across * at_once, function(first)
+  k.loop(0, count, across * at_once, function(first)
     local loaded = {}
     for i = 1, at_once do
-      loaded[i] = queries.load(group, first + group.thread // queries.LANES + (i - 1) * across)
+      loaded[i] = queries.loader(group, first + group.thread // queries.LANES + (i - 1) * across)()
     end
     for _, query in ipairs(loaded) do
       queries.store(group, query, "f16", centre, function(chunk, words)
@@ -42,19 +43,24 @@ function rows.stage_queries(group, place)
   end)
 end
 
----A row's scores the long way: with the softcap, and with the mask of a mixed tile.
+---The scores the long way: with the softcap, and with the mask of a mixed tile.
 ---@param softmax lg.Softmax
 ---@param tile lg.Tile
----@param r integer
----@param products lg.List
----@return lg.List
-local function in_full(softmax, tile, r, products)
+---@param held table[] variables for each row: its products, which become its scores
+local function score_in_full(softmax, tile, held)
   local group, layout = softmax.group, softmax.layout
-  local capped = softmax:capped(r, products * softmax.gains[r])
-  return k.either(tile.is_mixed, function()
-    local note = queries.note(group, layout.rows[r])
-    return scores.masked(capped, mask.load(group, layout, k.list { note.mask_row }, tile.first), note.slope)
-  end, capped)
+  for r, row in ipairs(held) do
+    row:set(softmax:capped(r, row:get() * softmax.gains[r]))
+  end
+  k.when(tile.is_mixed, function()
+    local items = mask.load(group, layout, k.map(#held, function(r)
+      return queries.note(group, layout.rows[r + 1]).mask_row
+    end), tile.first)
+    local entries = mask.entries(layout, mask.pack(layout, items))
+    for r, row in ipairs(held) do
+      row:set(scores.masked(row:get(), entries[r], queries.note(group, layout.rows[r]).slope))
+    end
+  end)
 end
 
 ---@param softmax lg.Softmax
@@ -69,9 +75,7 @@ function rows.weigh(softmax, tile, products)
     held[r] = k.variables(row)
   end
   k.when(tile.is_mixed | softmax.group.a.softcap:ne(0), function()
-    for r, row in ipairs(products) do
-      held[r]:set(in_full(softmax, tile, r, row))
-    end
+    score_in_full(softmax, tile, held)
     gains:set(k.repeated(1.0, #products))
   end)
   for r, row in ipairs(held) do
@@ -82,22 +86,22 @@ end
 
 ---Some neighbouring channels of a row's weighted sum of values.
 ---@class lg.ResultPiece
----@field channel lg.Value
+---@field further integer than the lane's first channel
 ---@field sums lg.List
 
 ---A barrier must lie between the last tile's staging and this.
 ---@param softmax lg.Softmax
+---@param channel lg.Value the lane's first
 ---@param pieces lg.ResultPiece[][] for each of the lane's rows
----@param leads lg.Value true in one lane of each row
-function rows.store_results(softmax, pieces, leads)
+function rows.store_results(softmax, channel, pieces)
   local group = softmax.group
   for r, row in ipairs(softmax.layout.rows) do
     local note, reference, sum = queries.note(group, row), softmax:totals(r)
     reference = reference + k.select(group.a.softcap:eq(0) & sum:ne(0), note.offset, 0.0)
     k.when(row:lt(group.rows), function()
-      local store = results.open(group, note, reference, spoilt.heed(group, row, sum), leads)
+      local store = results.open(group, note, reference, spoilt.heed(group, row, sum), channel)
       for _, piece in ipairs(pieces[r]) do
-        store(piece.channel, piece.sums)
+        store(piece.further, piece.sums)
       end
     end)
   end

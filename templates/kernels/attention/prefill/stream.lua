@@ -11,22 +11,26 @@ local PANEL = CHUNK * LANES
 ---@field name "k"|"v"
 ---@field size lg.Value
 ---@field padded_size integer
+---@field threads integer that bring it
 local Stream = {}
 Stream.__index = Stream
 
 ---@param group lg.AttentionGroup
+---@param threads integer
 ---@return lg.Stream keys
 ---@return lg.Stream values
-function Stream.open(group)
-  local a, shape = group.a, group.shape
-  return setmetatable({ group = group, name = "k", size = a.key_size, padded_size = shape.key_size }, Stream),
-    setmetatable({ group = group, name = "v", size = a.value_size, padded_size = shape.value_size }, Stream)
+function Stream.open(group, threads)
+  local function open(name, size, padded_size)
+    return setmetatable({ group = group, name = name, size = size, padded_size = padded_size, threads = threads },
+      Stream)
+  end
+  return open("k", group.a.key_size, group.shape.key_size), open("v", group.a.value_size, group.shape.value_size)
 end
 
 ---@param lines integer keys in a tile, or pairs of them
 ---@return integer turns that a thread needs
 function Stream:turns(lines)
-  return k.ceildiv(lines * self.padded_size // CHUNK, self.group.shape.threads)
+  return k.ceildiv(lines * self.padded_size // CHUNK, self.threads)
 end
 
 ---A thread's chunk in one turn.
@@ -41,7 +45,7 @@ end
 ---@param turn lg.Operand
 ---@return lg.ChunkShare
 function Stream:share(thread, lines, turn)
-  local across, octet = self.group.shape.threads // LANES, thread // LANES
+  local across, octet = self.threads // LANES, thread % self.threads // LANES
   local line, further, panel = octet % lines, 0, turn * (across // lines) + octet // lines
   if lines > across then
     line, further, panel = octet, turn % (lines // across) * across, k.value(turn // (lines // across))
@@ -66,7 +70,7 @@ end
 ---@param first lg.Value
 function Stream:prefetch(first)
   local group, panels = self.group, self.padded_size // PANEL
-  k.loop(group.thread, group.shape.keys * panels, group.shape.threads, function(index)
+  k.loop(group.thread, group.shape.keys * panels, self.threads, function(index)
     group.target.prefetch(self:tile(first)(index // panels, 0, index % panels * LANES))
   end)
 end

@@ -20,6 +20,7 @@ local survey = require "kernels.attention.prefill.survey"
 local waves = {}
 
 local CHUNK, LINES = cache.CHUNK, Fragments.LINES
+local THREADS = 256
 local PAD = 16 -- bytes after a line, which spread the lines over the banks
 local HELD_REGISTERS = 144 -- for Q and the sums, of a lane's 256; the rest are for scores, operands and the next tile
 
@@ -44,7 +45,7 @@ function waves.fit(target, shape)
   local matrix = target.matrix
   local registers = (shape.key_size // matrix.depth * matrix.lane_depth // 2 + shape.value_size // LINES * matrix.sums)
     * LINES // matrix.columns
-  shape.team, shape.resident = 1, target.attention.prefill_workgroups
+  shape.threads, shape.team, shape.resident = THREADS, 1, target.attention.prefill_workgroups
   while registers // shape.team > HELD_REGISTERS do
     shape.team = 2 * shape.team
   end
@@ -82,12 +83,18 @@ function Walk:value_line(chunk, index)
   return self.group.memory.values + line * self.value_pitch + further * self.value_pitch
 end
 
+---@param place any in a line of V'
+---@return any key that must lie there to meet its weight
+function Walk:key_at(place)
+  return self.fragments.matrix.load_a and place or self.fragments:key_at(place)
+end
+
 ---@param address fun(key: lg.Value, further: lg.Operand, chunk: lg.Value): lg.Value
 ---@param share lg.ChunkShare of a pair of keys
 ---@param which lg.Operand of the two
 ---@return lg.List words
 function Walk:load_values(address, share, which)
-  local key, further = self.fragments:key_at(2 * share.line), self.fragments:key_at(2 * share.further + which)
+  local key, further = self:key_at(2 * share.line), self:key_at(2 * share.further + which)
   return k.load_words(address(key, further, share.chunk), "int", 4, 16)
 end
 
@@ -115,7 +122,7 @@ function Walk:drop_spoilt(tile)
       k.loop(0, CHUNK, 1, function(index)
         k.store(self:value_line(share.chunk, index) + slot * 2, 0, "u16")
       end)
-      spoilt.mark(group, tile.first + self.fragments:key_at(slot))
+      spoilt.mark(group, tile.first + self:key_at(slot))
     end)
   end)
 end
@@ -184,7 +191,7 @@ end
 ---@return lg.List[][] held this wave's slice of its rows of Q, by step of the depth and then by fragment
 function Walk:hold_queries()
   local group, fragments, matrix, held = self.group, self.fragments, self.fragments.matrix, {}
-  rows.stage_queries(group, function(row, chunk)
+  rows.stage_queries(group, self.shape.rows, function(row, chunk)
     return group.memory.keys + (row * self.key_pitch + chunk * 16)
   end)
   group.target.shared_barrier()
@@ -239,10 +246,10 @@ function Walk:pieces(sums)
   self.fragments:each_row(function(r, fragment, cells)
     pieces[r] = {}
     for _, cell in ipairs(cells) do
-      local line = self.member * LINES + self.fragments.matrix.sum_place(self.group.lane, cell - 1)
+      local line = self.fragments.matrix.sum_place(0, cell - 1)
       for first = 0, count - 1, 4 do
         table.insert(pieces[r], {
-          channel = line * count + first,
+          further = line * count + first,
           sums = k.map(4, function(index)
             return k.elements(sums[fragment][first + index + 1]:get())[cell]
           end),
@@ -256,7 +263,7 @@ end
 ---@param group lg.AttentionGroup
 ---@return lg.WaveWalk
 local function new_walk(group)
-  local shape, keys, values = group.shape --[[@as lg.PrefillShape]], Stream.open(group)
+  local shape, keys, values = group.shape --[[@as lg.PrefillShape]], Stream.open(group, group.shape.threads)
   local first_row = group.wave // shape.team * shape.wave_rows
   return setmetatable({
     group = group, shape = shape, fragments = Fragments.new(group, first_row, shape.wave_rows),
@@ -268,6 +275,7 @@ end
 ---@param group lg.AttentionGroup
 function waves.walk(group)
   local target, self = group.target, new_walk(group)
+  queries.note_rows(group)
   target.release_next()
   target.await_inputs()
   local next_tile, held, layout = survey.cursor(group), self:hold_queries(), self.fragments.layout
@@ -294,7 +302,7 @@ function waves.walk(group)
       return following.exists
     end)
   end)
-  rows.store_results(softmax, self:pieces(sums), layout.first_key:eq(0) & self.member:eq(0))
+  rows.store_results(softmax, (self.member * LINES + layout.first_key) * self.value_fragments, self:pieces(sums))
 end
 
 return waves
