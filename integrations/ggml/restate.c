@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <string.h>
 
+_Static_assert((int)GG_MAX_SRC <= (int)LG_MAX_SOURCES, "each of ggml's sources has a place in an op");
+
 static __attribute__((format(printf, 1, 2))) const char *because(const char *format, ...) {
   static _Thread_local char reason[256];
   va_list arguments;
@@ -61,7 +63,7 @@ const char *lg_ggml_restate(lg_gpu *gpu, const gg_tensor *node, lg_placement pla
 
   for (int i = 0; i < GG_MAX_SRC; i++) {
     const gg_tensor *source = node->src[i];
-    bool declared = i < LG_MAX_SOURCES && signature->operands[i].name;
+    bool declared = signature->operands[i].name && !(signature->operands[i].traits & LG_FUSED);
     // A source may only say where the result goes, as CPY's second does. That of a cast is the node itself.
     if (!source || (!declared && lg_ggml_owner(source) == lg_ggml_owner(node)))
       continue;

@@ -19,10 +19,10 @@ local keys = {
   },
   input = {
     [1] = true, [2] = true, optional = false, may_be_empty = false, repeats = false, like = false,
-    indexed = false, default = false, addend = false, at = false, written = false, partial = false,
+    indexed = false, default = false, addend = false, at = false, written = false, partial = false, fused = false,
   },
   result = { types = false, like = false, shape = false, may_be = false, partial = false, unordered = false },
-  param = { [1] = true, [2] = true, at = false },
+  param = { [1] = true, [2] = true, at = false, fused = false },
 }
 
 ---@class lg.OpOperand
@@ -34,6 +34,7 @@ local keys = {
 ---@field may_be_empty? boolean
 ---@field may_be_dst? boolean
 ---@field written? boolean it is a further result
+---@field fused? boolean only a fusion gives it
 ---@field partial? boolean
 ---@field unordered? boolean
 ---@field repeats? boolean along each dimension, to fill the result
@@ -45,6 +46,7 @@ local keys = {
 ---@field name string
 ---@field type "f32"|"i32"
 ---@field word integer its place in ggml's op_params
+---@field fused? boolean only a fusion gives it
 
 ---@class lg.Op
 ---@field name string
@@ -122,6 +124,7 @@ local function parse_inputs(specs)
     local input = {
       name = identifier(spec[1], "an input's name"), buffer = spec.addend and "addend" or "src" .. place, types = {},
       written = spec.written, partial = spec.partial, indexed = spec.indexed, default = spec.default,
+      fused = spec.fused,
       optional = spec.optional, may_be_empty = spec.may_be_empty, repeats = spec.repeats,
       like = spec.like and input_named(inputs, spec.like).name,
     }
@@ -158,7 +161,7 @@ local function parse_params(specs, word)
     check.options(spec, "a parameter", keys.param)
     check.that(spec[2] == "f32" or spec[2] == "i32", "parameter '%s' must be \"f32\" or \"i32\"", tostring(spec[1]))
     word = check.integer(spec.at or word, "a parameter's place", word, MOST_PARAMS - 1)
-    params[i] = { name = identifier(spec[1], "a parameter's name"), type = spec[2], word = word }
+    params[i] = { name = identifier(spec[1], "a parameter's name"), type = spec[2], word = word, fused = spec.fused }
     word = word + 1
   end
   return params

@@ -46,6 +46,7 @@ enum {
   LG_PARTIAL = 8,      // of a result: elements that the op does not address keep their values
   LG_UNORDERED = 16,   // of dst: ggml leaves the order within a row open
   LG_WRITTEN = 32,     // of a source: it is a further result
+  LG_FUSED = 64,       // of a source: only a fusion gives it, and ggml's node has none
 };
 
 typedef struct {

@@ -6,7 +6,20 @@ local MOST_NORMED = 128 -- tokens
 product.activations = "f32 f16 bf16 q8_0 q8_1 q8_k"
 
 -- With this, x becomes rms_norm(x, eps) * norm.
-product.norm = { "norm", "f32", at = 4, optional = true }
+product.norm = { "norm", "f32", at = 4, optional = true, fused = true }
+
+---@param name string
+---@param types string
+---@return table input that ggml's node lacks
+function product.fused(name, types)
+  return { name, types, optional = true, fused = true }
+end
+
+---@param name string
+---@return table input that is a further result
+function product.result(name)
+  return { name, "f32", optional = true, fused = true, written = true }
+end
 
 -- The ops that can join a gated pair. The first is the usual one.
 product.glus = { "swiglu", "reglu", "geglu", "geglu_erf", "geglu_quick", "swiglu_oai", "swiglu_clamp" }
@@ -18,7 +31,7 @@ product.ignores = { 0, 1 }
 ---@param ... table more parameters
 ---@return table[]
 function product.params(...)
-  return { { "activation_precision", "i32", at = 3 }, { "eps", "f32" }, ... }
+  return { { "activation_precision", "i32", at = 3 }, { "eps", "f32", fused = true }, ... }
 end
 
 ---The activations, as the product reads them. A norm ahead of experts gets them as [k, n], which stands for [k, 1, n].

@@ -6,9 +6,9 @@ return lg.op {
   name = "mul_mat", kind = 1, ggml = "MUL_MAT", family = "product", max_nmse = 1e-4,
   inputs = {
     { "weights", "format" }, { "x", product.activations },
-    { "weights2", "format", optional = true }, { "weights3", "format", optional = true }, product.norm,
-    { "bias", "f32", optional = true }, { "bias2", "f32", optional = true }, { "bias3", "f32", optional = true },
-    { "dst2", "f32", optional = true, written = true }, { "dst3", "f32", optional = true, written = true },
+    product.fused("weights2", "format"), product.fused("weights3", "format"), product.norm,
+    product.fused("bias", "f32"), product.fused("bias2", "f32"), product.fused("bias3", "f32"),
+    product.result("dst2"), product.result("dst3"),
     { "addend", "f32", addend = true, optional = true },
   },
   params = product.params(), ignores = product.ignores,

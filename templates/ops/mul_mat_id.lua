@@ -7,8 +7,8 @@ local MOST_MIXED = 16 -- that a pattern is written for. Models use an even numbe
 return lg.op {
   name = "mul_mat_id", kind = 2, ggml = "MUL_MAT_ID", family = "product", max_nmse = 1e-4,
   inputs = {
-    { "weights", "format" }, { "x", product.activations }, { "ids", "i32" }, { "mix", "f32", optional = true },
-    product.norm, { "bias", "f32", optional = true }, { "addend", "f32", addend = true, optional = true },
+    { "weights", "format" }, { "x", product.activations }, { "ids", "i32" }, product.fused("mix", "f32"),
+    product.norm, product.fused("bias", "f32"), { "addend", "f32", addend = true, optional = true },
   },
   params = product.params(), ignores = product.ignores,
   result = {

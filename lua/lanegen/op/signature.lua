@@ -55,7 +55,7 @@ local function operand_line(operand)
     words[#words + 1] = plain.name
   end
   words[#words + 1] = operand.format
-  for _, trait in ipairs { "optional", "may_be_empty", "may_be_dst", "partial", "unordered", "written" } do
+  for _, trait in ipairs { "optional", "may_be_empty", "may_be_dst", "partial", "unordered", "written", "fused" } do
     words[#words + 1] = operand[trait] and trait or nil
   end
   return table.concat(words, " ")
@@ -66,7 +66,7 @@ end
 local function known_words(op)
   local mask = op.ggml:find " " and 1 or 0
   for _, param in ipairs(op.params) do
-    mask = mask | 1 << param.word
+    mask = param.fused and mask or mask | 1 << param.word
   end
   for _, word in ipairs(op.ignores) do
     mask = mask | 1 << word
