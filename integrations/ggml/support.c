@@ -29,6 +29,11 @@ static bool has_plan(const lg_vocabulary *vocabulary, const lg_restated *restate
   return false;
 }
 
+// The others, such as a store that quantizes, need more of a format's template, and no command adds that.
+static bool takes_any_format(const lg_signature *signature) {
+  return !signature->format_trait || signature->family == LG_FAMILY_ATTENTION;
+}
+
 static const char *format_in_role(const lg_signature *signature, const gg_tensor *node, lg_format_role role) {
   int operand = lg_signature_format_operand(signature, role);
   return ggml.type_name(operand >= 0 && operand < LG_MAX_SOURCES && node->src[operand] ? node->src[operand]->type
@@ -65,7 +70,8 @@ bool lg_ggml_has_kernels(lg_gpu *gpu, const gg_tensor *node, lg_placement placem
     if (status == LG_OK)
       return true;
     reason = lg_status_message();
-    unbuilt = status == LG_UNSUPPORTED && !has_plan(&gpu->vocabulary, restated);
+    unbuilt =
+        status == LG_UNSUPPORTED && !has_plan(&gpu->vocabulary, restated) && takes_any_format(restated->signature);
   }
   char advice[TEXT_SIZE] = "";
   if (unbuilt)
