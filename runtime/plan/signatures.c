@@ -72,7 +72,8 @@ static void parse_commutes(parser *p) {
 }
 
 static void parse_operand(parser *p) {
-  static const char *const traits[] = {"optional", "may_be_empty", "may_be_dst", "partial", "unordered", "written", "fused"};
+  static const char *const traits[] = {"optional",  "may_be_empty", "may_be_dst", "partial",
+                                       "unordered", "written",      "fused"};
   static const char *const roles[] = {"format", "second"};
   lg_operand_rule *rule = &p->op->operands[operand(p)];
   rule->name = name(p);

@@ -22,4 +22,6 @@ if(NOT LANEGEN_SANITIZE)
     target_link_libraries(llama_${program} PRIVATE llama_cpp m)
     set_target_properties(llama_${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests$<0:>")
   endforeach()
+  lanegen_add_test(ggml_models COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/models.sh"
+                   ENVIRONMENT "LLAMA_PREFIX=${LANEGEN_LLAMA_PREFIX}")
 endif()

@@ -172,6 +172,9 @@ static void declines_what_a_later_ggml_adds_to_an_op(void **state) {
   assert_false(supports(node));
   assert_says(logged, "declined MUL_MAT of q8_0, f32: it has a parameter that lanegen does not know, op_params[15]");
   node->op_params[15] = 0;
+  node->op_params[4] = 1; // where a fused norm has its epsilon
+  assert_false(supports(node));
+  node->op_params[4] = 0;
   node->src[2] = vector(4);
   assert_false(supports(node));
   assert_says(logged, "it has a source that lanegen does not know, src[2]");
@@ -306,6 +309,35 @@ static void a_step_is_one_upload_and_is_planned_once(void **state) {
   ggml_backend_free(backend);
 }
 
+// One huge activation, whose weight is zero, would leave nothing of its neighbours if they were rounded to 8 bits.
+static void a_request_for_precision_is_honoured_or_declined(void **state) {
+  (void)state;
+  enum { ACTIVATIONS_WORD = 3, F32 = 10, BF16 = 15, F16 = 20, Q8 = 30 };
+  static const int32_t precisions[] = {F32, BF16, F16, Q8};
+  struct ggml_tensor *node = product();
+  ggml_backend_t backend = ggml_backend_dev_init((ggml_backend_dev_t)&gpu.handle, NULL);
+  ggml_backend_buffer_t memory = ggml_backend_alloc_ctx_tensors(context, backend);
+  struct ggml_cgraph *graph = ggml_new_graph_custom(context, 4, false);
+  ggml_build_forward_expand(graph, node);
+  fill_with(node->src[0], 1);
+  fill_with(node->src[1], 1);
+  for (int row = 0; row < node->ne[0]; row++) // a block starts with its scale, in two bytes
+    ggml_backend_tensor_memset(node->src[0], 0, row * node->src[0]->nb[1] + 2, 1);
+  ggml_backend_tensor_set(node->src[1], &(float){4096}, 0, sizeof(float));
+
+  for (size_t i = 0; i < sizeof precisions / sizeof *precisions; i++) {
+    node->op_params[ACTIVATIONS_WORD] = precisions[i];
+    if (precisions[i] == Q8) {
+      assert_true(supports(node));
+    } else if (supports(node)) {
+      assert_int_equal(ggml_backend_graph_compute(backend, graph), GGML_STATUS_SUCCESS);
+      assert_all_near(node, WIDTH - 1);
+    }
+  }
+  ggml_backend_buffer_free(memory);
+  ggml_backend_free(backend);
+}
+
 // A letter for each of the graph's first `count` nodes: T if it is temporary.
 static const char *temporaries(struct ggml_tensor *result, int count, uint64_t uid) {
   static char letters[16];
@@ -348,7 +380,8 @@ int main(void) {
       TEST(refuses_a_ggml_that_it_cannot_vouch_for),     TEST(knows_both_layouts_of_version_3),
       TEST(finds_types_by_name_and_checks_their_blocks), TEST(declines_what_a_later_ggml_adds_to_an_op),
       TEST(never_lets_a_model_be_split_over_one_card),   TEST(gathered_writes_arrive_in_order),
-      TEST(a_step_is_one_upload_and_is_planned_once),    TEST(only_what_nothing_reads_later_is_temporary),
+      TEST(a_step_is_one_upload_and_is_planned_once),    TEST(a_request_for_precision_is_honoured_or_declined),
+      TEST(only_what_nothing_reads_later_is_temporary),
   };
   return cmocka_run_group_tests(tests, open_gpu, NULL);
 }

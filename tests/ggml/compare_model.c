@@ -9,21 +9,26 @@
 #include <string.h>
 
 static const char usage[] =
-    "usage: compare_model MODEL.gguf [--bound NMSE] [--no-flash] [--cache-k FORMAT] [--cache-v FORMAT] [--unified]\n"
-    "                     [--layers N] [--on-host REGEX] [--lora FILE] [--callback] [--prompt TOKENS]\n";
+    "usage: compare_model MODEL.gguf... [--bound NMSE] [--no-flash] [--cache-k FORMAT] [--cache-v FORMAT] [--unified]\n"
+    "                     [--layers N] [--on-host REGEX] [--lora FILE] [--callback] [--prompt TOKENS] [--no-shift]\n";
 
 enum { PREFILL, DECODE, DRAFT, RESTORE, SHIFT, SEQUENCES, STEP_COUNT };
 static const char *const step_names[] = {"prefill", "decode", "draft", "restore", "shift", "sequences"};
 enum { MAX_BATCH = 256, MAX_DEVICES = 8, SEEDS_TRIED = 60 };
 
 static struct {
-  const char *model, *lora, *on_host;
+  const char *lora, *on_host;
   double bound;
   int layers, prompt;
-  bool flash, unified, callback;
+  bool flash, shift, unified, callback;
   enum ggml_type cache_k, cache_v;
-} options = {
-    .bound = 1e-4, .layers = 999, .prompt = 37, .flash = true, .cache_k = GGML_TYPE_F16, .cache_v = GGML_TYPE_F16};
+} options = {.bound = 1e-4,
+             .layers = 999,
+             .prompt = 37,
+             .flash = true,
+             .shift = true,
+             .cache_k = GGML_TYPE_F16,
+             .cache_v = GGML_TYPE_F16};
 
 typedef struct {
   float *values;
@@ -102,7 +107,7 @@ static void converse(conversation *talk, long seed) {
   save_and_restore(talk->context);
   say(talk, RESTORE, 1, 1);
 
-  if (can_forget && llama_memory_can_shift(memory)) {
+  if (options.shift && can_forget && llama_memory_can_shift(memory)) {
     require(llama_memory_seq_rm(memory, 0, 4, 12), "cut the context");
     llama_memory_seq_add(memory, 0, 12, -1, -8);
     say(talk, SHIFT, 1, 1);
@@ -114,7 +119,7 @@ static void converse(conversation *talk, long seed) {
   say(talk, SEQUENCES, 3, 2);
 }
 
-// Notes how near a token came to choosing another expert, as a part of the range of its scores.
+// Notes how near a token came to choosing another expert, as a part of the size of its scores.
 static bool watch_experts(struct ggml_tensor *node, bool asking, void *data) {
   const struct ggml_tensor *order = node->view_src;
   if (asking)
@@ -128,7 +133,8 @@ static bool watch_experts(struct ggml_tensor *node, bool asking, void *data) {
     while (worst && isinf(scores[ranked[worst]]))
       worst--;
     double gap = scores[ranked[node->ne[0] - 1]] - scores[ranked[node->ne[0]]];
-    talk->narrowest_choice = fmin(talk->narrowest_choice, gap / (scores[ranked[0]] - scores[ranked[worst]]));
+    double size_of_scores = fmax(fabs((double)scores[ranked[0]]), fabs((double)scores[ranked[worst]]));
+    talk->narrowest_choice = fmin(talk->narrowest_choice, gap / size_of_scores);
   }
   return true;
 }
@@ -144,14 +150,15 @@ static bool read_activations(struct ggml_tensor *node, bool asking, void *data) 
   return true;
 }
 
-static void start(conversation *talk, ggml_backend_dev_t *devices, ggml_backend_sched_eval_callback callback) {
+static void start(conversation *talk, const char *path, ggml_backend_dev_t *devices,
+                  ggml_backend_sched_eval_callback callback) {
   struct llama_model_tensor_buft_override overrides[] = {{options.on_host, ggml_backend_cpu_buffer_type()}, {0}};
   struct llama_model_params model = llama_model_default_params();
   model.devices = devices;
   model.n_gpu_layers = options.layers;
   model.use_extra_bufts = false;
   model.tensor_buft_overrides = options.on_host ? overrides : NULL;
-  talk->model = llama_model_load_from_file(options.model, model);
+  talk->model = llama_model_load_from_file(path, model);
   require(talk->model, "load the model");
 
   struct llama_context_params context = llama_context_default_params();
@@ -209,6 +216,40 @@ static void log_line(enum ggml_log_level level, const char *text, void *on_laneg
     fputs(text, stderr);
 }
 
+static void end(conversation *talk) {
+  llama_free(talk->context);
+  llama_model_free(talk->model);
+  for (int step = 0; step < STEP_COUNT; step++)
+    free(talk->steps[step].values);
+}
+
+static bool compare(const char *path, ggml_backend_dev_t *devices) {
+  conversation expected = {0}, found = {0};
+  llama_log_set(log_line, NULL);
+  start(&expected, path, (ggml_backend_dev_t[]){NULL}, watch_experts);
+  long seed = choose_seed(&expected);
+  converse(&expected, seed);
+  llama_log_set(log_line, &found);
+  start(&found, path, devices, options.callback ? read_activations : NULL);
+  converse(&found, seed);
+
+  bool right = true;
+  printf("%s:", path);
+  for (int step = 0; step < STEP_COUNT; step++) {
+    if (!expected.steps[step].count)
+      continue;
+    double error = nmse(expected.steps[step], found.steps[step]);
+    printf("  %s %.1e%s", step_names[step], error, error <= options.bound ? "" : " WRONG");
+    right &= error <= options.bound;
+  }
+  if (!right && isfinite(expected.narrowest_choice))
+    printf("  (two experts came within %.1e)", expected.narrowest_choice);
+  puts("");
+  end(&expected);
+  end(&found);
+  return right;
+}
+
 static enum ggml_type type_named(const char *name) {
   int type = 0;
   while (type < GGML_TYPE_COUNT && !(ggml_type_name(type) && strcasecmp(ggml_type_name(type), name) == 0))
@@ -218,17 +259,10 @@ static enum ggml_type type_named(const char *name) {
 }
 
 static bool read_options(int count, char **arguments) {
-  static const struct option known[] = {{"bound", 1, 0, 'b'},
-                                        {"no-flash", 0, 0, 'f'},
-                                        {"cache-k", 1, 0, 'k'},
-                                        {"cache-v", 1, 0, 'v'},
-                                        {"unified", 0, 0, 'u'},
-                                        {"layers", 1, 0, 'n'},
-                                        {"on-host", 1, 0, 'h'},
-                                        {"lora", 1, 0, 'l'},
-                                        {"callback", 0, 0, 'c'},
-                                        {"prompt", 1, 0, 'p'},
-                                        {0}};
+  static const struct option known[] = {{"bound", 1, 0, 'b'},   {"no-flash", 0, 0, 'f'}, {"cache-k", 1, 0, 'k'},
+                                        {"cache-v", 1, 0, 'v'}, {"unified", 0, 0, 'u'},  {"layers", 1, 0, 'n'},
+                                        {"on-host", 1, 0, 'h'}, {"lora", 1, 0, 'l'},     {"callback", 0, 0, 'c'},
+                                        {"prompt", 1, 0, 'p'},  {"no-shift", 0, 0, 's'}, {0}};
   for (int option; (option = getopt_long(count, arguments, "", known, NULL)) != -1;) {
     switch (option) {
     case 'b':
@@ -236,6 +270,9 @@ static bool read_options(int count, char **arguments) {
       break;
     case 'f':
       options.flash = false;
+      break;
+    case 's':
+      options.shift = false;
       break;
     case 'k':
       options.cache_k = type_named(optarg);
@@ -265,8 +302,7 @@ static bool read_options(int count, char **arguments) {
       return false;
     }
   }
-  options.model = arguments[optind];
-  return optind == count - 1;
+  return optind < count;
 }
 
 int main(int count, char **arguments) {
@@ -277,28 +313,12 @@ int main(int count, char **arguments) {
   ggml_backend_load_all();
   ggml_backend_reg_t lanegen = ggml_backend_reg_by_name("LANEGEN");
   require(lanegen && ggml_backend_reg_dev_count(lanegen), "find a device of lanegen's");
-  ggml_backend_dev_t none[] = {NULL}, devices[MAX_DEVICES + 1] = {NULL};
+  ggml_backend_dev_t devices[MAX_DEVICES + 1] = {NULL};
   for (size_t i = 0; i < ggml_backend_reg_dev_count(lanegen) && i < MAX_DEVICES; i++)
     devices[i] = ggml_backend_reg_dev_get(lanegen, i);
 
-  conversation expected = {0}, found = {0};
-  start(&expected, none, watch_experts);
-  long seed = choose_seed(&expected);
-  converse(&expected, seed);
-  llama_log_set(log_line, &found);
-  start(&found, devices, options.callback ? read_activations : NULL);
-  converse(&found, seed);
-
   bool right = true;
-  for (int step = 0; step < STEP_COUNT; step++) {
-    if (!expected.steps[step].count)
-      continue;
-    double error = nmse(expected.steps[step], found.steps[step]);
-    printf("%s %.1e%s  ", step_names[step], error, error <= options.bound ? "" : " WRONG");
-    right &= error <= options.bound;
-  }
-  puts("");
-  llama_free(found.context);
-  llama_model_free(found.model);
+  for (int i = optind; i < count; i++)
+    right &= compare(arguments[i], devices);
   return !right;
 }

@@ -9,8 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char usage[] = "usage: make_model FAMILY|SHAPES.gguf FORMAT MODEL.gguf [LORA.gguf]\n"
-                            "       make_model --list\n";
+static const char usage[] =
+    "usage: make_model FAMILY|SHAPES.gguf FORMAT MODEL.gguf [--keys 'KEY=VALUE ...'] [--lora LORA.gguf]\n"
+    "       make_model --list\n";
 
 enum { MAX_TENSORS = 4096, LORA_RANK = 16 };
 
@@ -68,12 +69,13 @@ static void note_shape(struct ggml_tensor *tensor, void *data) {
 }
 
 // llama.cpp lists the family's tensors as it builds a model from the metadata alone.
-static struct gguf_context *describe_family(const family *chosen, struct ggml_context **tensors) {
+static struct gguf_context *describe_family(const family *chosen, const char *keys, struct ggml_context **tensors) {
   struct gguf_context *file = gguf_init_empty();
   gguf_set_val_str(file, "general.architecture", chosen->architecture);
   gguf_set_val_str(file, "tokenizer.ggml.model", "no_vocab");
   set_keys(file, chosen->architecture, common_keys);
   set_keys(file, chosen->architecture, chosen->keys);
+  set_keys(file, chosen->architecture, keys);
   shapes found = { *tensors = new_context(), chosen->omitted};
   struct llama_model_params parameters = llama_model_default_params();
   parameters.devices = (ggml_backend_dev_t[]){NULL};
@@ -177,7 +179,17 @@ int main(int count, char **arguments) {
       puts(chosen++->name);
     return 0;
   }
-  if (count != 4 && count != 5)
+  const char *keys = "", *lora = NULL;
+  int next = 4;
+  for (; next + 1 < count; next += 2) {
+    if (strcmp(arguments[next], "--keys") == 0)
+      keys = arguments[next + 1];
+    else if (strcmp(arguments[next], "--lora") == 0)
+      lora = arguments[next + 1];
+    else
+      break;
+  }
+  if (next != count)
     return fputs(usage, stderr), 2;
   llama_log_set(log_errors, NULL);
   ggml_backend_load_all();
@@ -185,15 +197,17 @@ int main(int count, char **arguments) {
     chosen++;
   struct ggml_context *tensors = NULL;
   struct gguf_context *source = chosen < end
-                                    ? describe_family(chosen, &tensors)
+                                    ? describe_family(chosen, keys, &tensors)
                                     : gguf_init_from_file(arguments[1], (struct gguf_init_params){true, &tensors});
   if (!source)
     stop("no family or GGUF file is called", arguments[1]);
   struct gguf_context *file = gguf_init_empty();
   gguf_set_kv(file, source);
+  const char *architecture = gguf_get_val_str(source, gguf_find_key(source, "general.architecture"));
+  set_keys(file, architecture, keys);
   srand48(1);
   write_file(file, tensors, type_named(arguments[2]), arguments[3]);
-  if (count == 5)
-    write_lora(gguf_get_val_str(source, gguf_find_key(source, "general.architecture")), tensors, arguments[4]);
+  if (lora)
+    write_lora(architecture, tensors, lora);
   return 0;
 }
