@@ -150,7 +150,7 @@ function Tensor:load(accesses, conditions)
   local load = numbers.are_indices(self.types) and numbers.load_index or numbers.load
   return k.map(#accesses, function(i)
     local access = accesses[i + 1]
-    return k.either(item(conditions or true, i * access.count + 1), function()
+    return k.either(conditions == nil or item(conditions, i * access.count + 1), function()
       return load(access)
     end, self:defaults(access.count))
   end)
@@ -177,8 +177,10 @@ function Tensor:get(index, condition)
   end
   local wide = in_one_row and frame.kernel.wide and not numbers.are_indices(self.types)
   local accesses, defaults = self:accesses(index, count or 1, wide and RUN or 1), self:defaults(count or 1)
-  local conditions, wanted = list.is(condition) and condition or nil, self:present()
-  if condition ~= nil and conditions == nil then
+  local wanted, conditions = self:present(), nil
+  if list.is(condition) then
+    conditions = condition
+  elseif condition ~= nil then
     wanted = wanted & condition
   end
   if self.declared.may_be_dst and count then -- a lane with no column of its own would read what another writes
