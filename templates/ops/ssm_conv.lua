@@ -38,7 +38,7 @@ return lg.op {
   cases = function(t)
     local across, usual = t.x.nb0:eq(4), t.taps.ne0:eq(USUAL_TAPS)
     return {
-      { name = "one_token", when = usual & t.dst.ne1:eq(1), only_wide = true, formula = in_runs(true) },
+      { name = "one_token", when = usual & t.dst.ne1:eq(1), only_wide = true, threads = 64, formula = in_runs(true) },
       { name = "four_taps", when = usual, across = across, only_wide = true, formula = in_runs(false) },
       { across = across },
     }

@@ -10,8 +10,6 @@ local variables = require "lanegen.plan.variables"
 
 local language = {}
 
-local PREFETCHED_STEPS = 8 -- of a scan, which together take about as long as a read from memory
-
 ---What a skeleton that works by row adds to its frame.
 ---@class lg.Row
 ---@field reduce fun(values: lg.List, how: lg.Reduction, factors?: lg.List): lg.Value
@@ -143,10 +141,10 @@ function lg.scan(initial, count, fetch, step)
   ---@param index lg.Value
   ---@return ...
   local function fetch_within(index)
-    frame:prefetch(fetch, (index + PREFETCHED_STEPS):min(count - 1))
+    frame:prefetch(fetch, index, count)
     return fetch(index:min(count - 1))
   end
-  frame:await_inputs()
+  frame:start_scan(count)
   -- Two steps a turn, so that what is fetched is never copied between registers.
   local state, even = keep { initial }, keep { fetch(k.value(0)) }
   k.loop(0, count, 2, function(index)

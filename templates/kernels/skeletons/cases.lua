@@ -22,11 +22,12 @@ local cases = {}
 ---@field multiples any[] a wide kernel needs these to be multiples of four
 ---@field across? lg.Expression the inputs' neighbours lie along dimension 1
 ---@field only_wide? boolean its formula pays only where it can move runs
+---@field threads? integer of an `element` kernel's workgroups
 ---@field variant string is the same for cases with one formula, which share their kernels
 
 local keys = {
   name = false, when = false, operands = false, over = false, formula = false, multiples = false, across = false,
-  only_wide = false,
+  only_wide = false, threads = false,
 }
 
 ---@class lg.SkeletonKernel
@@ -34,6 +35,7 @@ local keys = {
 ---@field threads integer
 ---@field shared? integer
 ---@field wide? boolean a thread's columns come in runs
+---@field scans? boolean its time goes to an lg.scan
 ---@field usual_types? boolean each operand has the first of its types
 ---@field body fun(frame: lg.Frame)
 
@@ -114,6 +116,7 @@ function cases.of(plan, default_over, in_format)
       name = name, when = stated.when, operands = operands, formula = formula, variant = variants[formula],
       over = stated.over or op.over and op.over(operands) or operands[default_over].ne,
       multiples = stated.multiples or {}, across = stated.across, only_wide = stated.only_wide,
+      threads = stated.threads,
     }
   end
   return all

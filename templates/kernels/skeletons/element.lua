@@ -14,7 +14,7 @@ local weights = require "kernels.common.weights"
 local RUN = numbers.RUN
 local THREADS, BLOCK_THREADS = 256, 64
 local TILE_ROWS = 32
-local FEW, MANY = 1 << 14, 1 << 18 -- elements
+local MANY = 1 << 18 -- elements, which keep every compute unit busy
 local LONGEST_BLOCK = 128 -- weights; a thread holds them all in its registers
 
 ---@class lg.ElementKernel: lg.SkeletonKernel
@@ -53,7 +53,7 @@ end
 ---@param kernel table
 ---@param condition? lg.Expression
 local function offer(plan, case, kernel, condition)
-  kernel.body, kernel.threads, kernel.columns = body, kernel.threads or THREADS, kernel.columns or RUN
+  kernel.body, kernel.threads, kernel.columns = body, kernel.threads or case.threads or THREADS, kernel.columns or RUN
   local width, height, over = kernel.tile or 1, kernel.tile and TILE_ROWS or 1, case.over
   local shares = expression.of(over[1]):ceildiv(kernel.columns)
   local wide, high = shares:ceildiv(width), expression.of(over[2] or 1):ceildiv(height)
@@ -89,10 +89,6 @@ local function plan_plain(plan)
       if not case.only_wide then
         offer(plan, case, { name = "tiles", tile = 8 }, across)
       end
-    end
-    -- A few values are soonest done by many compute units, with one each thread.
-    if #plan.op.inputs == 1 and not plan.op.moves then
-      offer(plan, case, { name = "single", usual_types = true, columns = 1 }, count:le(FEW))
     end
     -- With nothing to compute, indices and the starting of workgroups would be most of the work.
     if plan.op.moves and case.formula == plan.op.formula then

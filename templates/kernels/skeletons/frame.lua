@@ -4,6 +4,8 @@ local language = require "lanegen.op.language"
 local list = require "lanegen.format.list"
 local new_tensor = require "kernels.skeletons.tensor"
 
+local PREFETCHED_STEPS = 8 -- of a scan, which together take about as long as a read from memory
+
 ---@class lg.Frame
 ---@field a table<string, lg.Value> the kernel's arguments; cases.lua lists their names
 ---@field target lg.Target
@@ -17,7 +19,7 @@ local new_tensor = require "kernels.skeletons.tensor"
 ---@field leads any whether the thread writes what its row has only one of
 ---@field row? lg.Row
 ---@field has_awaited? boolean
----@field is_prefetching? boolean reads only prefetch
+---@field prefetches_rows? lg.Value while this is there, reads only prefetch; those of lists only where it holds
 ---@field is_muted? boolean this pass over a row writes nothing
 local Frame = {}
 Frame.__index = Frame
@@ -61,13 +63,26 @@ function Frame:hold(values)
   return self.target.hold and list.each(self.target.hold, values) or values
 end
 
----@param reads function what it reads is only brought into a cache
----@param ... any its arguments
-function Frame:prefetch(reads, ...)
-  if self.target.prefetch then
-    self.is_prefetching = true
-    reads(...)
-    self.is_prefetching = false
+---@param steps lg.Value
+function Frame:start_scan(steps)
+  if self.kernel.scans then -- the next kernel's workgroups would take the room that a long scan's need to spread out
+    k.when(steps:le(PREFETCHED_STEPS), self.target.release_next)
+  end
+  self:await_inputs()
+end
+
+---Brings what a later step of a scan will fetch into a cache. Many workgroups read the same rows, and if all asked for
+---them they would queue at one part of the cache, so they take turns.
+---@param fetch fun(step: lg.Value)
+---@param step lg.Value
+---@param steps lg.Value
+function Frame:prefetch(fetch, step, steps)
+  if self.target.prefetch and self.kernel.scans then
+    k.when((step + PREFETCHED_STEPS):lt(steps), function()
+      self.prefetches_rows = ((step + self.target.workgroup(1)) % PREFETCHED_STEPS):eq(0)
+      fetch(step + PREFETCHED_STEPS)
+      self.prefetches_rows = nil
+    end)
   end
 end
 

@@ -179,7 +179,9 @@ local function body(frame)
     row = frame:digits(together > 1 and row:min(frame.a.rows - 1) or row, "ne1", "ne2"),
     live = together == 1 or row:lt(frame.a.rows),
   }
-  target.release_next()
+  if not kernel.scans then
+    target.release_next()
+  end
   local run = kernel.loops and in_passes or in_registers
   run(frame, place)
 end
@@ -203,7 +205,7 @@ function rows.plan(plan, layouts, least_threads)
         choice:when(expression.of(case.over[1]):le(longest), ("its rows are longer than %d"):format(longest))
       end
       cases.dispatch(choice, case, {
-        name = name, threads = threads, shared = shared, body = body, ranks = layout.ranks,
+        name = name, threads = threads, shared = shared, body = body, ranks = layout.ranks, scans = layout.scans,
         lanes = layout.lanes, columns = layout.columns, wide = layout.wide, loops = layout.loops, exact = layout.exact,
       }, { workgroups = count:ceildiv(threads // layout.lanes), ints = { rows = count } })
     end

@@ -2,7 +2,7 @@
 -- Each token waits for the sums of the one before, so a row has few lanes, all of one wave. rows.lua has the kernel.
 local rows = require "kernels.skeletons.rows"
 
-local THREADS = 64
+local THREADS = 128
 
 local layouts = {
   { lanes = 4, columns = 4, wide = true, exact = true },
@@ -11,6 +11,9 @@ local layouts = {
   { lanes = 32, columns = 16, wide = true },
   { lanes = 32, columns = 4 },
 }
+for _, layout in ipairs(layouts) do
+  layout.scans = true
+end
 
 ---@param plan lg.Plan
 return function(plan)

@@ -167,8 +167,10 @@ end
 ---@return any values floats, or ints if the tensor holds indices; a list if the index has one
 function Tensor:get(index, condition)
   local frame, count, in_one_row = self.frame, extent(index)
-  if frame.is_prefetching then
-    self:prefetch(index)
+  if frame.prefetches_rows ~= nil then
+    k.when(count == nil or frame.prefetches_rows, function()
+      self:prefetch(index)
+    end)
     return count and self:defaults(count) or self:defaults(1)[1]
   elseif self.format then
     local address = self:block(index)
