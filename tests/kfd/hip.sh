@@ -6,7 +6,7 @@ source "$LG_SOURCE_DIR/tests/support.sh"
 shared_cache=$LANEGEN_CACHE_DIR
 
 build_kernels() {
-  LANEGEN_CACHE_DIR=$shared_cache exits 0 lanegen build --format f32 --op mul_mat,get_rows -o kernels "$@"
+  LANEGEN_CACHE_DIR=$shared_cache exits 0 lanegen build --format f32 --op mul_mat,get_rows,sum_rows -o kernels "$@"
 }
 
 check_kernels() {
@@ -51,7 +51,7 @@ test_a_report_finds_the_gpu_and_times_it() {
   exits 0 report
   said=$(<lanegen-report.md)
   says "HIP 0: lanegen simulator, gfx1151, 40 compute units" "library: libamdhip64.so." " passed, 0 failed" \
-    "format=f32  op=mul_mat  rows=8" " us="
+    "format=f32  op=mul_mat  rows=8" " us=" " floor_us="
   does_not_say FAILED
 }
 
