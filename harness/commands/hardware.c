@@ -270,7 +270,7 @@ int lg_command_report(int argc, char **argv, const char *version) {
   lg_numbers tokens = {0};
   r.patience = PATIENCE_SECONDS;
   const lg_option options[] = {
-      {"kernels", "DIR", "a kernel folder that `lanegen build` wrote", .text = &r.kernels},
+      {"kernels", "DIR", "a kernel folder that `lanegen build` wrote; default: the installed one", .text = &r.kernels},
       {"output", "FILE", "the report; default: lanegen-report.md", 'o', .text = &r.path},
       {"candidates", "DIR", "also tune: each folder in here is one from `lanegen tune --candidates`",
        .text = &r.candidates},
@@ -298,6 +298,9 @@ int lg_command_report(int argc, char **argv, const char *version) {
   r.k = lg_string("%lld", k);
   r.sustain = lg_string("%lld", sustain);
 
+  const char *installed = lg_string("%s/kernels", lg_data_folder());
+  if (!r.kernels && access(installed, F_OK) == 0)
+    r.kernels = installed;
   lg_call call = {.request.folders = {&r.kernels, 1}};
   bool ok = (r.kernels || LG_CALL_MISUSED(&call, "--kernels DIR is missing")) &&
             lg_rig_open(&r.rig, call.request, &call.problem) && write_report(&r, &call.problem);

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "trial/ggml_abi.h"
+#include "trial/number.h"
 #include "trial/trial.h"
 
 #include <ctype.h>
@@ -87,12 +88,22 @@ float *lg_weights_get_rows(lg_rig *rig, const lg_input *weights, lg_problem *pro
   return values;
 }
 
+static void widen_floats(lg_input *weights) {
+  int64_t count = weights->period * weights->tensor.ne[0], size = lg_input_row_bytes(weights) / weights->tensor.ne[0];
+  for (int64_t i = 0; i < count; i++)
+    weights->values[i] = (float)lg_number_get(weights->layout, weights->bytes + i * size);
+}
+
 bool lg_weights_decode(lg_rig *rig, lg_input *weights, lg_problem *problem) {
   lg_dequantizer *dequantize = lg_rig_dequantizer(rig, weights->layout);
   const lg_provider *provider = rig->request.provider;
   if (!dequantize && provider)
     return provider->decode(provider->context, weights->layout, weights->bytes, weights->period, weights->tensor.ne[0],
                             weights->values, problem);
+  if (!dequantize && lg_type_is_float(weights->layout->type)) {
+    widen_floats(weights);
+    return true;
+  }
   if (!dequantize) {
     free(weights->values);
     weights->values = lg_weights_get_rows(rig, weights, problem);
