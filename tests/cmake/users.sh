@@ -151,6 +151,16 @@ test_the_installed_manual_has_no_dead_link() {
   diff -r "$LG_SOURCE_DIR/examples/formats" "$prefix/share/doc/lanegen/examples/formats"
 }
 
+test_the_installed_examples_build_by_themselves() {
+  LANEGEN_CACHE_DIR=$LG_BINARY_DIR/test-cache
+  install_and_move
+  exits 0 cmake -S "$prefix/share/doc/lanegen/examples" -B "my build" -G Ninja "-DCMAKE_PREFIX_PATH=$prefix"
+  exits 0 build
+  goal=demo exits 0 build
+  says "8 passed"
+  LANEGEN_HRX_LIBRARY=$prefix/lib/liblanegen-sim.so exits 0 "my build/hrx-host/hrx-host"
+}
+
 test_mistakes_stop_cmake() {
   install_and_move
   start_project
@@ -228,6 +238,11 @@ test_a_machine_with_no_generator() {
   exits 0 cmake --install runner --prefix "$PWD/prefix"
   LANEGEN_HRX_LIBRARY=$LG_BINARY_DIR/lib/liblanegen-sim.so exits 0 prefix/bin/lanegen-run check
   says " 0 failed"
+  if [[ ${LLAMA_PREFIX-} ]]; then
+    LANEGEN_HRX_LIBRARY=$LG_BINARY_DIR/lib/liblanegen-sim.so GGML_BACKEND_PATH=$PWD/prefix/lib/libggml-lanegen.so \
+      exits 0 "$LLAMA_PREFIX/bin/llama-bench" --list-devices
+    says LANEGEN0
+  fi
 
   start_project
   exits 1 cmake -S "my app" -B "my build" "-DCMAKE_PREFIX_PATH=$PWD/prefix" -DCMAKE_FIND_USE_CMAKE_SYSTEM_PATH=OFF
