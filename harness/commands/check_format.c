@@ -136,6 +136,7 @@ static void check_format(lg_check *check, const lg_format_facts *format) {
     recipe.op = op->kind;
     recipe.format = format;
     recipe.seed = i;
+    recipe.norm &= lg_op_operand_named(op, "norm") >= 0; // a folder of the first release has none
     recipe.k = whole_blocks(recipe.q8_1 ? whole_blocks(recipe.k, 32) : recipe.k, format->block_weights);
     recipe.rows = whole_blocks(recipe.rows, lg_format_rows(format));
     recipe.q8_1 &= recipe.k % 32 == 0;

@@ -72,6 +72,9 @@ bool lg_recipe_shape(const lg_signatures *ops, const lg_recipe *recipe, lg_trial
   *trial = (lg_trial){.op = lg_signature_of(ops, recipe->op), .max_bias = recipe->max_bias, .softcap = recipe->softcap};
   if (!trial->op || trial->op->family == LG_FAMILY_NONE)
     return lg_problem_set(problem, "op %d is of no family", (int)recipe->op);
+  if ((recipe->norm && lg_op_operand_named(trial->op, "norm") < 0) ||
+      (recipe->mix && lg_op_operand_named(trial->op, "mix") < 0))
+    return lg_problem_set(problem, "these kernels' %s fuses no %s", trial->op->name, recipe->norm ? "norm" : "mix");
   if (!shape_sources(recipe, trial, problem) ||
       !lg_trial_shape_result(trial, lg_gguf_plain_type(LG_TYPE_F32), (int64_t[4]){0}, problem))
     return false;

@@ -23,6 +23,7 @@ test_a_kernel_folder_runs_every_op() {
   exits 0 runner check --kernels every-op --device sim
   says "q8_0 "{get_rows,mul_mat,mul_mat_id,mul_mat_swiglu,flash_attn_ext}" " " 0 failed"
   exits 0 runner check --kernels every-op --device sim --format q8_0 --cases "$LG_SOURCE_DIR/tests/golden/flash_attn_ext"
+  exits 0 runner bench --kernels every-op --device sim --format all --op all --rows 64 --k 256 --head-size 64
   exits 0 runner check --kernels rows --device sim --cases "$LG_SOURCE_DIR/tests/golden/get_rows/iq4_nl.bits.gguf"
 }
 
