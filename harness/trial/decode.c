@@ -88,10 +88,13 @@ float *lg_weights_get_rows(lg_rig *rig, const lg_input *weights, lg_problem *pro
   return values;
 }
 
-static void widen_floats(lg_input *weights) {
-  int64_t count = weights->period * weights->tensor.ne[0], size = lg_input_row_bytes(weights) / weights->tensor.ne[0];
+static float *widened(const lg_input *floats) {
+  int64_t count = floats->period * floats->tensor.ne[0];
+  uint64_t size = lg_format_row_bytes(floats->layout, 1);
+  float *values = lg_must_allocate(count, sizeof *values);
   for (int64_t i = 0; i < count; i++)
-    weights->values[i] = (float)lg_number_get(weights->layout, weights->bytes + i * size);
+    values[i] = (float)lg_number_get(floats->layout, floats->bytes + i * size);
+  return values;
 }
 
 bool lg_weights_decode(lg_rig *rig, lg_input *weights, lg_problem *problem) {
@@ -100,13 +103,10 @@ bool lg_weights_decode(lg_rig *rig, lg_input *weights, lg_problem *problem) {
   if (!dequantize && provider)
     return provider->decode(provider->context, weights->layout, weights->bytes, weights->period, weights->tensor.ne[0],
                             weights->values, problem);
-  if (!dequantize && lg_type_is_float(weights->layout->type)) {
-    widen_floats(weights);
-    return true;
-  }
   if (!dequantize) {
     free(weights->values);
-    weights->values = lg_weights_get_rows(rig, weights, problem);
+    bool floats = lg_type_is_float(weights->layout->type);
+    weights->values = floats ? widened(weights) : lg_weights_get_rows(rig, weights, problem);
     return weights->values != NULL;
   }
   int64_t together = lg_format_rows(weights->layout);

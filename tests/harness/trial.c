@@ -83,7 +83,7 @@ static void wrong_results_fail(void **state) {
   for (int i = 0; i <= LAST; i++)
     got.values[i] *= 1.025F;
   assert_false(lg_trial_compare(&trial, 2, read_row, &got, NULL, &problem));
-  EXPECT_SAYS(problem.text, "is above 0.0005");
+  EXPECT_SAYS(problem.text, "is above 0.0001");
   free(got.values);
 
   assert_int_equal(lg_buffer_fill(rig.device, trial.dst.owned, (LAST + 1) * sizeof(float), 0, 4), LG_OK);
