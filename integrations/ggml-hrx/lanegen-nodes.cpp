@@ -40,7 +40,7 @@ std::optional<Operation> restate(const Context &context, const GraphNode *node) 
   for (int i = 0; i < GGML_MAX_SRC; i++) {
     if (!result.tensor->src[i])
       continue;
-    if (taken == node->inputs.size() || i >= LG_MAX_SOURCES || lg_signature_writes(signature, lg_operand(i)))
+    if (taken == node->inputs.size() || i >= LG_MAX_SOURCES || signature->operands[i].traits & (LG_WRITTEN | LG_FUSED))
       return {};
     operation.operands[i] = &value_of(context, node->inputs[taken++]);
   }

@@ -62,7 +62,7 @@ bool Graph::node_index(const GraphNode *node, size_t &index) const {
 }
 
 static std::map<uint64_t, HipKernel> kernels;
-static std::map<uint64_t, KernelDefinition> definitions = {{built_in_kernel, {{{"result", ResourceAccess::Write}}}}};
+static std::map<uint64_t, KernelDefinition> definitions;
 
 void register_hip_kernel(const HipKernel &kernel) {
   kernels.emplace(hip_kernel_ref(kernel.name).id, kernel);
@@ -70,6 +70,7 @@ void register_hip_kernel(const HipKernel &kernel) {
 }
 
 KernelResolveResult resolve_kernel_definition(const KernelCorpus &, const std::string &, uint64_t kernel_id) {
+  definitions.emplace(built_in_kernel, KernelDefinition{{{"result", ResourceAccess::Write}}});
   return {definitions.count(kernel_id) ? &definitions.at(kernel_id) : nullptr};
 }
 
