@@ -17,11 +17,12 @@ lanegen_add_test(ggml_backend SOURCES backend.c LIBRARIES lanegen_ggml_core back
                  ENVIRONMENT "LANEGEN_HRX_LIBRARY=$<TARGET_FILE:lanegen_sim>" LANEGEN_SIM_TARGET=gfx1151)
 
 if(NOT LANEGEN_SANITIZE)
-  foreach(program make_model compare_model)
+  foreach(program make_model compare_model count_step)
     add_executable(llama_${program} ${program}.c)
     target_link_libraries(llama_${program} PRIVATE llama_cpp m)
     set_target_properties(llama_${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests$<0:>")
   endforeach()
+  target_link_libraries(llama_count_step PRIVATE lanegen_harness_internal ${CMAKE_DL_LIBS})
   lanegen_add_test(ggml_models COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/models.sh"
                    ENVIRONMENT "LLAMA_PREFIX=${LANEGEN_LLAMA_PREFIX}")
 endif()

@@ -40,8 +40,8 @@ test_with_no_fusion() {
 # launches FAMILY LAYERS: of a decode step, in one format.
 launches() {
   exits 0 "$LG_BINARY_DIR/tests/llama_make_model" "$1" q4_k model.gguf --keys "block_count=$2"
-  LANEGEN_PROFILE=1 exits 0 "$LLAMA_PREFIX/bin/llama-bench" -m model.gguf -fa 1 -p 0 -n 1 -r 1 -t 1
-  [[ $said =~ nodes\ in\ ([0-9]+)\ launches ]] || fail "there is no profile in: $said"
+  exits 0 "$LG_BINARY_DIR/tests/llama_count_step" model.gguf
+  [[ $said =~ ([0-9]+)\ dispatches ]] || fail "there is no count in: $said"
   echo "${BASH_REMATCH[1]}"
 }
 
@@ -55,6 +55,13 @@ test_a_decode_step_has_few_launches() {
     echo "$family: $layer launches a layer, and $((two - 2 * layer)) more"
     ((layer <= most && two - 2 * layer <= 5)) || fail "$family may have $most launches a layer, and 5 more"
   done
+}
+
+test_a_profile_lists_every_launch() {
+  local counted
+  counted=$(launches qwen3 2)
+  LANEGEN_PROFILE=1 exits 0 "$LLAMA_PREFIX/bin/llama-bench" -m model.gguf -fa 1 -p 0 -n 1 -r 1 -t 1
+  says "nodes in $counted launches" "FLASH_ATTN_EXT of f32 128x1x4, f16 128x256x2" "nodes by place_heads"
 }
 
 test_without_flash_attention() {
