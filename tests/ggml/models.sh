@@ -1,7 +1,7 @@
 # Whole models under llama.cpp, on the simulator, against llama.cpp's CPU backend.
 source "$LG_SOURCE_DIR/tests/support.sh"
 
-work=$PWD/models
+work=$PWD/models shared_cache=${LANEGEN_CACHE_DIR-}
 export GGML_BACKEND_PATH=$LG_BINARY_DIR/lib/libggml-lanegen.so LANEGEN_KERNELS=$work/kernels GGML_NO_BACKTRACE=1
 export LANEGEN_HRX_LIBRARY=$LG_BINARY_DIR/lib/liblanegen-sim.so LANEGEN_SIM_TARGET=gfx1151
 export LANEGEN_HIP_LIBRARY=$work/no-such-hip.so LANEGEN_CUDA_LIBRARY=$work/no-such-cuda.so
@@ -78,6 +78,14 @@ test_quantized_caches() {
   compare_whole qwen3 f16 --cache-k q8_0 --cache-v q8_0 --bound 1e-3
   compare_whole llama f16 --cache-k q8_0 --cache-v q4_0 --bound 5e-3
   compare_whole llama f16 --cache-k q8_0 --no-flash --bound 1e-3
+}
+
+test_the_kernels_built_for_a_model_are_enough() {
+  exits 0 "$LG_BINARY_DIR/tests/llama_make_model" deepseek2 q8_0 model.gguf
+  LANEGEN_CACHE_DIR=$shared_cache exits 0 lanegen build --target gfx1151 --model model.gguf --kv q4_0 -o kernels
+  LANEGEN_KERNELS=kernels exits 0 "$LLAMA_PREFIX/bin/llama-bench" -m model.gguf -fa 1 -ctk q4_0 -ctv q4_0 -p 8 -n 1 -r 1 -t 1 -v
+  says $'graph splits = 2\n'
+  does_not_say declined
 }
 
 test_lora() {
