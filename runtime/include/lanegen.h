@@ -249,6 +249,7 @@ typedef enum lg_op_kind {
   LG_OP_ROUTE = 71,
   LG_OP_MUL_MAT_QKV = 72,
   LG_OP_ADD_ROWS = 73,
+  LG_OP_ROUTER = 74,
 
   LG_OP_NAMED // how many have a name here; lg_op_find gives the kind of any other
 } lg_op_kind;

@@ -35,6 +35,7 @@ local keys = {
 ---@field threads integer
 ---@field shared? integer
 ---@field wide? boolean a thread's columns come in runs
+---@field wide_tensors? table<string, boolean> or only the columns of these do
 ---@field scans? boolean its time goes to an lg.scan
 ---@field usual_types? boolean each operand has the first of its types
 ---@field body fun(frame: lg.Frame)

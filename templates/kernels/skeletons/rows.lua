@@ -31,6 +31,13 @@ local function reductions_bytes(layout, target)
   return layout.lanes > target.wave and 4 * layout.lanes // target.wave * MOST_REDUCTIONS or 0
 end
 
+---@param layout table has the keys of an lg.RowKernel
+---@param target lg.Target
+---@return integer
+function rows.shared_bytes(layout, target)
+  return reductions_bytes(layout, target) + (layout.ranks and ranks.shared_bytes(layout.lanes) or 0)
+end
+
 ---@param how lg.Reduction
 ---@param kind lg.Type
 ---@return number value that changes nothing
@@ -84,8 +91,8 @@ end
 
 ---@class lg.RowPlace
 ---@field lane lg.Value
----@field row lg.Value[] its index in dimensions 1 to 3
----@field live lg.Value the last workgroup may have lanes to spare, which go through the motions on the last row
+---@field row lg.Operand[] its index in dimensions 1 to 3
+---@field live lg.Operand the last workgroup may have lanes to spare, which go through the motions on the last row
 
 ---@param frame lg.Frame
 ---@param place lg.RowPlace
@@ -134,7 +141,7 @@ end
 
 ---@param frame lg.Frame
 ---@param place lg.RowPlace
-local function in_registers(frame, place)
+function rows.in_registers(frame, place)
   local turn = 0
   pass(frame, place, 0, function(value, how)
     turn = turn + 1
@@ -182,7 +189,7 @@ local function body(frame)
   if not kernel.scans then
     target.release_next()
   end
-  local run = kernel.loops and in_passes or in_registers
+  local run = kernel.loops and in_passes or rows.in_registers
   run(frame, place)
 end
 
@@ -194,7 +201,7 @@ function rows.plan(plan, layouts, least_threads)
     local count = expression.of(case.over[2] or 1) * (case.over[3] or 1) * (case.over[4] or 1)
     for _, layout in ipairs(layouts) do
       local threads = math.max(layout.lanes, least_threads)
-      local shared = reductions_bytes(layout, plan.target) + (layout.ranks and ranks.shared_bytes(threads) or 0)
+      local shared = rows.shared_bytes(layout, plan.target)
       local longest = layout.up_to or not layout.loops and layout.lanes * layout.columns
       local name = (layout.exact and "exact" or layout.wide and "wide" or "any") .. (layout.loops and "_passes" or "")
         .. layout.lanes * layout.columns

@@ -177,7 +177,8 @@ function Tensor:get(index, condition)
     frame:await_inputs()
     return blocks.load(self.format, frame.target, address)
   end
-  local wide = in_one_row and frame.kernel.wide and not numbers.are_indices(self.types)
+  local wide = in_one_row and (frame.kernel.wide or (frame.kernel.wide_tensors or {})[self.name])
+    and not numbers.are_indices(self.types)
   local accesses, defaults = self:accesses(index, count or 1, wide and RUN or 1), self:defaults(count or 1)
   local wanted, conditions = self:present(), nil
   if list.is(condition) then
