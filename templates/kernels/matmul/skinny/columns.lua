@@ -6,7 +6,7 @@ local slabs = require "kernels.matmul.skinny.slabs"
 local columns = {}
 
 local CHUNK, CHUNK_BYTES = 8, 16
-local SECTOR_CHUNKS, BANK_CHUNKS = 2, 8 -- in a sector of the cache, and in a row of workgroup memory's banks
+local SECTOR_CHUNKS = 2 -- in a sector of the cache
 
 ---Plain floats gain nothing, since their waves wait for weights anyway, and they also come here for a single token.
 ---@param self lg.Skinny
@@ -73,7 +73,8 @@ local function find_prepared(self, slab, part)
   end
 end
 
----A part lies with the lane that reads it. Its chunks are permuted, so that neighbouring lanes read different banks.
+---Parts lie in the workspace's order, since a copy is quick only if both of its ends are whole lines. A part's chunks
+---are permuted, so that neighbouring lanes read different banks.
 ---@param self lg.Skinny
 ---@param format integer
 ---@param part lg.ColumnPart
@@ -81,9 +82,10 @@ end
 ---@return lg.Value address in workgroup memory
 local function find_ahead(self, format, part, chunk)
   local target, chunks = self.matmul.target, part_chunks(self, format)
-  local lane = part.line * (target.wave // target.matrix.columns) + part.group
-  local place = (part.fragment * self.waves * target.wave + (target.thread() & -target.wave) + lane) * chunks
-  return self.ahead + (place + (chunk ~ lane * chunks // BANK_CHUNKS % chunks)) * CHUNK_BYTES
+  local lines = target.matrix.columns
+  local first = part.fragment * self.waves * target.wave + (target.thread() & -target.wave)
+  local reader = part.line * (target.wave // lines) + part.group
+  return self.ahead + ((first + part.group * lines + part.line) * chunks + (chunk ~ reader % chunks)) * CHUNK_BYTES
 end
 
 ---Neighbouring lanes copy neighbouring bytes: otherwise each copy is a request of its own, at a fifth of the speed.
