@@ -33,7 +33,7 @@ local variables = require "lanegen.plan.variables"
 ---@field retired table<string, boolean>
 ---@field objects { name: string, kernels: table[], choices: table<string, boolean> }[]
 ---@field script lg.Script
-local Plan = { select = expression.select, at_run_time = expression.of }
+local Plan = { select = expression.select }
 Plan.__index = Plan
 
 ---One way to run the op.

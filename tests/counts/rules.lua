@@ -57,6 +57,11 @@ local function useful_share(cell)
   return cell.tokens * cell.heads / cell.kv_heads * seen * (32 * 32 / 4096) / cell.valu_per_weight
 end
 
+-- They would round F32 weights, which therefore take FMAs.
+local function suits_matrix_units(cell)
+  return cell.format ~= "f32"
+end
+
 local function check_home(cells, cell, fault)
   local function against_decode(tokens, factor, what)
     local plain = rules.find(cells, cell.format, "decode", tokens).valu_per_weight
@@ -80,7 +85,7 @@ local function check_home(cells, cell, fault)
     end
   elseif cell.suite == "prefill" then
     at_most(fault, cell, "lds_bytes_per_clock", 128, "what workgroup memory delivers")
-    if cell.tokens == 512 and cell.matrix_share < 0.8 then
+    if cell.tokens == 512 and suits_matrix_units(cell) and cell.matrix_share < 0.8 then
       fault(cell, ("matrix_share is %.3f, below 0.8"):format(cell.matrix_share))
     end
   end
@@ -93,7 +98,7 @@ function rules.cells(cells, fault)
     elseif cell.suite == "decode" then
       local at_home = rules.find(cells, cell.format, "decode", cell.tokens).valu_per_weight
       at_most(fault, cell, "valu_per_weight", 1.25 * at_home, "1.25 times " .. rules.home)
-    elseif cell.matrix_share == 0 then
+    elseif suits_matrix_units(cell) and cell.matrix_share == 0 then
       fault(cell, "it does not use the matrix units")
     end
   end

@@ -72,6 +72,18 @@ local function add_choices(plan, request, kind)
   end
 end
 
+---Plain floats have fewer kernels than tuning files may know of.
+---@param plan lg.Plan
+local function retire_knobs(plan)
+  for name in pairs(plan.format.block_weights == 1 and plan.settings or {}) do
+    local choice = name:match "^[^.]*"
+    local uses_tiles = choice:match "^prefill%d*$" or choice:match "^experts%d*$"
+    if choice:match "streamed$" or plan.format.block_bytes > 2 and uses_tiles then
+      plan:retire(name)
+    end
+  end
+end
+
 ---@param plan lg.Plan
 ---@param request lg.Request
 ---@return string? refusal
@@ -81,6 +93,7 @@ return function(plan, request)
     return "a format that rotates its blocks shares its activations with no other"
   end
   require_layouts(plan, request)
+  retire_knobs(plan)
   for _, kind in ipairs(request.kinds) do
     add_choices(plan, request, kind)
   end

@@ -27,6 +27,7 @@ local WAVES_A_UNIT = 32 -- that hide memory's latency
 ---@field work lg.Work
 ---@field rows integer
 ---@field runs integer that a lane loads at once from each row
+---@field is_crowded boolean short of scalar registers: several tokens, and two passes or the masks of a wide wave
 ---@field first_row lg.Value
 ---@field thread lg.Value within the team
 ---@field threads lg.Value
@@ -101,13 +102,31 @@ local function accumulate(a, sums, rows, tokens, norm_weights)
   end))
 end
 
+---Keeps what is computed from an int from being made early, and then waiting in a register.
+---@param team lg.Team
+---@param x lg.Value
+---@return lg.Value
+local function for_this_pass(team, x)
+  return team.is_crowded and team.matmul.target.afresh(x) or x
+end
+
+---Keeps the start of a row or a column for the loop.
+---@param team lg.Team
+---@param start lg.Value
+---@return lg.Value
+local function hold(team, start)
+  local target = team.matmul.target
+  return team.is_crowded and start + target.pin(k.value(0)) or target.pin_uniform(start)
+end
+
 ---@param team lg.Team
 ---@param pass lg.Pass
 ---@return lg.List rows where each starts; those past the end repeat the last
 local function find_rows(team, pass)
+  local first_row = for_this_pass(team, team.first_row)
   return k.map(team.rows, function(r)
-    local row = (team.first_row + r):min(team.work.matrix_rows - 1)
-    return team.matmul.target.pin_uniform(pass.weights + k.long(row) * pass.stride)
+    local row = (first_row + r):min(team.work.matrix_rows - 1)
+    return hold(team, pass.weights + k.long(row) * pass.stride)
   end)
 end
 
@@ -117,9 +136,9 @@ end
 ---@return lg.ExactSums
 local function multiply(team, pass)
   local target, a, work, format = team.matmul.target, team.a, team.work, team.matmul.formats[pass.format]
-  local rows = find_rows(team, pass)
+  local rows, last_token = find_rows(team, pass), for_this_pass(team, work.tokens) - 1
   local columns = k.map(team.matmul.strategy.tokens, function(t)
-    return target.pin_uniform(source.column(a, work.x_index((work.tokens - 1):min(t))))
+    return hold(team, source.column(a, work.x_index(last_token:min(t))))
   end)
   local sums = {
     products = k.variables(k.repeated(0.0, #rows * #columns)), squares = k.variables(k.repeated(0.0, #columns)),
@@ -145,7 +164,7 @@ local function multiply(team, pass)
       return floats_from(a.norm)
     end)
   end)
-  k.loop(a.in_runs + team.thread, a.length, team.threads, function(position)
+  k.loop(a.in_runs + for_this_pass(team, team.thread), a.length, team.threads, function(position)
     accumulate(a, sums, load_each(rows, function(row)
       return load_weights(team, format, row, position, 1)
     end), load_each(columns, function(column)
@@ -163,7 +182,8 @@ end
 ---@param sums lg.ExactSums
 local function store(team, pass, sums)
   local target, a, tokens = team.matmul.target, team.a, team.matmul.strategy.tokens
-  local wave, lane, count = target.thread() // target.wave, target.thread() % target.wave, team.rows * tokens
+  local thread = for_this_pass(team, target.thread())
+  local wave, lane, count = thread // target.wave, thread % target.wave, team.rows * tokens
   local pitch = (count + tokens) * 4
   local function leave(values, first)
     for i, sum in ipairs(reduce.transposed(target, values, lane, target.wave)) do
@@ -180,7 +200,7 @@ local function store(team, pass, sums)
     leave(sums.squares:get(), count)
   end)
   target.shared_barrier()
-  k.loop(team.thread, count, team.threads, function(index)
+  k.loop(thread & team.threads - 1, count, team.threads, function(index)
     local row, token, total = team.first_row + index % team.rows, index // team.rows, collect(index)
     k.when(row:lt(team.work.matrix_rows) & token:lt(team.work.tokens), function()
       sink.store(pass, row, token, k.either(a.is_normed:ne(0), function()
@@ -251,6 +271,7 @@ function exact.plan(matmul)
         matmul = matmul, a = a, work = work, rows = rows, runs = runs, threads = threads,
         first_row = work.first_row + (target.uniform(target.thread() // target.wave) >> a.log2_team_waves) * rows,
         thread = target.thread() & threads - 1,
+        is_crowded = strategy.tokens > 1 and (matmul.is_gated or target.wave > 32),
       }
       k.when(work.tokens:gt(0), function()
         matmul:each_pass(work, function(pass)

@@ -15,6 +15,7 @@ local tiling = require "kernels.matmul.tiling"
 local streamed = { takes_interleaved_rows = true }
 
 local MOST_ROWS = 4 -- more would save little, and leave too few waves
+local MANY_TOKENS = 8
 local ROW_REGISTERS = 128 -- half of a lane's: the rest hold a record and the loads in flight
 
 ---@class lg.StreamedShape
@@ -55,9 +56,11 @@ local function multiply(shape, decoder, pass, first_row, table_base)
     local decoded = k.map(shape.rows, function(r)
       return decoder:decode(raw[r + 1], part + row_parts[r + 1], table_base, lane)
     end)
+    -- A gated pair has no scalar registers left for the multiples of a column's bytes, unless they are made afresh.
+    local step = work.matmul.is_gated and shape.tokens > MANY_TOKENS and target.afresh(column_bytes) or column_bytes
     for t = 1, shape.tokens do
       k.when(t <= shape.fewest or work.tokens:ge(t), function()
-        local first = first_record + target.pin(record_at + (t - 1) * column_bytes)
+        local first = first_record + target.pin(record_at + (t - 1) * step)
         local record = k.map(dot.record_words(decoder) // 4, function(i)
           return k.load_words(first + i * 16 * target.wave, "int", 4, 16)
         end)
