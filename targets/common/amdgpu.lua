@@ -152,7 +152,8 @@ function amdgpu.target()
   end
 
   target.attention = {
-    waves = 4, workgroups = 2, unsplit_keys = 128, merged_kib = 192, row_groups = 2, prefill_workgroups = 1,
+    waves = 4, workgroups = 2, unsplit_keys = 128, split_keys = 64, merged_kib = 192, row_groups = 2,
+    prefill_workgroups = 1,
   }
 
   target.matmul = {

@@ -74,7 +74,7 @@
 ---@field feed fun(spec: lg.FeedSpec): lg.Feed a barrier must follow
 ---@field feed_bytes integer of a feed's control words
 ---@field meetings lg.Meetings needed with `tile_matrix`
----@field tile_matrix? lg.TileMatrix with it, attention's prefill takes the walk of `squads`
+---@field tile_matrix lg.TileMatrix on a target that has it, attention's prefill takes the walk of `squads`
 ---@field release_memory fun() a barrier after which copies may overwrite what threads wrote
 
 ---A kernel template of templates/kernels/matmul, and the defaults of its knobs.
@@ -101,6 +101,7 @@
 ---@field waves integer
 ---@field workgroups integer
 ---@field unsplit_keys integer
+---@field split_keys integer the fewest in a split of decode
 ---@field merged_kib integer
 ---@field wide_rows? integer of a second decode kernel, for heads up to 128
 ---@field row_groups integer the most of them that read a long cache again in decode, if prefill would have to widen it
@@ -117,7 +118,7 @@
 ---@field sums integer in each lane
 ---@field line fun(lane: lg.Value): lg.Value
 ---@field depth_group fun(lane: lg.Value): lg.Value
----@field sum_place fun(lane: lg.Value, index: lg.Operand): lg.Value, lg.Value its line of A and its line of B
+---@field sum_place fun(lane: lg.Operand, index: lg.Operand): lg.Value, lg.Value its line of A and its line of B
 ---@field multiply fun(kind: "bf16"|"f16", a: lg.Value[][], b: lg.Value[], sums: lg.Value): lg.Value of vectors
 ---@field sums_as_b fun(pairs: lg.List, lane: lg.Value): lg.List makes a lane's sums, of as many fragments as fill the
 ---depth and packed in pairs, into its share of B. The lines of A become the depth

@@ -179,7 +179,7 @@ return function(prefill)
 
   target.attention = {
     waves = 8, workgroups = 1, unsplit_keys = 256, merged_kib = 96, wide_rows = 16, row_groups = 4,
-    prefill_workgroups = 1,
+    split_keys = 32, prefill_workgroups = 1,
   }
 
   target.matmul = {

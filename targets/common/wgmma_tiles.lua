@@ -123,7 +123,7 @@ return {
     return chunk // 8 * (lines * LINE_BYTES) + line * LINE_BYTES + (chunk % 8 ~ line % BAND) * 16
   end,
   rows_of = function(thread)
-    return thread % 128 // 32 * 16 + thread % 32 // 4 + k.list { 0, 8 }
+    return k.list { 0, 8 } + (thread % 128 // 32 * 16 + thread % 32 // 4)
   end,
   columns_of = function(lane, columns)
     return lane % 4 * 2, k.map(columns // 4, function(i)

@@ -18,7 +18,8 @@ local DECODE_SIZES = { 64, 128, 256 }
 local PREFILL_SIZES = { { 64, 64 }, { 128, 128 }, { 256, 256 }, { 576, 512 } } -- of K and of V
 local LARGEST = PREFILL_SIZES[#PREFILL_SIZES]
 local WIDE_SIZE = 128 -- the largest head whose sums leave a wave registers for more rows
-local SHORT_KEYS, SHORT_ROWS = 256, 64 -- a round of decode's waves; more rows always take prefill
+local SHORT_KEYS, SHORT_ROWS = 256, 64 -- one or two rounds of decode's waves; more rows always take prefill
+local LIGHT_SPLITS = 32 -- up to so many, a second workgroup on each compute unit repays its record
 local FEWEST_TILES = 2 -- in a split of prefill, whose record costs as much as a tile
 
 ---@class lg.Caches
@@ -53,6 +54,13 @@ local function has_regular_queries(plan)
   return weights.aligned(q, 16) & (q.ne0 % cache.CHUNK):eq(0)
 end
 
+---@param plan lg.Plan
+---@param rows integer in a group
+---@return lg.Expression condition each compute unit has about one round of decode to do, at most
+local function is_short(plan, rows)
+  return (Group.count(plan, rows) * plan.operands.keys.ne1:ceildiv(SHORT_KEYS)):le(plan.compute_units)
+end
+
 ---Decode reads the cache once for each group of rows. Several groups pay only if prefill would first widen the cache,
 ---or while they all end in one round, since prefill is more launches.
 ---The two halves of a pair must agree on this, so for them it depends on nothing that only one can see.
@@ -62,9 +70,8 @@ end
 ---@return lg.Expression condition
 local function suits_decode(plan, rows, widens)
   local size, dst, all_rows = DECODE_SIZES[#DECODE_SIZES], plan.dst, Group.all_rows(plan)
-  local rounds = Group.count(plan, { rows = rows }) * plan.operands.keys.ne1:ceildiv(SHORT_KEYS)
   local are_few = all_rows:le(rows * plan.select(widens, plan.target.attention.row_groups, 1))
-    | all_rows:le(SHORT_ROWS) & rounds:le(plan.compute_units)
+    | all_rows:le(SHORT_ROWS) & is_short(plan, rows)
   return are_few & plan.operands.q.ne0:le(size) & dst.ne0:le(size)
     & has_regular_queries(plan) & results.is_regular(plan) & (dst.ne0 % cache.CHUNK):eq(0)
 end
@@ -78,16 +85,6 @@ local function open(plan, name, shape)
   choice:when(plan.operands.q.ne0:le(shape.key_size) & plan.dst.ne0:le(shape.value_size),
     ("the head size is above %d for K or %d for V"):format(shape.key_size, shape.value_size))
   return choice
-end
-
----@param plan lg.Plan
----@param shape lg.AttentionShape
----@param shortest integer keys in a split
----@return lg.Expression splits as many as fill the GPU, less any that would not shorten the longest
-local function splits_for(plan, shape, shortest)
-  local pieces = plan.operands.keys.ne1:ceildiv(shortest)
-  local most = (plan.compute_units * shape.resident // Group.count(plan, shape)):max(1)
-  return pieces:ceildiv(pieces:ceildiv(most))
 end
 
 ---Two choices that run the same kernel: on splits of the keys, or on all of them.
@@ -118,12 +115,13 @@ local function add_decode(plan, caches, size, rows, is_wanted)
   local unsplit_keys = split:knob("unsplit_keys", defaults.unsplit_keys, { 64, 128, 256, 512 })
   local merged_kib = split:knob("merged_kib", defaults.merged_kib, { 0, 48, 96, 192 })
   decode.fit(target, shape, caches)
-  local round_keys = shape.threads // target.wave * shape.keys
-  if decode.is_light(target, shape) then -- twice the workgroups pay if each still has more than a round
-    local rounds = Group.count(plan, shape) * plan.operands.keys.ne1:ceildiv(round_keys)
-    shape.resident = shape.resident * (rounds:gt(2 * shape.resident * plan.compute_units) + 1)
+  -- From a short length on the grid stays the same, so that one key more never costs much.
+  local groups = Group.count(plan, shape.rows)
+  local most = plan.compute_units * shape.resident // groups
+  if decode.is_light(target, shape) then
+    most = most:max((2 * plan.compute_units * shape.resident // groups):min(LIGHT_SPLITS))
   end
-  local splits = splits_for(plan, shape, round_keys)
+  local splits = most:min(plan.operands.keys.ne1:ceildiv(defaults.split_keys)):max(1)
   split:when(splits:gt(1) & plan.operands.keys.ne1:gt(unsplit_keys), "there is nothing to gain by splitting the keys")
   decode.dispatch(split, shape, caches, splits, merged_kib * 1024)
   decode.dispatch(open_decode "", shape, caches, plan.operands.keys.ne1:min(1))
@@ -134,7 +132,9 @@ end
 ---@param sizes integer[]
 local function add_prefill(plan, caches, sizes)
   local shape = prefill.shape(plan.target, sizes[1], sizes[2], caches.values.stored or "bf16")
-  local splits, name = splits_for(plan, shape, FEWEST_TILES * shape.keys), "prefill" .. sizes[1]
+  local name, pieces = "prefill" .. sizes[1], plan.operands.keys.ne1:ceildiv(FEWEST_TILES * shape.keys)
+  local most = (plan.compute_units * shape.resident // Group.count(plan, shape.rows)):max(1)
+  local splits = pieces:ceildiv(pieces:ceildiv(most)) -- more would not shorten the longest
   local as_stored = { keys = caches.keys.stored == "f16", values = caches.values.stored ~= nil, queries = true }
   local function open_regular(suffix)
     local choice = open(plan, name .. suffix, shape)
@@ -172,8 +172,8 @@ return function(plan)
   end
   local columns, wide_rows = target.matrix.columns, target.attention.wide_rows
   if wide_rows then -- on a short cache, more and smaller groups end sooner
-    local is_short = (Group.count(plan, { rows = columns }) * t.keys.ne1:ceildiv(SHORT_KEYS)):le(plan.compute_units)
-    add_decode(plan, caches, WIDE_SIZE, wide_rows, (caches.is_half | is_short):eq(0) & Group.all_rows(plan):gt(columns))
+    local is_wanted = (caches.is_half | is_short(plan, columns)):eq(0) & Group.all_rows(plan):gt(columns)
+    add_decode(plan, caches, WIDE_SIZE, wide_rows, is_wanted)
   end
   -- The largest kernel skips the panels that a head lacks. The smaller ones are a little quicker, which is worth their
   -- time to build only for the usual cache.

@@ -1,9 +1,9 @@
 -- Attention for a few rows, straight from the cache's formats. Its time is that of reading the cache, or on a short
 -- one that of a few trips to memory. So the waves never meet until the end: each takes tiles of its own,
 --
---      tile     0   1   2   3 | 4   5   6   7 | 8   9  ...
---      wave     0   1   2   3 | 0   1   2   3 | 0   1
---      split          0       |       1       |   0
+--      tile     0   1   2 | 3   4   5 | 6   7   8 | ...
+--      split    0   1   2 | 0   1   2 | 0   1   2 |
+--      wave         0     |     1     |     2     |
 --
 -- with a softmax of its own, and passes K and V through its own stage of workgroup memory while its next tile is in
 -- flight. The workgroup then merges its waves' parts, and the last workgroup to finish merges the splits'.
@@ -74,7 +74,7 @@ function decode.fit(target, shape, caches)
   shape.value_kind = caches.values.stored or "bf16"
   shape.keys = Panels.keys_for(target, shape.key_size)
   shape.is_copied = decode.copies(target, caches) and shape.key_size <= MOST_COPIED
-  if not Panels.width(caches.keys, shape) or not Panels.width(caches.values, shape) then
+  if shape.key_size % caches.keys.decoder.unit_weights + shape.key_size % caches.values.decoder.unit_weights > 0 then
     return false
   end
   while memory_for(target, shape, caches).bytes > target.max_shared and shape.threads > target.wave do
@@ -190,7 +190,7 @@ end
 ---@param most_merged? integer bytes of records that the last workgroup may merge; none if the keys are not split
 function decode.dispatch(choice, shape, caches, splits, most_merged)
   local plan, t = choice.plan, choice.plan.operands
-  local groups, passed_keys = Group.count(plan, shape), k.round_up(t.keys.ne1, Panels.MOST_KEYS)
+  local groups, passed_keys = Group.count(plan, shape.rows), k.round_up(t.keys.ne1, Panels.MOST_KEYS)
   local passed = choice:workspace(caches.is_half * groups * passed_keys * (4 * shape.rows))
   local records = results.reserve(choice, splits)
   local group_rows = Group.all_rows(plan):min(shape.rows)

@@ -14,7 +14,7 @@ local weights = require "kernels.common.weights"
 ---@field fetchers? integer further threads, which only fetch. They count from 0 again
 ---@field rows integer in a workgroup
 ---@field keys integer in a tile
----@field resident any workgroups on a compute unit, which the splits are to reach
+---@field resident integer workgroups on a compute unit, which the splits are to reach
 
 ---@class lg.AttentionGroup
 ---@field target lg.Target
@@ -40,10 +40,10 @@ function Group.all_rows(plan)
 end
 
 ---@param plan lg.Plan
----@param shape lg.AttentionShape
+---@param rows integer in a workgroup
 ---@return lg.Expression count of workgroups for each split
-function Group.count(plan, shape)
-  return Group.all_rows(plan):ceildiv(shape.rows) * plan.operands.keys.ne2 * plan.operands.q.ne3
+function Group.count(plan, rows)
+  return Group.all_rows(plan):ceildiv(rows) * plan.operands.keys.ne2 * plan.operands.q.ne3
 end
 
 ---A dispatch with the arguments by which a group finds its rows and their mask.
@@ -157,7 +157,7 @@ end
 ---@param first lg.Value the tile's first key, the same in every lane
 ---@param key lg.Value this thread's first
 ---@param chunk lg.Value the same
----@return fun(to: lg.Value, further_keys: integer, further_chunks: integer) copy
+---@return fun(to: lg.Value, further_keys: lg.Operand, further_chunks: lg.Operand) copy
 function Group:copier(name, first, key, chunk)
   local a, stride = self.a, self.a[name .. "_step1"]
   local start, size = self:tile(name, first) + (key * stride + chunk * 16), name == "k" and a.key_size or a.value_size

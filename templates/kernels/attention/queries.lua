@@ -19,13 +19,10 @@ function queries.memory(shape)
   return { "notes", shape.rows * NOTE_BYTES }, { "spoilt", shape.rows * 4 }
 end
 
----@class lg.RowNote
+---@class lg.RowNote: lg.ResultRow
 ---@field gain lg.Value from a product to a score
 ---@field offset lg.Value what the centre of the keys adds to every score
 ---@field slope lg.Value
----@field sink lg.Value
----@field token lg.Value
----@field head lg.Value
 ---@field mask_row lg.Value
 
 ---@param group lg.AttentionGroup

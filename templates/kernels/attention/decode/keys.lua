@@ -44,7 +44,7 @@ local function pitch_of(channels)
 end
 
 ---@param from lg.Cache
----@param shape lg.AttentionShape
+---@param shape lg.DecodeShape
 ---@return integer bytes
 ---@return integer pitch
 function Keys.stage_bytes(from, shape)
@@ -68,7 +68,7 @@ end
 ---@return lg.DecodeKeys
 function Keys.new(fragments, from, stage)
   local group, way = fragments.group, way_of(from)
-  local _, pitch = Keys.stage_bytes(from, group.shape)
+  local _, pitch = Keys.stage_bytes(from, group.shape --[[@as lg.DecodeShape]])
   return setmetatable({
     fragments = fragments, group = group, way = way, kind = from.stored or way == "codes" and "f16" or "bf16",
     lines = stage, pitch = pitch, scales = stage + group.shape.keys * pitch,
@@ -179,8 +179,8 @@ function Keys:add_panel(panel, sums)
     local lines_of = {}
     for at, sum in ipairs(sums) do
       local first_key, first_row = (at - 1) % fragments.down * LINES, (at - 1) // fragments.down * matrix.columns
-      local b = fragments:load_b(group.memory.queries + run_of_head * (2 * RUN) + first_row * query_pitch, query_pitch,
-        RUN)
+      local query_lines = group.memory.queries + run_of_head * (2 * RUN) + first_row * query_pitch
+      local b = fragments:load_b(query_lines, query_pitch, RUN)
       local product = self.way == "codes" and fragments:zeros() or sum
       for term = 0, terms - 1 do
         local offset = first_key * self.pitch + 2 * (term * channels + run * RUN)

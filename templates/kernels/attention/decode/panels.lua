@@ -45,7 +45,7 @@ end
 
 ---@param from lg.Cache
 ---@param shape lg.DecodeShape
----@return integer? channels in a panel; none if the format's units do not fill the head evenly
+---@return integer channels in a panel
 function Panels.width(from, shape)
   local decoder, target, channels = from.decoder, from.target, shape.key_size
   if shape.is_copied then
@@ -59,7 +59,7 @@ function Panels.width(from, shape)
   while channels > cache.RUN and keeps_runs_whole(decoder, channels // 2) and bytes() > most_bytes do
     channels = channels // 2
   end
-  return shape.key_size % decoder.unit_weights == 0 and channels or nil
+  return channels
 end
 
 ---@param target lg.Target
@@ -75,8 +75,8 @@ function Panels.new(self)
   local group, decoder = self.group, self.cache.decoder
   self.channels = Panels.width(self.cache, group.shape)
   self.runs = self.channels // decoder.weights
-  self.turns, self.raw = k.ceildiv(group.shape.keys * self.runs, group.target.wave),
-    not group.shape.is_copied and {} or nil
+  self.turns = k.ceildiv(group.shape.keys * self.runs, group.target.wave)
+  self.raw = not group.shape.is_copied and {} or nil
   for turn = 1, self.raw and self.turns or 0 do
     self.raw[turn] = k.variables(k.repeated(0, self.cache:raw_words()))
   end
@@ -141,7 +141,11 @@ end
 ---@param tile lg.DecodeTile
 function Panels:fetch_first(tile)
   k.when(self.is_read & tile.exists, function()
-    (self.raw and self.fetch or self.copy)(self, tile.first, 0)
+    if self.raw then
+      self:fetch(tile.first, 0)
+    else
+      self:copy(tile.first)
+    end
   end)
   if not self.raw then
     self.group.target.copies.commit()

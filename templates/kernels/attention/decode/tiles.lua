@@ -29,7 +29,7 @@ end
 function tiles.cursor(group, layout)
   local target, shape, a, count = group.target, group.shape, group.a, mask.items(layout)
   local waves, cursor = shape.threads // target.wave, {}
-  local start, step = (group.split * waves + group.wave) * shape.keys, a.splits * (waves * shape.keys)
+  local start, step = (group.wave * a.splits + group.split) * shape.keys, a.splits * (waves * shape.keys)
   local mask_rows = k.map(#layout.rows, function(r)
     return a.mask + group:mask_offset(group:locate(layout.rows[r + 1]))
   end)

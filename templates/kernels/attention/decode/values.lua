@@ -16,7 +16,7 @@ local Values = {}
 Values.__index = Values
 
 ---@param from lg.Cache
----@param shape lg.AttentionShape
+---@param shape lg.DecodeShape
 ---@return integer bytes
 ---@return integer pitch
 function Values.stage_bytes(from, shape)
@@ -30,7 +30,8 @@ end
 ---@return lg.DecodeValues
 function Values.new(fragments, from, stage)
   local group, matrix = fragments.group, fragments.matrix
-  local depth_groups, _, pitch = matrix.depth // matrix.lane_depth, Values.stage_bytes(from, group.shape)
+  local depth_groups = matrix.depth // matrix.lane_depth
+  local _, pitch = Values.stage_bytes(from, group.shape --[[@as lg.DecodeShape]])
   return setmetatable({
     fragments = fragments, group = group, lines = stage, pitch = pitch,
     panels = Panels.new {

@@ -9,8 +9,6 @@ local spoilt = require "kernels.attention.spoilt"
 local Stream = require "kernels.attention.prefill.stream"
 local survey = require "kernels.attention.prefill.survey"
 
-local PREFETCHED = 3 -- tiles that are asked of the cache before the kernel ahead ends
-
 ---@class lg.TileRing
 ---@field group lg.AttentionGroup
 ---@field shape lg.PrefillShape
@@ -107,7 +105,7 @@ function Ring:start_copies(stream, stage, tile)
     local copy = self.group:copier(stream.name, tile.first, first.line, first.chunk)
     for turn = 0, stream:turns(keys) - 1 do
       local share = stream:share(thread, keys, turn)
-      copy(self:place(stage, share), share.further, k.constant(stream:share(k.value(0), keys, turn).chunk))
+      copy(self:place(stage, share), share.further, stream:share(k.value(0), keys, turn).chunk)
     end
   end)
 end
@@ -156,15 +154,8 @@ end
 
 ---All that the fetchers do. Each round starts the copies of one step, and publishes the step that is `lead` before it.
 function Ring:fill()
-  local group, target, shape, a = self.group, self.group.target, self.shape, self.group.a
+  local group, target, shape = self.group, self.group.target, self.shape
   local keys, values = Stream.open(group, self.squad_threads)
-  k.when(group.row_group:eq(0) & a.centre_step:eq(0), function()
-    k.loop(group.split * shape.keys, (PREFETCHED * a.splits * shape.keys):min(a.length), a.splits * shape.keys,
-      function(first)
-        keys:prefetch(first)
-        values:prefetch(first)
-      end)
-  end)
   target.await_inputs()
 
   local next_tile, lead, round = survey.cursor(group), shape.stages - 2, k.variable(0)

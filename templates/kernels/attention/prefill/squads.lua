@@ -30,8 +30,8 @@ local QUERIES_STORED, FIRST_TURN, FIRST_OF_RING = 0, 1, 1 + SQUADS -- barriers
 function squads.memory(target, shape)
   local alignment = target.tile_matrix.alignment
   local parts = Ring.memory(shape, alignment)
-  table.insert(parts, 1, { "queries", shape.holds_queries and 0 or shape.rows * shape.key_size * 2,
-    alignment = alignment })
+  local query_bytes = shape.holds_queries and 0 or shape.rows * shape.key_size * 2
+  table.insert(parts, 1, { "queries", query_bytes, alignment = alignment })
   table.move({ queries.memory(shape) }, 1, 2, #parts + 1, parts)
   return lay_out(parts)
 end

@@ -21,8 +21,8 @@ Stream.__index = Stream
 ---@return lg.Stream values
 function Stream.open(group, threads)
   local function open(name, size, padded_size)
-    return setmetatable({ group = group, name = name, size = size, padded_size = padded_size, threads = threads },
-      Stream)
+    local stream = { group = group, name = name, size = size, padded_size = padded_size, threads = threads }
+    return setmetatable(stream, Stream)
   end
   return open("k", group.a.key_size, group.shape.key_size), open("v", group.a.value_size, group.shape.value_size)
 end
@@ -46,12 +46,10 @@ end
 ---@return lg.ChunkShare
 function Stream:share(thread, lines, turn)
   local across, octet = self.threads // LANES, thread % self.threads // LANES
-  local line, further, panel = octet % lines, 0, turn * (across // lines) + octet // lines
-  if lines > across then
-    line, further, panel = octet, turn % (lines // across) * across, k.value(turn // (lines // across))
-  end
+  local passes = k.ceildiv(lines, across) -- over a panel's lines
+  local panel = turn // passes * k.ceildiv(across, lines) + octet // lines
   return {
-    line = line, further = further, chunk = panel * LANES + thread % LANES,
+    line = octet % lines, further = turn % passes * across, chunk = panel * LANES + thread % LANES,
     exists = panel:lt(self.padded_size // PANEL),
   }
 end
@@ -64,15 +62,6 @@ function Stream:tile(first)
   return function(key, further, chunk)
     return start + self.group.target.pin(offset(key, further, (chunk * 16):min(2 * self.size - 1 & -16)))
   end
-end
-
----Asks a cache for a tile, a line to a lane.
----@param first lg.Value
-function Stream:prefetch(first)
-  local group, panels = self.group, self.padded_size // PANEL
-  k.loop(group.thread, group.shape.keys * panels, self.threads, function(index)
-    group.target.prefetch(self:tile(first)(index // panels, 0, index % panels * LANES))
-  end)
 end
 
 return Stream
