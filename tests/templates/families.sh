@@ -18,6 +18,7 @@ test_amd() {
 # fragment's values. The simulator also checks CDNA's wait states.
 test_attention() {
   local target
+  unset LANEGEN_SIM_PARITY # none of these parts its dual-issue pairs
   for target in gfx1201 gfx942 gfx950 "$LG_SOURCE_DIR/tests/templates/emulated_nvidia.lua"; do
     exits 0 lanegen build --target "$target" --format f16,q8_0 --op flash_attn_ext,get_rows -o kernels
     exits 0 "$(dirname "$LANEGEN")/../tests/test_kernels" --kernels kernels --device sim --only attention,caches
