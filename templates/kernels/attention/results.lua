@@ -202,7 +202,7 @@ function results.dispatch_merge(choice, records, wanted)
   local threads = dst.ne0:ceildiv(QUAD) * dst.ne1 * dst.ne2 * lanes
   choice:dispatch(results.add_arguments(plan, records, {
     object = "merge_splits", in_base = true, threads = THREADS, buffers = {}, ints = { lanes = lanes }, longs = {},
-    workgroups = 8, -- with few registers it fits beside the kernel before it
+    workgroups = 7, -- with few registers it fits beside the kernel before it
     grid = { (records.needed & wanted) * threads:ceildiv(THREADS), dst.ne3 },
     body = function(a)
       merge_splits(plan.target, a)
