@@ -162,10 +162,10 @@ end
 local function cases(t)
   local possible, operands = in_one_shape(t.x, t.dst)
   local alike = { name = "alike", when = possible, operands = operands }
-  local reshaped = { name = "reshaped", when = count(t.x.ne):lt(1 << 31), formula = by_number }
   if t.x.format or t.dst.format then
-    return { alike, t.dst.format and reshaped or nil }
+    return { alike }
   end
+  local reshaped = { name = "reshaped", when = count(t.x.ne):lt(1 << 31), formula = by_number }
   operands = reordered(operands, operands.dst, 1)
   operands = reordered(operands, operands.x, 2)
   alike.operands, alike.across = in_pairs(operands), operands.x.nb1:eq(t.x.block_bytes)

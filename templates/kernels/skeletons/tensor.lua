@@ -168,7 +168,7 @@ end
 function Tensor:get(index, condition)
   local frame, count, in_one_row = self.frame, extent(index)
   if frame.prefetches_rows ~= nil then
-    k.when(count == nil or frame.prefetches_rows, function()
+    k.when(frame.prefetches_rows | (count == nil), function()
       self:prefetch(index)
     end)
     return count and self:defaults(count) or self:defaults(1)[1]
