@@ -262,6 +262,8 @@ static void test_plan(suite *s, const lg_file *plan) {
 void test_property(suite *s) {
   const lg_library *library = s->rig.kits->library;
   for (const lg_file *file = library->files; file < library->files + library->file_count; file++)
-    if (file->op >= 0 && file->type >= 0 && strcmp(file->target, s->rig.target) == 0)
+    if (file->op >= 0 && file->type >= 0 && strcmp(file->target, s->rig.target) == 0 &&
+        lg_signature_of(s->rig.ops, (lg_op_kind)file->op)->family !=
+            LG_FAMILY_NONE) // the others state their own trials
       test_plan(s, file);
 }
