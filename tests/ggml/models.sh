@@ -47,7 +47,7 @@ launches() {
 
 test_a_decode_step_has_few_launches() {
   local family most two three
-  for family in llama:6 qwen3:6 qwen3moe:8 gpt-oss:8; do
+  for family in llama:6 qwen3:6 qwen3moe:7 gpt-oss:7; do
     most=${family#*:} family=${family%:*}
     two=$(launches "$family" 2)
     three=$(launches "$family" 3)
