@@ -5,8 +5,8 @@ if(LANEGEN_GGML_DIR OR DEFINED LANEGEN_GGML_TARGETS) # otherwise none: every ker
 endif()
 set(LANEGEN_GGML_FORMATS all CACHE STRING "Formats whose kernels libggml-lanegen.so embeds")
 
-add_library(lanegen_ggml_core STATIC backend.c buffer.c device.c fallback.c ggml/host.c lifetime.c log.c outline.c
-                                     profile.c program.c queue.c restate.c shelf.c support.c vocabulary.c)
+add_library(lanegen_ggml_core STATIC backend.c buffer.c device.c fallback.c forecast.c ggml/host.c lifetime.c log.c
+                                     outline.c profile.c program.c queue.c restate.c shelf.c support.c vocabulary.c)
 target_include_directories(lanegen_ggml_core PUBLIC .)
 target_compile_definitions(lanegen_ggml_core PUBLIC _GNU_SOURCE)
 target_link_libraries(lanegen_ggml_core PUBLIC lanegen_runtime_internal ${CMAKE_DL_LIBS} m pthread)

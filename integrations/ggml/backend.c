@@ -26,6 +26,11 @@ static int graph_compute(gg_backend *backend, gg_cgraph *graph) {
   return lg_shelf_run(gpu_of(backend), graph, &own->cpu);
 }
 
+// The order stays: the runtime moves whatever temporary would stand in a fusion's way.
+static void graph_optimize(gg_backend *backend, gg_cgraph *graph) {
+  lg_forecast_note(&gpu_of(backend)->forecast, graph);
+}
+
 // Transfers
 
 static void set_tensor_async(gg_backend *backend, gg_tensor *tensor, const void *data, size_t offset, size_t size) {
@@ -103,7 +108,8 @@ gg_backend *lg_ggml_start_backend(gg_device *device, const char *parameters) {
                                          .synchronize = synchronize,
                                          .graph_compute = graph_compute,
                                          .event_record = event_record,
-                                         .event_wait = event_wait};
+                                         .event_wait = event_wait,
+                                         .graph_optimize = graph_optimize};
   session *own = calloc(1, sizeof *own);
   if (!own)
     return NULL;

@@ -107,18 +107,26 @@ static void free_buffer(gg_buffer *buffer) {
   free(storage_of(buffer));
 }
 
-static int init_tensor(gg_buffer *buffer, gg_tensor *tensor) {
+static void try_inbox(gg_buffer *buffer, gg_tensor *tensor) {
   storage *own = storage_of(buffer);
   tensor->extra = NULL;
   if (lg_ggml_body(buffer)->usage != GG_USAGE_COMPUTE || tensor->view_src || !lg_ggml_only_names_memory(tensor))
-    return GG_STATUS_SUCCESS;
+    return;
   size_t size = ggml.nbytes(tensor);
   if (size > LG_LARGEST_GATHERED || own->inbox_used + size > INBOX_BYTES)
-    return GG_STATUS_SUCCESS;
+    return;
   if (!own->inbox.size && lg_buffer_allocate(gpu_holding(buffer)->device, INBOX_BYTES, &own->inbox) != LG_OK)
-    return GG_STATUS_SUCCESS; // it stays where ggml put it
+    return; // it stays where ggml put it
   tensor->extra = (void *)(pretended_base + own->inbox_used);
   own->inbox_used += size + -size % ALIGNMENT;
+}
+
+static int init_tensor(gg_buffer *buffer, gg_tensor *tensor) {
+  try_inbox(buffer, tensor);
+  lg_gpu *gpu = gpu_holding(buffer);
+  gg_cgraph complete;
+  if (lg_forecast_place(&gpu->forecast, tensor, &complete))
+    lg_shelf_prepare(gpu, &complete);
   return GG_STATUS_SUCCESS;
 }
 

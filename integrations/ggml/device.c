@@ -83,7 +83,9 @@ bool lg_gpu_open(lg_gpu *gpu, const lg_device_info *info, const lg_library *libr
                                         .event_new = lg_ggml_event_new,
                                         .event_free = lg_ggml_event_free,
                                         .event_synchronize = lg_ggml_event_synchronize};
-  *gpu = (lg_gpu){.handle = {calls, registry, gpu}, .shelf.lock = PTHREAD_MUTEX_INITIALIZER};
+  *gpu = (lg_gpu){.handle = {calls, registry, gpu},
+                  .shelf.lock = PTHREAD_MUTEX_INITIALIZER,
+                  .forecast.lock = PTHREAD_MUTEX_INITIALIZER};
   if (start(gpu, info, library) != LG_OK) {
     lg_ggml_warn_once("lanegen: not using %s device %d: %s", lg_device_kind_name(info->kind), info->index,
                       lg_status_message());

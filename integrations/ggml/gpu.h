@@ -2,6 +2,7 @@
 #ifndef LG_GGML_GPU_H
 #define LG_GGML_GPU_H
 
+#include "forecast.h"
 #include "ggml/abi.h"
 #include "queue.h"
 #include "shelf.h"
@@ -19,6 +20,7 @@ typedef struct lg_gpu {
   lg_context *context;
   lg_queue queue;
   lg_shelf shelf;
+  lg_forecast forecast;
   lg_vocabulary vocabulary;
 } lg_gpu;
 

@@ -71,6 +71,14 @@ int lg_shelf_run(lg_gpu *gpu, const gg_cgraph *graph, gg_backend **cpu) {
   return status;
 }
 
+void lg_shelf_prepare(lg_gpu *gpu, const gg_cgraph *graph) {
+  pthread_mutex_lock(&gpu->shelf.lock);
+  lg_shelved *item = find_or_make(gpu, graph);
+  if (item)
+    item->last_used = ++gpu->shelf.clock;
+  pthread_mutex_unlock(&gpu->shelf.lock);
+}
+
 void lg_shelf_clear(lg_shelf *shelf) {
   pthread_mutex_lock(&shelf->lock);
   while (shelf->count)

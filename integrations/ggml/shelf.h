@@ -28,6 +28,9 @@ struct lg_gpu;
 // Queues the graph, and returns a status of ggml's. `cpu` is as for lg_ggml_run_on_cpu.
 int lg_shelf_run(struct lg_gpu *gpu, const gg_cgraph *graph, gg_backend **cpu);
 
+// Has the program of a graph ready, if it can be made.
+void lg_shelf_prepare(struct lg_gpu *gpu, const gg_cgraph *graph);
+
 // Programs hold addresses, so this comes before any memory is freed.
 void lg_shelf_clear(lg_shelf *shelf);
 

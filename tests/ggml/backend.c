@@ -252,12 +252,14 @@ typedef struct {
 } step;
 
 static step build_step(struct ggml_tensor *weights, int tokens) {
-  step built = {.graph = ggml_new_graph_custom(context, 8, false)};
+  step built = {.graph = ggml_new_graph_custom(context, 32, false)};
   for (int i = 0; i < 2; i++) {
     ggml_set_input(built.inputs[i] = ggml_new_tensor_2d(context, GGML_TYPE_F32, WIDTH, tokens));
     ggml_set_output(built.results[i] = ggml_mul_mat(context, weights, built.inputs[i]));
     ggml_build_forward_expand(built.graph, built.results[i]);
   }
+  for (int i = 0; i < 16; i++) // the layers of a model
+    ggml_build_forward_expand(built.graph, ggml_mul_mat(context, weights, built.inputs[i % 2]));
   return built;
 }
 
@@ -307,6 +309,35 @@ static void a_step_is_one_upload_and_is_planned_once(void **state) {
   assert_int_equal(gpu.shelf.count, 0);
   ggml_backend_buffer_free(model);
   ggml_backend_free(backend);
+}
+
+static void a_program_is_made_as_soon_as_its_graph_is_placed(void **state) {
+  (void)state;
+  ggml_backend_t backends[] = {ggml_backend_dev_init((ggml_backend_dev_t)&gpu.handle, NULL),
+                               ggml_backend_init_by_type(GGML_BACKEND_DEVICE_TYPE_CPU, NULL)};
+  struct ggml_tensor *weights = ggml_new_tensor_2d(context, GGML_TYPE_Q8_0, WIDTH, 1);
+  ggml_backend_buffer_t model = ggml_backend_alloc_ctx_tensors(context, backends[0]);
+  ggml_backend_buffer_set_usage(model, GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
+  fill_with(weights, 1);
+  ggml_backend_sched_t scheduler = ggml_backend_sched_new(backends, NULL, 2, 64, false, false);
+  assert_true(ggml_backend_sched_reserve(scheduler, build_step(weights, MOST_TOKENS).graph));
+  assert_int_equal(gpu.shelf.count, 0);
+
+  for (int tokens = 1; tokens <= 3; tokens++) {
+    step next = build_step(weights, tokens);
+    ggml_backend_sched_reset(scheduler);
+    assert_true(ggml_backend_sched_alloc_graph(scheduler, next.graph));
+    assert_int_equal(gpu.shelf.count, tokens);
+    fill_with(next.inputs[0], 2);
+    fill_with(next.inputs[1], 3);
+    assert_int_equal(ggml_backend_sched_graph_compute(scheduler, next.graph), GGML_STATUS_SUCCESS);
+    assert_int_equal(gpu.shelf.count, tokens);
+    assert_all_near(next.results[1], 3 * WIDTH);
+  }
+  ggml_backend_sched_free(scheduler);
+  ggml_backend_buffer_free(model);
+  ggml_backend_free(backends[0]);
+  ggml_backend_free(backends[1]);
 }
 
 // One huge activation, whose weight is zero, would leave nothing of its neighbours if they were rounded to 8 bits.
@@ -377,11 +408,11 @@ static void only_what_nothing_reads_later_is_temporary(void **state) {
 int main(void) {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, start, finish)
   const struct CMUnitTest tests[] = {
-      TEST(refuses_a_ggml_that_it_cannot_vouch_for),     TEST(knows_both_layouts_of_version_3),
-      TEST(finds_types_by_name_and_checks_their_blocks), TEST(declines_what_a_later_ggml_adds_to_an_op),
-      TEST(never_lets_a_model_be_split_over_one_card),   TEST(gathered_writes_arrive_in_order),
-      TEST(a_step_is_one_upload_and_is_planned_once),    TEST(a_request_for_precision_is_honoured_or_declined),
-      TEST(only_what_nothing_reads_later_is_temporary),
+      TEST(refuses_a_ggml_that_it_cannot_vouch_for),         TEST(knows_both_layouts_of_version_3),
+      TEST(finds_types_by_name_and_checks_their_blocks),     TEST(declines_what_a_later_ggml_adds_to_an_op),
+      TEST(never_lets_a_model_be_split_over_one_card),       TEST(gathered_writes_arrive_in_order),
+      TEST(a_step_is_one_upload_and_is_planned_once),        TEST(a_program_is_made_as_soon_as_its_graph_is_placed),
+      TEST(a_request_for_precision_is_honoured_or_declined), TEST(only_what_nothing_reads_later_is_temporary),
   };
   return cmocka_run_group_tests(tests, open_gpu, NULL);
 }

@@ -145,7 +145,7 @@ typedef struct {
   int (*graph_compute)(gg_backend *, gg_cgraph *);
   void (*event_record)(gg_backend *, gg_event *);
   void (*event_wait)(gg_backend *, gg_event *);
-  void *graph_optimize;
+  void (*graph_optimize)(gg_backend *, gg_cgraph *); // version 3 passes a third argument, which may be ignored
 } gg_backend_calls;
 
 struct gg_backend {
