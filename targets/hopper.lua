@@ -41,6 +41,9 @@ target.overlaps = true
 target.await_inputs = k.effect("griddepcontrol.wait;", "void()", "~{memory}")
 target.release_next = k.effect("griddepcontrol.launch_dependents;", "void()", "~{memory}")
 
+-- A launch that overlaps the one before it costs less than counting arrivals does.
+target.attention.merged_kib = 0
+
 -- With half of a multiprocessor, a short kernel fetches its weights while the one before it still computes.
 table.insert(target.matmul.plain, 1, {
   template = "resident", name = "decode1_half", tokens = 1, up_to = 1, shares_unit = true, table_kib = 48,

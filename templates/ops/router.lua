@@ -19,7 +19,7 @@ return lg.op {
     rule.shape(t.offsets, { t.order.ne0 })
     rule.shape(t.bias, { t.order.ne0 })
     rule.shape(t.order, { t.weights.ne1, t.x.ne1 })
-    rule.require(t.x.ne1:le(8), "for # tokens a product of its own is faster", t.x.ne1)
+    rule.require(t.x.ne1:le(4), "for # tokens a product of its own is faster", t.x.ne1)
   end,
   cases = routing.cases,
   skeleton = "scored",
@@ -33,7 +33,7 @@ return lg.op {
     routing.patterns(pattern, op, t, p, op.add { logits, t.offsets })
   end,
   tests = {
-    "weights=2052x20:-0.1..0.1 x=2052x2 norm=2052 order=20x2 dst=8x2 eps=1e-6 in_rows=1 factor=1" .. NORMALIZED,
+    "weights=3076x21:-0.1..0.1 x=3076x2 norm=3076 order=21x2 dst=8x2 eps=1e-6 in_rows=1 factor=1" .. NORMALIZED,
     "weights=64x160 x=64 norm=64 bias=160 order=160 dst=1x6 gating=1 factor=2.5" .. NORMALIZED,
     "weights=96x32 x=96x3 norm=96 offsets=32 order=32x3 dst=4x3 eps=0.1 gating=2 in_rows=1 factor=1",
   },

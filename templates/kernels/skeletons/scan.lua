@@ -2,7 +2,7 @@
 -- Each token waits for the sums of the one before, so a row has few lanes, all of one wave. rows.lua has the kernel.
 local rows = require "kernels.skeletons.rows"
 
-local THREADS = 128
+local THREADS = 256
 
 local layouts = {
   { lanes = 4, columns = 4, wide = true, exact = true },
