@@ -25,4 +25,5 @@ if(NOT LANEGEN_SANITIZE)
   target_link_libraries(llama_count_step PRIVATE lanegen_harness_internal ${CMAKE_DL_LIBS})
   lanegen_add_test(ggml_models COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/models.sh"
                    ENVIRONMENT "LLAMA_PREFIX=${LANEGEN_LLAMA_PREFIX}")
+  set_tests_properties(ggml_models PROPERTIES DEPENDS kernels.build) # which leaves the kernels in the cache
 endif()
