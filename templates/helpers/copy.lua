@@ -181,9 +181,9 @@ function copy.op(spec)
   spec.max_nmse, spec.moves, spec.cases = 0, true, cases
   function spec.rules(rule, t)
     rule.expect(count(t.x.ne):eq(count(t.dst.ne)), "src0 has # elements, and dst has #", count(t.x.ne), count(t.dst.ne))
-    -- So few bits often fall halfway between two codes, where ggml's quantizers disagree with each other.
+    -- Values of few bits often fall halfway between two codes, where ggml's quantizers disagree with each other.
     local to = t.dst.type
-    rule.require(t.x.type:ne(BF16) | to:eq(F32) | to:eq(F16) | to:eq(BF16) | to:eq(I32), "bf16 is not quantized")
+    rule.require(t.x.type:eq(F32) | to:eq(F32) | to:eq(F16) | to:eq(BF16) | to:eq(I32), "only f32 is quantized")
   end
   function spec.element(_, at, t)
     return t.x:get(at)

@@ -1,6 +1,5 @@
 -- How a layer chooses each token's experts from its router's logits. An op that does so writes all the experts, best
 -- first, to `order`; its result is the weights of as many of those as it has room for.
-local sigmoid = require "ops.sigmoid"
 local soft_max = require "helpers.soft_max"
 
 local routing = {}
@@ -49,7 +48,7 @@ function routing.choose(logits, raw, p, at, t)
   local bias = t.bias:get { at[1] }
   local shares = lg.where(p.gating:eq(SOFTMAX), function()
     return soft_max(logits)
-  end, lg.select(p.gating:eq(SIGMOID), sigmoid.formula(logits), logits))
+  end, lg.select(p.gating:eq(SIGMOID), lg.sigmoid(logits), logits))
   local rank = lg.rank(-(shares + bias))
   local chosen = t.dst:has(1, rank)
   local weights = lg.where(p.gating:eq(SOFTMAX_OF_CHOSEN), function()
