@@ -49,7 +49,7 @@ typedef struct {
 static place place_of(const lg_gpu *gpu, const gg_tensor *tensor, size_t offset) {
   place found = {0};
   if (!lg_ggml_locate(gpu, tensor, &found.buffer, &found.offset))
-    ggml.abort(__FILE__, __LINE__, "lanegen: the tensor '%s' is not on %s", tensor->name, gpu->name);
+    ggml.abort(__FILE_NAME__, __LINE__, "lanegen: the tensor '%s' is not on %s", tensor->name, gpu->name);
   found.offset += offset;
   return found;
 }

@@ -38,5 +38,5 @@ void lg_ggml_warn_once(const char *format, ...) {
 
 void lg_ggml_require(lg_status status) {
   if (status != LG_OK)
-    ggml.abort(__FILE__, __LINE__, "lanegen: %s", lg_status_message());
+    ggml.abort(__FILE_NAME__, __LINE__, "lanegen: %s", lg_status_message());
 }

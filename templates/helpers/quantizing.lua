@@ -42,7 +42,7 @@ function quantizing.inverse(scale)
   return lg.select(scale:eq(0), 0.0, 1 / scale)
 end
 
----@param x lg.List
+---@param x any a list
 ---@return lg.List ints nearest, and halves away from zero
 function quantizing.round(x)
   local under_half = 0x1.fffffep-2 -- a whole half would carry the float just below it up too

@@ -6,7 +6,8 @@ target.matmul = {
   plain = {
     { template = "resident", name = "dot", tokens = 1, up_to = 1, threads = 64 },
     { template = "skinny", name = "tiles", tokens = 8, waves = 2, sums_kib = 2 },
-    { template = "exact", name = "unaligned", tokens = 1 },
+    { template = "exact", name = "floats", tokens = 1 },
+    { template = "streamed", name = "unaligned", tokens = 1, rows = 1, waves = 8, threads = 256 },
   },
   experts = {},
 }
