@@ -2,7 +2,7 @@
 local copy = {}
 
 copy.types = "f32 f16 bf16 i32"
-local F32, F16, I32, BF16 = 0, 1, 26, 30 -- ggml's ids
+local F32, F16, I32, BF16 = lg.type_id "f32", lg.type_id "f16", lg.type_id "i32", lg.type_id "bf16"
 
 ---@param condition lg.Expression
 ---@param first any[]

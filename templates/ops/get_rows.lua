@@ -1,5 +1,5 @@
 -- The rows of a table that ids name, as floats, or as they are if they are ints. An id out of range gives zeros.
-local I32 = 26
+local I32 = lg.type_id "i32"
 
 return lg.op {
   name = "get_rows", kind = 0, ggml = "GET_ROWS", family = "rows", max_nmse = 0,

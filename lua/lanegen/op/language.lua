@@ -6,6 +6,7 @@ local k = require "lanegen.kernel"
 local list = require "lanegen.format.list"
 local new_maths = require "lanegen.op.maths"
 local op = require "lanegen.op"
+local types = require "lanegen.op.types"
 local variables = require "lanegen.plan.variables"
 
 local language = {}
@@ -35,6 +36,14 @@ local function row()
 end
 
 local lg = { op = op.new, choose = expression.select, view = variables.view }
+
+---@param name string of a plain type
+---@return integer id ggml's, as an operand's `type` has it
+function lg.type_id(name)
+  check.that(name ~= "names" and types[name], "there is no type '%s'; there are %s", tostring(name),
+    table.concat(types.names, ", "))
+  return types[name].id
+end
 
 ---@param values lg.List
 ---@return lg.Value
