@@ -16,7 +16,7 @@ typedef struct {
   lg_rt_flow *flow;
   int32_t anchor; // the position of the last node's step
   int32_t reach;  // how many positions around it are looked at
-  bool looked;    // the search came to that
+  bool fell_short; // a node may lie beyond those
 } search;
 
 static bool is_plain(const lg_rt_step *step, const lg_signature *op) {
@@ -66,36 +66,69 @@ static bool bind_operands(const search *s, lg_rt_match *match, size_t node) {
   return wanted == step->access_count;
 }
 
-static bool match_earlier(search *s, const lg_rt_match *match, size_t left);
+// `left` has a bit for each node whose operands are still to be matched.
+static bool match_rest(search *s, const lg_rt_match *match, uint32_t left);
 
-static bool match_bound(search *s, const lg_rt_match *match, size_t node) {
+static bool match_bound(search *s, const lg_rt_match *match, size_t node, uint32_t left) {
   for (int swapped = 0; swapped <= match->pattern->nodes[node].op->commutes; swapped++) {
     lg_rt_match next = *match;
     next.swapped[node] = swapped;
-    if (bind_operands(s, &next, node) && match_earlier(s, &next, node))
+    if (bind_operands(s, &next, node) && match_rest(s, &next, left & ~(1U << node)))
       return true;
   }
   return false;
 }
 
-// Matches the first `left` nodes.
-static bool match_earlier(search *s, const lg_rt_match *match, size_t left) {
-  if (!left)
-    return lg_rt_flow_replace(s->planner, s->flow, match);
-  size_t node = left - 1;
-  if (match->steps[node] != LG_RT_NONE)
-    return match_bound(s, match, node);
-  s->looked = true;
-  for (int32_t turn = 2; turn < s->reach; turn++) { // the nearest first, on either side
+// A value that the node is already known to read, if there is one.
+static int32_t known_input(const search *s, const lg_rt_match *match, size_t node) {
+  const lg_rt_source *sources = match->pattern->nodes[node].operands;
+  for (const lg_rt_source *source = sources; source < sources + LG_DST; source++) {
+    if (source->kind == LG_RT_NODE && match->steps[source->index] != LG_RT_NONE)
+      return lg_rt_step_access(&s->flow->steps[match->steps[source->index]], LG_DST)->value;
+    const lg_rt_access *operand = source->kind == LG_RT_OPERAND ? match->operands[source->index] : NULL;
+    if (operand && !operand->writes && operand->value != LG_RT_NONE)
+      return operand->value;
+  }
+  return LG_RT_NONE;
+}
+
+static int32_t count_reads(const lg_rt_step *step, int32_t value) {
+  int32_t count = 0;
+  for (const lg_rt_access *access = step->accesses; access < step->accesses + step->access_count; access++)
+    count += !access->writes && access->value == value;
+  return count;
+}
+
+// With a known input, only its readers can be the node, and the search ends at the last of them.
+static bool look_for(search *s, const lg_rt_match *match, size_t node, uint32_t left) {
+  int32_t input = known_input(s, match, node);
+  int32_t unseen = input == LG_RT_NONE ? INT32_MAX : s->flow->values[input].readers;
+  for (int32_t turn = 1; turn < s->reach && unseen; turn++) { // the nearest first, on either side
     int32_t position = s->anchor + (turn % 2 ? -turn / 2 : turn / 2);
-    if (position < 0 || position >= s->flow->count ||
-        !is_plain(&s->flow->steps[s->flow->order[position]], match->pattern->nodes[node].op))
+    if (position < 0 || position >= s->flow->count)
+      continue;
+    const lg_rt_step *step = &s->flow->steps[s->flow->order[position]];
+    int32_t reads = input == LG_RT_NONE ? 1 : count_reads(step, input);
+    unseen -= reads;
+    if (!reads || !is_plain(step, match->pattern->nodes[node].op))
       continue;
     lg_rt_match next = *match;
-    if (bind_node(s, &next, node, s->flow->order[position]) && match_bound(s, &next, node))
+    if (bind_node(s, &next, node, s->flow->order[position]) && match_bound(s, &next, node, left))
       return true;
   }
+  s->fell_short |= unseen > 0;
   return false;
+}
+
+// Nodes whose steps are known come first: they rule most patterns out before anything is looked for.
+static bool match_rest(search *s, const lg_rt_match *match, uint32_t left) {
+  if (!left)
+    return lg_rt_flow_replace(s->planner, s->flow, match);
+  size_t last = 31 - (size_t)__builtin_clz(left);
+  for (size_t node = last + 1; node-- > 0;)
+    if (left >> node & 1 && match->steps[node] != LG_RT_NONE)
+      return match_bound(s, match, node, left);
+  return look_for(s, match, last, left);
 }
 
 // The steps of each op, as lists. Most patterns are ruled out by these alone.
@@ -113,15 +146,16 @@ static void fuse_pattern(lg_planner *planner, lg_rt_flow *flow, const lg_rt_patt
   if (!lg_rt_planner_may_fuse(planner, pattern->op, pattern->names))
     return;
   lg_rt_match match = {.pattern = pattern};
+  uint32_t all = (1U << pattern->node_count) - 1;
   for (size_t i = 0; i <= last; i++)
     match.steps[i] = LG_RT_NONE;
   for (int32_t step = lists.first[pattern->nodes[last].op - ops]; step != LG_RT_NONE; step = lists.next[step]) {
     match.steps[last] = step;
     search s = {planner, flow, flow->steps[step].position, CLOSE_BY, false};
-    if (!is_plain(&flow->steps[step], pattern->nodes[last].op) || match_bound(&s, &match, last) || !s.looked)
+    if (!is_plain(&flow->steps[step], pattern->nodes[last].op) || match_rest(&s, &match, all) || !s.fell_short)
       continue;
     s.reach = LG_RT_REACH;
-    match_bound(&s, &match, last);
+    match_rest(&s, &match, all);
   }
 }
 

@@ -258,10 +258,11 @@ bool lg_rt_flow_replace(lg_planner *planner, lg_rt_flow *flow, const lg_rt_match
   if (!intermediates_vanish(&f))
     return false;
   build_op(&f);
-  if (!is_supported(&f, planner))
+  if (!undoes_to_the_steps(&f, lg_planner_signatures(planner)))
     return false;
   collect_outside_accesses(&f);
-  if (reads_own_result(&f) || !others_make_way(&f) || !undoes_to_the_steps(&f, lg_planner_signatures(planner)))
+  // The plan comes last, since it takes longer than all the rest.
+  if (reads_own_result(&f) || !others_make_way(&f) || !is_supported(&f, planner))
     return false;
   reorder(&f, merge_steps(&f));
   return true;
