@@ -2,8 +2,8 @@ find_package(Threads REQUIRED)
 
 add_library(lanegen_runtime STATIC
   context.c index.c library.c status.c words.c
-  plan/evaluate.c plan/first_release.c plan/memory.c plan/op.c plan/parse.c plan/planner.c plan/signatures.c
-  plan/statement.c
+  plan/answers.c plan/evaluate.c plan/first_release.c plan/memory.c plan/op.c plan/parse.c plan/planner.c
+  plan/signatures.c plan/statement.c
   plan/pattern.c plan/unfuse.c
   graph/first.c graph/flow.c graph/graph.c graph/match.c graph/place.c graph/profile.c graph/replace.c
   device/buffer.c device/device.c device/event.c device/list.c device/raw_kernel.c device/recording.c device/targets.c

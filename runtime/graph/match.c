@@ -14,8 +14,8 @@ enum { CLOSE_BY = 24 };
 typedef struct {
   lg_planner *planner;
   lg_rt_flow *flow;
-  int32_t anchor; // the position of the last node's step
-  int32_t reach;  // how many positions around it are looked at
+  int32_t anchor;  // the position of the last node's step
+  int32_t reach;   // how many positions around it are looked at
   bool fell_short; // a node may lie beyond those
 } search;
 

@@ -1,4 +1,4 @@
-// Runs a plan on an op's shapes. This is on the path of every launch: it allocates nothing and takes no lock.
+// Runs a plan on an op's shapes. This is on the path of every launch: it allocates nothing.
 #include "plan.h"
 
 #include "arithmetic.h"
@@ -40,14 +40,11 @@ static lg_status finish_bindings(const lg_rt_call *call, uint64_t workspace, lg_
   return LG_OK;
 }
 
-lg_status lg_rt_plan_evaluate(const lg_rt_plan *plan, const lg_rt_call *call, lg_schedule *schedule) {
-  int64_t slots[LG_RT_SLOT_COUNT];
-  lg_rt_fill_variables(call, slots);
-
+static lg_status choose(const lg_rt_plan *plan, int64_t *slots, lg_rt_answer *answer, lg_dispatch *dispatches) {
   const lg_rt_statement *choice = NULL, *next = plan->statements;
   const lg_rt_kernel *kernel = NULL;
   const char *reason = "";
-  size_t count = schedule->dispatch_count;
+  size_t count = 0;
   uint64_t workspace = 0;
   lg_binding *binding = NULL; // the dispatch's next arguments; NULL while it is being skipped
   uint32_t *constant = NULL;
@@ -75,7 +72,7 @@ lg_status lg_rt_plan_evaluate(const lg_rt_plan *plan, const lg_rt_call *call, lg
       binding = NULL;
       constant = NULL;
       if (a && b && c) {
-        lg_dispatch *dispatch = &schedule->dispatches[count++];
+        lg_dispatch *dispatch = &dispatches[count++];
         dispatch->kernel = &kernel->kernel;
         binding = dispatch->bindings;
         constant = dispatch->constants;
@@ -105,8 +102,10 @@ lg_status lg_rt_plan_evaluate(const lg_rt_plan *plan, const lg_rt_call *call, lg
       break;
     case LG_RT_CHOICE:
     case LG_RT_END:
-      if (choice) // it ran to its end
-        goto chosen;
+      if (choice) { // it ran to its end
+        *answer = (lg_rt_answer){choice->text, workspace, count};
+        return LG_OK;
+      }
       if (statement->opcode == LG_RT_END)
         return reason ? lg_rt_fail(LG_UNSUPPORTED, "%s", reason)
                       : lg_rt_fail(LG_UNSUPPORTED, "%s %s", kernel->kernel.name, kernel->ruled_out);
@@ -116,16 +115,25 @@ lg_status lg_rt_plan_evaluate(const lg_rt_plan *plan, const lg_rt_call *call, lg
     // This choice does not apply.
     next = plan->statements + choice->index;
     choice = NULL;
-    count = schedule->dispatch_count;
+    count = 0;
     workspace = 0;
   }
+}
 
-chosen:
-  for (size_t i = schedule->dispatch_count; i < count; i++)
-    LG_RT_TRY(finish_bindings(call, workspace, &schedule->dispatches[i]));
-  schedule->choice = choice->text;
-  schedule->dispatch_count = count;
-  if (workspace > schedule->workspace_bytes)
-    schedule->workspace_bytes = workspace;
+lg_status lg_rt_plan_evaluate(const lg_rt_plan *plan, const lg_rt_call *call, lg_schedule *schedule) {
+  int64_t slots[LG_RT_SLOT_COUNT];
+  lg_rt_fill_variables(call, slots);
+  lg_rt_answer answer = {0};
+  lg_dispatch *dispatches = &schedule->dispatches[schedule->dispatch_count];
+  if (!lg_rt_answers_recall(plan->answers, slots, &answer, dispatches)) {
+    LG_RT_TRY(choose(plan, slots, &answer, dispatches));
+    lg_rt_answers_keep(plan->answers, slots, answer, dispatches);
+  }
+  for (size_t i = 0; i < answer.dispatch_count; i++)
+    LG_RT_TRY(finish_bindings(call, answer.workspace_bytes, &dispatches[i]));
+  schedule->choice = answer.choice;
+  schedule->dispatch_count += answer.dispatch_count;
+  if (answer.workspace_bytes > schedule->workspace_bytes)
+    schedule->workspace_bytes = answer.workspace_bytes;
   return LG_OK;
 }

@@ -170,7 +170,8 @@ lg_status lg_rt_plan_load(const lg_library *library, const lg_file *file, lg_rt_
     return lg_rt_out_of_memory();
   char source[LG_NAME_SIZE + NAME_MAX + 2];
   snprintf(source, sizeof source, "%s/%s", file->target, file->name);
-  lg_status status = lg_rt_library_read(library, file, &plan->text);
+  plan->answers = lg_rt_answers_create();
+  lg_status status = plan->answers ? lg_rt_library_read(library, file, &plan->text) : lg_rt_out_of_memory();
   if (status == LG_OK)
     status = parse(plan, source, file->size);
   if (status == LG_OK && !agrees(&plan->info, file))
@@ -188,6 +189,7 @@ void lg_rt_plan_free(lg_rt_plan *plan) {
   free(plan->text);
   free(plan->statements);
   free(plan->kernels);
+  lg_rt_answers_free(plan->answers);
   free(plan);
 }
 

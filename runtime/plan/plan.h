@@ -2,7 +2,7 @@
 #ifndef LG_RT_PLAN_H
 #define LG_RT_PLAN_H
 
-#include "statement.h"
+#include "answers.h"
 
 typedef struct {
   void *module, *handle;
@@ -20,6 +20,7 @@ typedef struct {
   lg_rt_statement *statements;
   lg_rt_kernel *kernels;
   size_t kernel_count;
+  lg_rt_answers *answers;
 } lg_rt_plan;
 
 lg_status lg_rt_plan_load(const lg_library *library, const lg_file *file, lg_rt_plan **plan);
