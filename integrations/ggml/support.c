@@ -81,13 +81,18 @@ bool lg_ggml_has_kernels(lg_gpu *gpu, const gg_tensor *node, lg_placement placem
 }
 
 bool lg_ggml_supports_op(gg_device *device, const gg_tensor *node) {
+  if (lg_ggml_only_names_memory(node) || lg_ggml_is_empty(node))
+    return true;
+  // A node that works in place goes where its memory does. Here, its views would be copied over before it had run.
+  const gg_tensor *owner = node->view_src;
+  if (owner && !owner->buffer && !lg_ggml_supports_op(device, owner))
+    return false;
   lg_restated restated;
-  if (lg_ggml_only_names_memory(node) || lg_ggml_is_empty(node) ||
-      lg_ggml_has_kernels(lg_gpu_of(device), node, LG_UNPLACED, &restated))
+  if (lg_ggml_has_kernels(lg_gpu_of(device), node, LG_UNPLACED, &restated))
     return true;
   // ggml cannot move a node that writes into another tensor: it would abort, or have the CPU write to the GPU's memory.
   // So it is taken, and fallback.c runs it.
-  gg_device *cpu = node->view_src ? ggml.backend_dev_by_type(GG_DEVICE_CPU) : NULL;
+  gg_device *cpu = owner ? ggml.backend_dev_by_type(GG_DEVICE_CPU) : NULL;
   return cpu && ggml.backend_dev_supports_op(cpu, node);
 }
 

@@ -340,6 +340,33 @@ static void a_program_is_made_as_soon_as_its_graph_is_placed(void **state) {
   ggml_backend_free(backends[1]);
 }
 
+// ggml copies a view of the CPU's memory to the GPU before a split, and so before any node of that split has written
+// it.
+static void an_op_in_place_follows_a_declined_one_to_the_cpu(void **state) {
+  (void)state;
+  ggml_backend_t backends[] = {ggml_backend_dev_init((ggml_backend_dev_t)&gpu.handle, NULL),
+                               ggml_backend_init_by_type(GGML_BACKEND_DEVICE_TYPE_CPU, NULL)};
+  struct ggml_tensor *weights = ggml_new_tensor_2d(context, GGML_TYPE_Q8_0, WIDTH, 1);
+  ggml_backend_buffer_t model = ggml_backend_alloc_ctx_tensors(context, backends[0]);
+  ggml_backend_buffer_set_usage(model, GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
+  struct ggml_tensor *input = vector(WIDTH), *scaled = ggml_scale_inplace(context, ggml_sqr(context, input), 3);
+  struct ggml_tensor *result = ggml_mul_mat(context, weights, ggml_view_1d(context, scaled, WIDTH, 0));
+  ggml_set_input(input);
+  ggml_set_output(result);
+  struct ggml_cgraph *graph = ggml_new_graph_custom(context, 8, false);
+  ggml_build_forward_expand(graph, result);
+  ggml_backend_sched_t scheduler = ggml_backend_sched_new(backends, NULL, 2, 64, false, false);
+  assert_true(ggml_backend_sched_alloc_graph(scheduler, graph));
+  fill_with(weights, 1);
+  fill_with(input, 2);
+  assert_int_equal(ggml_backend_sched_graph_compute(scheduler, graph), GGML_STATUS_SUCCESS);
+  assert_all_near(result, 2 * 2 * 3 * WIDTH);
+  ggml_backend_sched_free(scheduler);
+  ggml_backend_buffer_free(model);
+  ggml_backend_free(backends[0]);
+  ggml_backend_free(backends[1]);
+}
+
 // One huge activation, whose weight is zero, would leave nothing of its neighbours if they were rounded to 8 bits.
 static void a_request_for_precision_is_honoured_or_declined(void **state) {
   (void)state;
@@ -408,11 +435,12 @@ static void only_what_nothing_reads_later_is_temporary(void **state) {
 int main(void) {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, start, finish)
   const struct CMUnitTest tests[] = {
-      TEST(refuses_a_ggml_that_it_cannot_vouch_for),         TEST(knows_both_layouts_of_version_3),
-      TEST(finds_types_by_name_and_checks_their_blocks),     TEST(declines_what_a_later_ggml_adds_to_an_op),
-      TEST(never_lets_a_model_be_split_over_one_card),       TEST(gathered_writes_arrive_in_order),
-      TEST(a_step_is_one_upload_and_is_planned_once),        TEST(a_program_is_made_as_soon_as_its_graph_is_placed),
-      TEST(a_request_for_precision_is_honoured_or_declined), TEST(only_what_nothing_reads_later_is_temporary),
+      TEST(refuses_a_ggml_that_it_cannot_vouch_for),          TEST(knows_both_layouts_of_version_3),
+      TEST(finds_types_by_name_and_checks_their_blocks),      TEST(declines_what_a_later_ggml_adds_to_an_op),
+      TEST(never_lets_a_model_be_split_over_one_card),        TEST(gathered_writes_arrive_in_order),
+      TEST(a_step_is_one_upload_and_is_planned_once),         TEST(a_program_is_made_as_soon_as_its_graph_is_placed),
+      TEST(an_op_in_place_follows_a_declined_one_to_the_cpu), TEST(a_request_for_precision_is_honoured_or_declined),
+      TEST(only_what_nothing_reads_later_is_temporary),
   };
   return cmocka_run_group_tests(tests, open_gpu, NULL);
 }
