@@ -39,7 +39,8 @@ static const char *restate_tensor(lg_gpu *gpu, const gg_tensor *tensor, lg_place
         ggml.type_name(tensor->type), (long long)ggml.blck_size(tensor->type), ggml.type_size(tensor->type));
   for (int i = 0; i < GG_MAX_DIMS; i++) {
     result->ne[i] = tensor->ne[i];
-    result->nb[i] = tensor->nb[i];
+    // ggml_permute passes strides through an int, so one of 2 GiB turns negative. Along a size of 1 that does no harm.
+    result->nb[i] = tensor->ne[i] == 1 && tensor->nb[i] > INT64_MAX ? 0 : tensor->nb[i];
   }
   if (placement == LG_PLACED && !lg_ggml_locate(gpu, tensor, &result->buffer, &result->offset) &&
       !lg_ggml_is_empty(tensor))
@@ -51,7 +52,9 @@ const char *lg_ggml_restate(lg_gpu *gpu, const gg_tensor *node, lg_placement pla
   const lg_signature *signature = restated->signature = lg_vocabulary_op(&gpu->vocabulary, node);
   restated->lacking = NULL;
   if (!signature)
-    return "lanegen has no such op";
+    return gpu->vocabulary.signatures->count < LG_OP_NAMED
+               ? "the kernels are of an earlier lanegen, which had no such op: build them again"
+               : "lanegen has no such op";
   lg_op *op = &restated->op;
   *op = (lg_op){.kind = signature->kind, .dst = &restated->result};
 

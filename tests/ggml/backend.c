@@ -180,6 +180,14 @@ static void declines_what_a_later_ggml_adds_to_an_op(void **state) {
   assert_says(logged, "it has a source that lanegen does not know, src[2]");
 }
 
+// As llama.cpp has a layer's cache of a million tokens.
+static void takes_a_permuted_view_of_2_gib(void **state) {
+  (void)state;
+  struct ggml_tensor *cache = ggml_new_tensor_3d(context, GGML_TYPE_Q8_0, 128, 16, 1 << 20);
+  struct ggml_tensor *queries = ggml_new_tensor_3d(context, GGML_TYPE_F32, 128, 1, 16);
+  assert_true(supports(ggml_mul_mat(context, ggml_permute(context, cache, 0, 2, 1, 3), queries)));
+}
+
 // One device of another backend's.
 
 static gg_device_props neighbour;
@@ -311,60 +319,67 @@ static void a_step_is_one_upload_and_is_planned_once(void **state) {
   ggml_backend_free(backend);
 }
 
+// The GPU and the CPU under ggml's scheduler, with a row of ones on the GPU.
+typedef struct {
+  ggml_backend_t backends[2];
+  struct ggml_tensor *weights;
+  ggml_backend_sched_t scheduler;
+} machine;
+
+static machine start_machine(void) {
+  machine both = {{ggml_backend_dev_init((ggml_backend_dev_t)&gpu.handle, NULL),
+                   ggml_backend_init_by_type(GGML_BACKEND_DEVICE_TYPE_CPU, NULL)},
+                  .weights = ggml_new_tensor_2d(context, GGML_TYPE_Q8_0, WIDTH, 1)};
+  ggml_backend_buffer_set_usage(ggml_backend_alloc_ctx_tensors(context, both.backends[0]),
+                                GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
+  fill_with(both.weights, 1);
+  both.scheduler = ggml_backend_sched_new(both.backends, NULL, 2, 64, false, false);
+  return both;
+}
+
+static void stop_machine(machine both) {
+  ggml_backend_sched_free(both.scheduler);
+  ggml_backend_buffer_free(both.weights->buffer);
+  ggml_backend_free(both.backends[0]);
+  ggml_backend_free(both.backends[1]);
+}
+
 static void a_program_is_made_as_soon_as_its_graph_is_placed(void **state) {
   (void)state;
-  ggml_backend_t backends[] = {ggml_backend_dev_init((ggml_backend_dev_t)&gpu.handle, NULL),
-                               ggml_backend_init_by_type(GGML_BACKEND_DEVICE_TYPE_CPU, NULL)};
-  struct ggml_tensor *weights = ggml_new_tensor_2d(context, GGML_TYPE_Q8_0, WIDTH, 1);
-  ggml_backend_buffer_t model = ggml_backend_alloc_ctx_tensors(context, backends[0]);
-  ggml_backend_buffer_set_usage(model, GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
-  fill_with(weights, 1);
-  ggml_backend_sched_t scheduler = ggml_backend_sched_new(backends, NULL, 2, 64, false, false);
-  assert_true(ggml_backend_sched_reserve(scheduler, build_step(weights, MOST_TOKENS).graph));
+  machine both = start_machine();
+  assert_true(ggml_backend_sched_reserve(both.scheduler, build_step(both.weights, MOST_TOKENS).graph));
   assert_int_equal(gpu.shelf.count, 0);
 
   for (int tokens = 1; tokens <= 3; tokens++) {
-    step next = build_step(weights, tokens);
-    ggml_backend_sched_reset(scheduler);
-    assert_true(ggml_backend_sched_alloc_graph(scheduler, next.graph));
+    step next = build_step(both.weights, tokens);
+    ggml_backend_sched_reset(both.scheduler);
+    assert_true(ggml_backend_sched_alloc_graph(both.scheduler, next.graph));
     assert_int_equal(gpu.shelf.count, tokens);
     fill_with(next.inputs[0], 2);
     fill_with(next.inputs[1], 3);
-    assert_int_equal(ggml_backend_sched_graph_compute(scheduler, next.graph), GGML_STATUS_SUCCESS);
+    assert_int_equal(ggml_backend_sched_graph_compute(both.scheduler, next.graph), GGML_STATUS_SUCCESS);
     assert_int_equal(gpu.shelf.count, tokens);
     assert_all_near(next.results[1], 3 * WIDTH);
   }
-  ggml_backend_sched_free(scheduler);
-  ggml_backend_buffer_free(model);
-  ggml_backend_free(backends[0]);
-  ggml_backend_free(backends[1]);
+  stop_machine(both);
 }
 
 // ggml copies a view of the CPU's memory to the GPU before a split, and so before any node of that split has written
 // it.
 static void an_op_in_place_follows_a_declined_one_to_the_cpu(void **state) {
   (void)state;
-  ggml_backend_t backends[] = {ggml_backend_dev_init((ggml_backend_dev_t)&gpu.handle, NULL),
-                               ggml_backend_init_by_type(GGML_BACKEND_DEVICE_TYPE_CPU, NULL)};
-  struct ggml_tensor *weights = ggml_new_tensor_2d(context, GGML_TYPE_Q8_0, WIDTH, 1);
-  ggml_backend_buffer_t model = ggml_backend_alloc_ctx_tensors(context, backends[0]);
-  ggml_backend_buffer_set_usage(model, GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
+  machine both = start_machine();
   struct ggml_tensor *input = vector(WIDTH), *scaled = ggml_scale_inplace(context, ggml_sqr(context, input), 3);
-  struct ggml_tensor *result = ggml_mul_mat(context, weights, ggml_view_1d(context, scaled, WIDTH, 0));
+  struct ggml_tensor *result = ggml_mul_mat(context, both.weights, ggml_view_1d(context, scaled, WIDTH, 0));
   ggml_set_input(input);
   ggml_set_output(result);
   struct ggml_cgraph *graph = ggml_new_graph_custom(context, 8, false);
   ggml_build_forward_expand(graph, result);
-  ggml_backend_sched_t scheduler = ggml_backend_sched_new(backends, NULL, 2, 64, false, false);
-  assert_true(ggml_backend_sched_alloc_graph(scheduler, graph));
-  fill_with(weights, 1);
+  assert_true(ggml_backend_sched_alloc_graph(both.scheduler, graph));
   fill_with(input, 2);
-  assert_int_equal(ggml_backend_sched_graph_compute(scheduler, graph), GGML_STATUS_SUCCESS);
+  assert_int_equal(ggml_backend_sched_graph_compute(both.scheduler, graph), GGML_STATUS_SUCCESS);
   assert_all_near(result, 2 * 2 * 3 * WIDTH);
-  ggml_backend_sched_free(scheduler);
-  ggml_backend_buffer_free(model);
-  ggml_backend_free(backends[0]);
-  ggml_backend_free(backends[1]);
+  stop_machine(both);
 }
 
 // One huge activation, whose weight is zero, would leave nothing of its neighbours if they were rounded to 8 bits.
@@ -439,8 +454,8 @@ int main(void) {
       TEST(finds_types_by_name_and_checks_their_blocks),      TEST(declines_what_a_later_ggml_adds_to_an_op),
       TEST(never_lets_a_model_be_split_over_one_card),        TEST(gathered_writes_arrive_in_order),
       TEST(a_step_is_one_upload_and_is_planned_once),         TEST(a_program_is_made_as_soon_as_its_graph_is_placed),
-      TEST(an_op_in_place_follows_a_declined_one_to_the_cpu), TEST(a_request_for_precision_is_honoured_or_declined),
-      TEST(only_what_nothing_reads_later_is_temporary),
+      TEST(an_op_in_place_follows_a_declined_one_to_the_cpu), TEST(takes_a_permuted_view_of_2_gib),
+      TEST(a_request_for_precision_is_honoured_or_declined),  TEST(only_what_nothing_reads_later_is_temporary),
   };
   return cmocka_run_group_tests(tests, open_gpu, NULL);
 }
