@@ -24,9 +24,15 @@ typedef struct build {
   lg_built_jobs built;
 } build;
 
+// `all` beside an op file of the user's leaves nothing out.
+static bool names_only_some_ops(const build *b) {
+  lg_names asked = lg_list_items(&b->op_names);
+  return asked.count && lg_names_find(&asked, "all") < 0;
+}
+
 // A large op that is asked for by name, and for certain formats, is built for those alone.
 static void want_plain_ops(build *b) {
-  bool is_narrowed = b->op_names.count && (b->format_names.count || b->model);
+  bool is_narrowed = names_only_some_ops(b) && (b->format_names.count || b->model);
   for (size_t i = 0; i < b->ops.count; i++) {
     const lg_signature *op = b->ops.items[i]->signature;
     if (lg_signature_has_plain_plan(op) && !(is_narrowed && op->family != LG_FAMILY_NONE))
@@ -151,7 +157,7 @@ static bool choose_jobs(build *b, lg_job_list *jobs) {
   if (!lg_session_targets(&b->session, &b->target_names, &targets, &target_count) ||
       !lg_session_ops(&b->session, &b->op_names, &b->ops) || !(b->model ? want_model(b) : want_formats(b)) ||
       !want_pairs(b, &b->pairs, LG_FAMILY_PRODUCT) || !want_pairs(b, &b->caches, LG_FAMILY_ATTENTION) ||
-      (b->model && !b->op_names.count && !want_rest_of_graph(b)))
+      (b->model && !names_only_some_ops(b) && !want_rest_of_graph(b)))
     return false;
   want_plain_ops(b);
   for (size_t i = 0; i < target_count; i++)

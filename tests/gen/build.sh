@@ -222,6 +222,9 @@ test_a_model_gets_just_what_it_needs() {
     {f16,f32}.{get_rows,mul_mat} q4_0+q4_1.mul_mat_swiglu {q4_0,q4_1}.{get_rows,mul_mat} q8_0.get_rows)"
   says gfx1151/rms_norm gfx1151/set_rows
   does_not_say q8_0.set_rows
+  example docs/adding-an-op.md lua >mine.lua
+  exits 1 lanegen build --model m.gguf --op all,mine.lua --offline -o out
+  says gfx1151/{diag_mask_inf,get_rows,f32.mul_mat,f32.get_rows}
   exits 1 lanegen build --model m.gguf --kv q8_0+q5_0 --offline -o out
   says q8_0+q5_0.flash_attn_ext q8_0.mul_mat {q8_0,q5_0}.{set_rows,cpy,get_rows}
   exits 0 lanegen build --model m.gguf --op get_rows --depfile out.d -o out
