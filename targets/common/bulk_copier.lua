@@ -14,7 +14,6 @@ local function by_leader(instruction)
   return "{ .reg .pred leads; elect.sync _|leads, -1; @leads " .. instruction .. " }"
 end
 
-local evict_first = k.pure("createpolicy.fractional.L2::evict_first.b64 $0, 1.0;", "i64()", "=l")
 local opaque = k.pure("mov.b32 $0, $1;", "i32(i32)", "=r,r")
 local lane_copies = mbarrier.assembly("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [$3], $2; " .. COPY,
   "void(i32,i64,i32,i32,i64)", "r,l,r,r,l")
@@ -32,7 +31,7 @@ local function fill_alike(filling, bytes)
   k.loop(filling.first, source.rows, step, function(counter)
     local row = opaque(counter) -- LLVM would keep both addresses as counters too, which takes longer to set up
     wave_copies(start + row * source.pitch & -LINE, k.long(source.address) + k.long(row) * source.stride & -LINE, bytes,
-      filling.full, evict_first())
+      filling.full, mbarrier.evict_first())
   end)
 end
 
@@ -48,7 +47,7 @@ local function fill_by_lanes(filling)
       k.store(to + at, k.load(source.address + (from + at - k.long(source.address)), "u8"), "u8")
     end)
     k.when(readable:ge(LINE), function()
-      lane_copies(to, from, readable & -LINE, filling.full, evict_first())
+      lane_copies(to, from, readable & -LINE, filling.full, mbarrier.evict_first())
     end)
   end)
   mbarrier.converge(-1)

@@ -65,6 +65,7 @@
 ---@field bf16_fma? fun(x: lg.Operand, y: lg.Operand, z: lg.Operand): lg.Value on pairs
 ---@field f16_pair fun(low: lg.Operand, high: lg.Operand): lg.Value the same for f16
 ---@field f16_nudge number
+---@field finite_f16s? fun(pair: lg.Value): lg.Value makes an infinity the greatest finite number, and keeps NaN
 ---@field ldexp fun(x: lg.Value, exponent: lg.Value): lg.Value
 ---@field matrix lg.Matrix
 ---@field rings lg.Rings for `skinny`, and for `resident` if the target has them
@@ -93,6 +94,8 @@
 ---@field shares_unit? boolean `resident`: takes half of a compute unit, and so is only for small single matrices
 ---@field mixes? boolean `resident`: takes a token with all its experts, and adds them up
 ---@field only_fused? boolean `resident`: is only for products with a norm or an addend, as a model's layers have
+---@field streams? { weights: integer, row: integer } `exact`: is for one token, from so many weights in all and in a row
+---@field most_teams? integer `exact`: on a compute unit; it is for matrices so small that all teams run at once
 ---@field log2_most_weights? integer `exact`: ops that read more go to other kernels, if those may narrow activations
 ---@field [string] any a knob's default
 
@@ -103,6 +106,7 @@
 ---@field unsplit_keys integer
 ---@field split_keys integer the fewest in a split of decode
 ---@field merged_kib integer
+---@field lead_kib? integer of K and V that a kernel asks for before it awaits its inputs; needed with `copies`
 ---@field wide_rows? integer of a second decode kernel, for heads up to 128
 ---@field row_groups integer the most of them that read a long cache again in decode, if prefill would have to widen it
 ---@field prefill_workgroups integer on a compute unit
@@ -212,8 +216,10 @@
 ---Copies of one 16-byte line a thread, to workgroup memory from a global pointer or a long.
 ---@class lg.Copies
 ---@field start fun(to: lg.Value, from: lg.Value)
+---@field start_when fun(condition: lg.Value, to: lg.Value, from: lg.Value) without a branch
 ---@field start_part fun(to: lg.Value, from: lg.Value, bytes: lg.Value) reads only so many; the rest are zeros
 ---@field start_if fun(to: lg.Value, from: lg.Value, condition: lg.Value) or else it reads nothing, and gives zeros
+---@field start_once_if fun(to: lg.Value, from: lg.Value, condition: lg.Value) the same, and the line leaves L2 first
 ---@field commit fun() closes a group of copies
 ---@field wait fun(groups: integer) until at most so many of this thread's groups are unfinished
 

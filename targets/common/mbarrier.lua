@@ -15,6 +15,7 @@ local mbarrier = {
   init = assembly("mbarrier.init.shared.b64 [$0], $1;", "void(i32,i32)", "r,r"),
   arrive = assembly("{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [$0]; }", "void(i32)", "r"),
   order_before_copies = assembly("fence.proxy.async.shared::cta;", "void()", ""), -- from Hopper on
+  evict_first = k.pure("createpolicy.fractional.L2::evict_first.b64 $0, 1.0;", "i64()", "=l"), -- a policy for copies
   converge = k.effect("llvm.nvvm.bar.warp.sync", "void(i32)"),
 }
 

@@ -12,6 +12,11 @@ local fill = assembly("mbarrier.arrive.expect_tx.shared::cta.b64 _, [$3], $2; "
   "void(i32,i64,i32,i32)", "r,l,r,r")
 local count_around = assembly("atom.relaxed.cta.shared.inc.u32 $0, [$1], $2;", "i32(i32,i32)", "=r,r,r")
 local copy_here = k.effect("mov.b32 $0, $1;", "i32(i32)", "=r,r")
+-- With a policy, ptxas 13.0 makes an illegal instruction of an address that it can split into a uniform register and
+-- the rest. It cannot see through an xor with %tid.y, which is zero since workgroups have one dimension.
+local copy_with_policy = assembly("{ .reg .pred skips; .reg .u32 to; not.pred skips, $2; mov.u32 to, %tid.y; "
+  .. "xor.b32 to, to, $0; cp.async.cg.shared.global.L2::cache_hint [to], [$1], 16, skips, $3; }",
+  "void(i32,i64,i1,i64)", "r,l,b,l")
 local await_fill = mbarrier.waiter "try_wait"
 
 ---@param first integer
@@ -75,9 +80,13 @@ local wide_matrix = {
 ---@type lg.Copies
 local copies = {
   start = assembly("cp.async.cg.shared.global.L2::256B [$0], [$1], 16;", "void(i32,i64)", "r,l"),
+  start_when = assembly("@$0 cp.async.cg.shared.global.L2::256B [$1], [$2], 16;", "void(i1,i32,i64)", "b,r,l"),
   start_part = assembly("cp.async.cg.shared.global [$0], [$1], 16, $2;", "void(i32,i64,i32)", "r,l,r"),
   start_if = assembly("{ .reg .pred skips; not.pred skips, $2; cp.async.cg.shared.global [$0], [$1], 16, skips; }",
     "void(i32,i64,i1)", "r,l,b"),
+  start_once_if = function(to, from, condition)
+    copy_with_policy(to, from, condition, mbarrier.evict_first())
+  end,
   commit = assembly("cp.async.commit_group;", "void()", ""),
   wait = assembly("cp.async.wait_group $0;", "void(i32)", "n"),
 }

@@ -128,10 +128,12 @@ local function invert(to, from)
 end
 
 target.copies = {
-  start = function(to, from)
-    invert(to, from)
-    k.store(log + started:get(), k.int(to) - k.int(log))
-    started:set(started:get() + 4)
+  start_when = function(condition, to, from)
+    k.when(condition, function()
+      invert(to, from)
+      k.store(log + started:get(), k.int(to) - k.int(log))
+      started:set(started:get() + 4)
+    end)
   end,
   commit = function()
     committed:set(started:get())

@@ -89,7 +89,7 @@ local function find_ahead(self, format, part, chunk)
 end
 
 ---Neighbouring lanes copy neighbouring bytes: otherwise each copy is a request of its own, at a fifth of the speed.
----A part that does not exist gets another's bytes, which are never read.
+---So tokens that do not exist are left out. A run that does not gets another's bytes, which are never read.
 ---@param self lg.Skinny
 ---@param slab lg.Slab
 local function start_copies(self, slab)
@@ -100,7 +100,8 @@ local function start_copies(self, slab)
       for first = 0, target.wave - 1, target.wave // chunks do
         local part = { fragment = fragment, line = first % lines + lane // chunks, group = k.value(first // lines) }
         local _, prepared = find_prepared(self, slab, part)
-        target.copies.start(find_ahead(self, format, part, lane % chunks), prepared(lane % chunks))
+        target.copies.start_when((fragment * lines + part.line):lt(self.work.tokens),
+          find_ahead(self, format, part, lane % chunks), prepared(lane % chunks))
       end
     end
   end)
