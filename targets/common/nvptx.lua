@@ -185,7 +185,12 @@ return function(prefill)
   target.matmul = {
     plain = {
       { template = "resident", name = "decode1", tokens = 1, up_to = 1 },
+      { template = "exact", name = "exact_stream", tokens = 1, up_to = 1, streams = { weights = 1 << 20, row = 512 } },
       { template = "exact", name = "exact1", tokens = 1, up_to = 1, log2_most_weights = 23 },
+      {
+        template = "exact", name = "exact4_small", tokens = 4, up_to = 128, log2_most_weights = 23,
+        rows = 2, runs = 2, most_teams = 2,
+      },
       { template = "exact", name = "exact4", tokens = 4, up_to = 128, log2_most_weights = 23 },
       {
         template = "resident", name = "decode2", tokens = 2, up_to = 2, up_to_if_tiny = 4,

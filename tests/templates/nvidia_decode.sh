@@ -18,6 +18,17 @@ test_every_packing() {
   check_on lean_nvidia "$formats,$LG_SOURCE_DIR/examples/formats/iq2_kt.lua" mul_mat
 }
 
+# Rows that end within a team's first loads, and rows that take it several turns.
+test_floats_stream() {
+  local format
+  exits 0 lanegen build --target "$LG_SOURCE_DIR/tests/templates/lean_nvidia.lua" --format f32,bf16 \
+    --op get_rows,mul_mat -o kernels
+  for format in f32 bf16; do
+    exits 0 "$LANEGEN-run" bench --kernels kernels --device sim --format $format --rows 19,7,5 --k 24,1064,9000
+    equal "$(grep -c stream <<<"$said")" 3
+  done
+}
+
 # The two passes have runs, slabs, tables and stages of different sizes. `bench` checks each shape first.
 test_a_pair_of_two_formats() {
   exits 0 lanegen build --target "$LG_SOURCE_DIR/tests/templates/lean_nvidia.lua" --format q8_0,iq2_xs --op get_rows \

@@ -7,6 +7,9 @@
 --             wave 0      wave 1      wave 0      wave 1
 --   rows    [ 0 1 .. 31 | 0 1 .. 31 | 0 1 .. 31 | 0 1 .. 31 ] ...   a team of two waves
 --   tokens  [ 0 1 .. 31 | 0 1 .. 31 | 0 1 .. 31 | 0 1 .. 31 ] ...
+--
+-- A strategy that `streams` is for one token on a large matrix, whose time is that of memory. Its teams are as large as
+-- a row allows, so that the GPU reads the matrix from its start to its end, with the widest loads.
 local k = require "lanegen.kernel"
 local new_decoder = require "lanegen.kernel.decoder"
 local reduce = require "kernels.common.reduce"
@@ -19,13 +22,16 @@ local exact = { keeps_activations = true }
 
 local RUN, THREADS = source.run, 256
 local CACHE_LINE = 128
+local STREAMED_LEAD = 32 -- bytes of a row for each thread: more would leave L2 before they are read
 local WAVES_A_UNIT = 32 -- that hide memory's latency
+local WIDEST_LOAD = 16 -- bytes
 
 ---@class lg.Team
 ---@field matmul lg.Matmul
 ---@field a lg.Arguments
 ---@field work lg.Work
 ---@field rows integer
+---@field run integer weights
 ---@field runs integer that a lane loads at once from each row
 ---@field is_crowded boolean short of scalar registers: several tokens, and two passes or the masks of a wide wave
 ---@field first_row lg.Value
@@ -48,7 +54,7 @@ end
 ---@param format lg.Format
 ---@param row lg.Value
 ---@param position lg.Value a multiple of `count`
----@param count integer 1, or RUN in rows that are aligned to runs
+---@param count integer 1, or a run in rows that are aligned to runs
 ---@return lg.List weights
 local function load_weights(team, format, row, position, count)
   local decoder = new_decoder(format, team.matmul.target, { weights = count, use = "dot" })
@@ -76,14 +82,14 @@ end
 ---@field products lg.Variables by token, then by row
 ---@field squares lg.Variables by token, for the norm
 
----@param a lg.Arguments
+---@param is_normed lg.Operand
 ---@param sums lg.ExactSums
 ---@param rows lg.List[] weights
 ---@param tokens lg.List[] the source's values
 ---@param norm_weights fun(): lg.List
-local function accumulate(a, sums, rows, tokens, norm_weights)
+local function accumulate(is_normed, sums, rows, tokens, norm_weights)
   local count = #tokens[1]
-  local activations = k.either(a.is_normed:ne(0), function()
+  local activations = k.either(is_normed, function()
     local norm, squares = norm_weights(), sums.squares:get()
     sums.squares:set(k.map(#tokens, function(t)
       return source.add_squares(squares[t + 1], tokens[t + 1])
@@ -130,12 +136,39 @@ local function find_rows(team, pass)
   end)
 end
 
+---@param team lg.Team
+---@param format lg.Format
+---@param job { rows: lg.List, columns: lg.List, sums: lg.ExactSums, is_normed: lg.Operand }
+local function multiply_runs(team, format, job)
+  local target, a, run = team.matmul.target, team.a, team.run
+  k.loop(team.thread * run, a.in_runs, team.threads * (run * team.runs), function(first)
+    local function along(load)
+      return k.map(team.runs, function(i)
+        local position = first + team.threads * (run * i)
+        return i == 0 and load(position) or k.select(position:lt(a.in_runs), load(position:min(a.in_runs - run)), 0)
+      end)
+    end
+    local function floats_from(start)
+      return along(function(position)
+        return k.load_words(start + target.pin(position * 4), "float", run, WIDEST_LOAD)
+      end)
+    end
+    accumulate(job.is_normed, job.sums, load_each(job.rows, function(row)
+      return along(function(position)
+        return load_weights(team, format, row, position, run)
+      end)
+    end), load_each(job.columns, floats_from), function()
+      return floats_from(a.norm)
+    end)
+  end)
+end
+
 ---Whole, aligned runs first; then what is left, a weight at a time.
 ---@param team lg.Team
 ---@param pass lg.Pass
 ---@return lg.ExactSums
 local function multiply(team, pass)
-  local target, a, work, format = team.matmul.target, team.a, team.work, team.matmul.formats[pass.format]
+  local a, work, format = team.a, team.work, team.matmul.formats[pass.format]
   local rows, last_token = find_rows(team, pass), for_this_pass(team, work.tokens) - 1
   local columns = k.map(team.matmul.strategy.tokens, function(t)
     return hold(team, source.column(a, work.x_index(last_token:min(t))))
@@ -144,28 +177,17 @@ local function multiply(team, pass)
     products = k.variables(k.repeated(0.0, #rows * #columns)), squares = k.variables(k.repeated(0.0, #columns)),
   }
 
-  k.loop(team.thread * RUN, a.in_runs, team.threads * (RUN * team.runs), function(first)
-    local function along(load)
-      return k.map(team.runs, function(i)
-        local position = first + team.threads * (RUN * i)
-        return i == 0 and load(position) or k.select(position:lt(a.in_runs), load(position:min(a.in_runs - RUN)), 0)
-      end)
+  local function take_runs(is_normed)
+    return function()
+      multiply_runs(team, format, { rows = rows, columns = columns, sums = sums, is_normed = is_normed })
     end
-    local function floats_from(start)
-      return along(function(position)
-        return k.load_words(start + target.pin(position * 4), "float", RUN, 4 * RUN)
-      end)
-    end
-    accumulate(a, sums, load_each(rows, function(row)
-      return along(function(position)
-        return load_weights(team, format, row, position, RUN)
-      end)
-    end), load_each(columns, floats_from), function()
-      return floats_from(a.norm)
-    end)
-  end)
+  end
+  -- A compiler moves some loads past a branch in the loop, which then waits for memory twice.
+  k.when((team.matmul.strategy.streams or team.matmul.strategy.most_teams) ~= nil, function()
+    k.when(a.is_normed:ne(0), take_runs(true), take_runs(false))
+  end, take_runs(a.is_normed:ne(0)))
   k.loop(a.in_runs + for_this_pass(team, team.thread), a.length, team.threads, function(position)
-    accumulate(a, sums, load_each(rows, function(row)
+    accumulate(a.is_normed:ne(0), sums, load_each(rows, function(row)
       return load_weights(team, format, row, position, 1)
     end), load_each(columns, function(column)
       return source.gather(a, column, k.list { position })
@@ -220,21 +242,23 @@ local function prefetch(team, pass)
   local target = team.matmul.target
   if target.prefetch and team.matmul.strategy.up_to then
     local last = team.a.length * team.matmul.formats[pass.format].block_bytes - 1
+    local step = team.matmul.strategy.streams and STREAMED_LEAD or CACHE_LINE
     for _, row in ipairs(find_rows(team, pass)) do
-      target.prefetch(row + (team.thread * CACHE_LINE):min(last))
+      target.prefetch(row + (team.thread * step):min(last))
     end
   end
 end
 
 ---@param matmul lg.Matmul
 ---@param rows integer for a team
----@return any log2 of the waves in a team: enough to fill the GPU, as long as each has runs
-local function team_size(matmul, rows)
+---@param reach integer weights of a row that a lane is to have
+---@return any log2 of the waves in a team: as long as each has work, and unless it streams, until the GPU is full
+local function team_size(matmul, rows, reach)
   local target, teams, log2 = matmul.target, matmul.rows:ceildiv(rows) * matmul.sites, 0 ---@type any, any, any
   local waves = 1
   while waves < THREADS // target.wave do
-    local has_room = (teams * waves):lt(WAVES_A_UNIT * matmul.plan.compute_units)
-    log2 = log2 + (has_room & matmul.length:gt(waves * target.wave * RUN))
+    local has_room = matmul.strategy.streams and 1 or (teams * waves):lt(WAVES_A_UNIT * matmul.plan.compute_units)
+    log2 = log2 + (has_room & matmul.length:gt(waves * target.wave * reach))
     waves = 2 * waves
   end
   return log2
@@ -243,32 +267,42 @@ end
 ---@param matmul lg.Matmul
 function exact.plan(matmul)
   local target, strategy = matmul.target, matmul.strategy
-  local rows = matmul:knob("rows", strategy.tokens, { 1, 2, 4, 8 })
-  local runs = matmul:knob("runs", math.max(4 // strategy.tokens, 1), { 1, 2, 4 })
+  local run = strategy.streams and matmul:bits_per_weight() == 16 and 2 * RUN or RUN
+  local rows = matmul:knob("rows", strategy.tokens * run // RUN, { 1, 2, 4, 8 })
+  local runs = matmul:knob("runs", math.max(4 * RUN // (run * strategy.tokens), 1), { 1, 2, 4 })
   if strategy.log2_most_weights then
     local most = 1 << matmul:knob("log2_most_weights", 0, { 22, 23, 25, 27 })
     local is_small = (matmul.rows * matmul.length * matmul.sites):le(most)
     matmul.choice:when(is_small | matmul.may_narrow:eq(0), "the matrix is too large")
   end
+  if strategy.most_teams then
+    local teams = matmul.rows:ceildiv(rows) * matmul.sites
+    matmul.choice:when(teams:le(strategy.most_teams * matmul.plan.compute_units), "there are too many rows")
+  end
   local is_aligned = source.is_wide(matmul.plan)
   for _, matrix in ipairs(matmul.matrices) do
-    is_aligned = is_aligned & weights.aligned(matrix.weights, RUN * matrix.format.alignment)
+    is_aligned = is_aligned & weights.aligned(matrix.weights, run * matrix.format.alignment)
   end
-  local waves, log2 = THREADS // target.wave, team_size(matmul, rows)
+  if strategy.streams then
+    local is_large = (matmul.rows * matmul.length):ge(strategy.streams.weights) & matmul.length:ge(strategy.streams.row)
+    matmul.choice:when(is_large & is_aligned, "the matrix is too small, or its rows are not aligned")
+  end
+  local waves, log2 = THREADS // target.wave, team_size(matmul, rows, strategy.streams and run * runs or run)
   local tiles = tiling.fixed(matmul, (waves >> log2) * rows)
-  local ints = { team_waves = 1 << log2, log2_team_waves = log2, in_runs = matmul.length // RUN * RUN * is_aligned }
+  local ints = { team_waves = 1 << log2, log2_team_waves = log2, in_runs = matmul.length // run * run * is_aligned }
   if not strategy.up_to then
     tiling.tokens_first(matmul, ints, tiles.count)
   end
 
   matmul:dispatch(tiles, source.bind(matmul, {
     threads = THREADS, shared = waves * (rows + 1) * strategy.tokens * 4, ints = ints,
+    workgroups = strategy.streams and not matmul.is_gated and matmul:knob("workgroups", 4, { 2, 3, 4 }) or nil,
     body = function(a)
       target.release_next()
       source.prefetch_norm(target, a, THREADS)
       local work, threads = matmul:locate(a, tiling.place(target, a)), a.team_waves * target.wave
       local team = {
-        matmul = matmul, a = a, work = work, rows = rows, runs = runs, threads = threads,
+        matmul = matmul, a = a, work = work, rows = rows, run = run, runs = runs, threads = threads,
         first_row = work.first_row + (target.uniform(target.thread() // target.wave) >> a.log2_team_waves) * rows,
         thread = target.thread() & threads - 1,
         is_crowded = strategy.tokens > 1 and (matmul.is_gated or target.wave > 32),
