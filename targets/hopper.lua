@@ -40,9 +40,13 @@ target.least_shared = 1024
 target.overlaps = true
 target.await_inputs = k.effect("griddepcontrol.wait;", "void()", "~{memory}")
 target.release_next = k.effect("griddepcontrol.launch_dependents;", "void()", "~{memory}")
+target.finite_f16s = k.pure("{ .reg .b32 most; mov.b32 most, 0x7bff7bff; min.NaN.xorsign.abs.f16x2 $0, $1, most; }",
+  "i32(i32)", "=r,r")
 
 -- A launch that overlaps the one before it costs less than counting arrivals does.
 target.attention.merged_kib = 0
+-- About what memory delivers while a small kernel runs and the next one starts.
+target.attention.lead_kib = 6 * 1024
 
 -- With half of a multiprocessor, a short kernel fetches its weights while the one before it still computes.
 table.insert(target.matmul.plain, 1, {

@@ -94,7 +94,7 @@
 ---@field shares_unit? boolean `resident`: takes half of a compute unit, and so is only for small single matrices
 ---@field mixes? boolean `resident`: takes a token with all its experts, and adds them up
 ---@field only_fused? boolean `resident`: is only for products with a norm or an addend, as a model's layers have
----@field streams? { weights: integer, row: integer } `exact`: is for one token, from so many weights in all and in a row
+---@field streams? { weights: integer, row: integer } `exact`: for one token, from so many weights in all, and in a row
 ---@field most_teams? integer `exact`: on a compute unit; it is for matrices so small that all teams run at once
 ---@field log2_most_weights? integer `exact`: ops that read more go to other kernels, if those may narrow activations
 ---@field [string] any a knob's default

@@ -50,8 +50,9 @@ static float *run_arranged(suite *s, const lg_recipe *recipe, arranger *arrange,
   return result;
 }
 
-static void check_same_bits(suite *s, const char *test, lg_recipe recipe, arranger *const arrange[3]) {
-  if (!suite_takes(s, &recipe, "f16", NULL))
+static void check_same_bits(suite *s, const char *test, const char *format, lg_recipe recipe,
+                            arranger *const arrange[3]) {
+  if (!suite_takes(s, &recipe, format, NULL))
     return;
   lg_problem problem;
   size_t size = floats_a_token(&recipe) * (size_t)recipe.tokens * sizeof(float);
@@ -160,7 +161,8 @@ static void check_far_mask_rows(suite *s) {
   lg_trial_free(&s->rig, &trial);
 }
 
-// The counters that find the last workgroup must be zero again for the next launch, whatever its shape.
+// The counters that find the last workgroup must be zero again for the next launch, whatever its shape. Where
+// launches overlap, a second one merges instead.
 static void check_one_launch(suite *s) {
   for (int64_t keys = 2000; keys > 300; keys /= 2) {
     lg_recipe recipe = with_keys(walks[0], keys);
@@ -169,7 +171,8 @@ static void check_one_launch(suite *s) {
     lg_problem problem;
     lg_schedule schedule;
     bool ok = suite_schedule(s->rig.context, &recipe, &schedule, &problem) &&
-              ((schedule.dispatch_count == 1 && schedule.dispatches[0].grid[1] > 1) ||
+              ((schedule.dispatch_count == (schedule.dispatches[0].kernel->overlap ? 2 : 1) &&
+                schedule.dispatches[0].grid[1] > 1) ||
                lg_problem_set(&problem, "it is %zu launches, of %u splits", schedule.dispatch_count,
                               schedule.dispatches[0].grid[1])) &&
               lg_recipe_check(&s->rig, &recipe, NULL, &problem);
@@ -178,8 +181,8 @@ static void check_one_launch(suite *s) {
 }
 
 // As in a cache that sequences share: one token's NaN is its own result, and is no part of the other's.
-static void check_nan_for_one_token(suite *s, lg_recipe recipe) {
-  if (!suite_takes(s, &recipe, "f16", NULL))
+static void check_nan_for_one_token(suite *s, const char *format, lg_recipe recipe) {
+  if (!suite_takes(s, &recipe, format, NULL))
     return;
   size_t count = floats_a_token(&recipe);
   lg_trial trial = {0};
@@ -251,24 +254,27 @@ static void check_other_shapes(suite *s) {
               (lg_recipe){LG_OP_FLASH_ATTN_EXT, .rows = 1, .k = 8, .tokens = 2100, .repeat = {125}});
 }
 
-static void check_walk(suite *s, lg_recipe walk) {
+static void check_walk(suite *s, const char *format, lg_recipe walk) {
   const lg_recipe recipe = with_keys(walk, 512);
-  check_same_bits(s, "masked keys take no part", with_keys(walk, 300),
+  check_same_bits(s, "masked keys take no part", format, with_keys(walk, 300),
                   (arranger *[]){mask_zeros, mask_negatives, mask_nans});
-  suite_check_arranged(s, "whole splits are masked", "f16", recipe, mask_first_half);
-  suite_check_arranged(s, "all scores are far below zero", "f16", recipe, sink_all_scores);
-  suite_check_arranged(s, "the sum passes a half float", "f16", recipe, equal_scores_large_values);
-  suite_check_arranged(s, "a fully masked query gives zeros", "f16", recipe, mask_first_query);
-  suite_check_arranged(s, "a key that one token masks", "f16", recipe, mask_heavy_key_once);
-  suite_check_arranged(s, "the scores keep rising", "f16", with_keys(walk, 3000), raise_scores);
-  check_nan_for_one_token(s, with_keys(walk, 300));
-  check_same_bits(s, "any wave order gives the same bits", with_keys(walk, 700),
+  suite_check_arranged(s, "whole splits are masked", format, recipe, mask_first_half);
+  suite_check_arranged(s, "all scores are far below zero", format, recipe, sink_all_scores);
+  suite_check_arranged(s, "the sum passes a half float", format, recipe, equal_scores_large_values);
+  suite_check_arranged(s, "a fully masked query gives zeros", format, recipe, mask_first_query);
+  suite_check_arranged(s, "a key that one token masks", format, recipe, mask_heavy_key_once);
+  suite_check_arranged(s, "the scores keep rising", format, with_keys(walk, 3000), raise_scores);
+  check_nan_for_one_token(s, format, with_keys(walk, 300));
+  check_same_bits(s, "any wave order gives the same bits", format, with_keys(walk, 700),
                   (arranger *[]){next_wave_order, next_wave_order, next_wave_order});
 }
 
 void test_attention(suite *s) {
   for (size_t i = 0; i < sizeof walks / sizeof *walks; i++)
-    check_walk(s, walks[i]);
+    check_walk(s, "f16", walks[i]);
+  // A cache that prefill must decode, which Hopper does within the walk for so many rows.
+  check_walk(s, "f32",
+             (lg_recipe){LG_OP_FLASH_ATTN_EXT, .k = 64, .tokens = 33, .batch = {1}, .repeat = {2}, .mask = true});
   check_head_sizes(s);
   check_other_shapes(s);
   check_far_mask_rows(s);

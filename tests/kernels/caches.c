@@ -7,6 +7,7 @@
 #include <string.h>
 
 enum { BLOCK = 32, KEYS = 200, DECODE_TOKENS = 2, PREFILL_TOKENS = 19 };
+enum { MANY_TOKENS = 35 }; // on Hopper, the fewer still take decode
 
 // The reference takes what the cache decodes to, so only our own roundings count. Each is of 9 bits or more.
 static const double bound = 5e-5;
@@ -116,6 +117,19 @@ static void arrange(lg_trial *trial, const key_kind *kind, lg_random *random) {
   encode(keys);
 }
 
+// Every format's bytes of all ones hold a NaN.
+static void spoil_hidden_tail(lg_trial *trial) {
+  lg_input *mask = &trial->src[3];
+  const int64_t keys = mask->tensor.ne[0], first_hidden = keys * 2 / 3;
+  for (int64_t i = 0; i < mask->period * keys; i++)
+    mask->values[i] = i % keys < first_hidden ? 0 : -INFINITY;
+  lg_input_encode(mask);
+  for (lg_input *cache = &trial->src[1]; cache < mask; cache++)
+    for (int64_t row = 0; row < cache->period; row++)
+      if (row % keys >= first_hidden)
+        memset(cache->bytes + (size_t)row * lg_input_row_bytes(cache), 0xff, lg_input_row_bytes(cache));
+}
+
 static void check(suite *s, const char *test, const lg_recipe *recipe, const key_kind *kind) {
   lg_trial trial;
   lg_problem problem;
@@ -138,9 +152,10 @@ static void check_keys(suite *s, int64_t tokens, const char *keys, const char *v
   }
 }
 
+static const char *const formats[] = {"f32", "f16", "bf16", "q8_0", "q4_0", "q4_1", "q5_0", "q5_1", "iq4_nl"};
+enum { COUNT = sizeof formats / sizeof *formats };
+
 static void check_pairs(suite *s, int64_t tokens) {
-  static const char *const formats[] = {"f32", "f16", "bf16", "q8_0", "q4_0", "q4_1", "q5_0", "q5_1", "iq4_nl"};
-  enum { COUNT = sizeof formats / sizeof *formats };
   for (int i = 0; i < COUNT * COUNT; i++) {
     lg_recipe recipe = attention(tokens);
     recipe.k = 64 << i % 3;
@@ -153,6 +168,19 @@ static void check_pairs(suite *s, int64_t tokens) {
   }
 }
 
+// Long enough to be split, with heads that fill their kernel's size and heads that do not.
+static void check_many_rows(suite *s) {
+  check_keys(s, MANY_TOKENS, "q8_0", "q8_0");
+  for (int i = 0; i < COUNT; i++) {
+    lg_recipe recipe = attention(MANY_TOKENS);
+    recipe.rows = 777;
+    recipe.k = (int64_t[]){128, 256, 96, 192, 64}[i % 5];
+    recipe.batch[i % 2] = 2;
+    recipe.views = i % 2;
+    suite_check_arranged(s, "hidden blocks are NaN", formats[i], recipe, spoil_hidden_tail);
+  }
+}
+
 void test_caches(suite *s) {
   for (int64_t tokens = DECODE_TOKENS; tokens <= PREFILL_TOKENS; tokens += PREFILL_TOKENS - DECODE_TOKENS) {
     check_keys(s, tokens, "f32", "f32");
@@ -161,4 +189,5 @@ void test_caches(suite *s) {
     check_keys(s, tokens, "f16", "q8_0");
     check_pairs(s, tokens);
   }
+  check_many_rows(s);
 }

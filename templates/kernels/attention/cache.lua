@@ -88,6 +88,13 @@ function Cache:is_regular()
   return weights.aligned(self.operand, self.alignment) & (self.operand.ne0 % self.decoder.unit_weights):eq(0)
 end
 
+---@param size any of a head
+---@return any
+function Cache:row_bytes(size)
+  local format = self.decoder.format
+  return size // format.block_weights * format.block_bytes + format.header_bytes
+end
+
 ---Starts the loads of a run.
 ---@param place lg.Place
 ---@return lg.List raw
@@ -106,6 +113,27 @@ end
 function Cache:decode(raw, part)
   local decoder = self.decoder
   return decoder:decode(realign.fits(decoder) and realign.pieces(decoder, raw) or raw, part, decoder:global_tables(), 0)
+end
+
+---Fetches and decodes a run, of a row of any size and alignment.
+---@param row lg.Value
+---@param size lg.Value
+---@param index lg.Value of the run in the row
+---@param is_regular lg.Operand
+---@return lg.Run
+---@return lg.Value unit the channel that its groups count from
+function Cache:read_run(row, size, index, is_regular)
+  local decoder = self.decoder
+  local part, unit = index % decoder.parts, index // decoder.parts
+  local function fetch_any()
+    local left = size - unit * decoder.unit_weights
+    return self:fetch { row = row, unit = unit * decoder.unit_bytes, part = part, left = left }
+  end
+  local gains = decoder.ragged or self.alignment > decoder.format.alignment
+  local raw = not gains and fetch_any() or k.either(is_regular, function()
+    return self:fetch { row = row, unit = unit * decoder.unit_bytes, part = part, alignment = self.alignment }
+  end, fetch_any, k.repeated(0, self:raw_words()))
+  return self:decode(raw, part), unit * decoder.unit_weights
 end
 
 ---@param group lg.LoweredGroup

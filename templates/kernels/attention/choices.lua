@@ -2,7 +2,8 @@
 -- products with a softmax between them:
 --
 --   decode    for a few rows. It reads the cache in its format, and is bound by memory
---   prefill   for more rows, larger heads and odd layouts. It reads 16-bit floats, so other formats are widened first
+--   prefill   for more rows, larger heads and odd layouts. It reads 16-bit floats, so other formats are widened first,
+--             or decoded on their way in
 --
 -- Either splits the keys over as many workgroups as fill the GPU. A pair of formats that has no plan of its own runs as
 -- two halves, K's plan and then V's, which meet in the workspace. `epilogue` tells a plan which half it is.
@@ -19,6 +20,8 @@ local PREFILL_SIZES = { { 64, 64 }, { 128, 128 }, { 256, 256 }, { 576, 512 } } -
 local LARGEST = PREFILL_SIZES[#PREFILL_SIZES]
 local WIDE_SIZE = 128 -- the largest head whose sums leave a wave registers for more rows
 local SHORT_KEYS, SHORT_ROWS = 256, 64 -- one or two rounds of decode's waves; more rows always take prefill
+local LONG_KEYS = 384 -- for each compute unit, over all of decode's groups
+local DECODING_GROUPS = 4 -- of rows, each of which decodes the cache anew: then widening is as quick
 local LIGHT_SPLITS = 32 -- up to so many, a second workgroup on each compute unit repays its record
 local FEWEST_TILES = 2 -- in a split of prefill, whose record costs as much as a tile
 
@@ -56,9 +59,9 @@ end
 
 ---@param plan lg.Plan
 ---@param rows integer in a group
----@return lg.Expression condition each compute unit has about one round of decode to do, at most
-local function is_short(plan, rows)
-  return (Group.count(plan, rows) * plan.operands.keys.ne1:ceildiv(SHORT_KEYS)):le(plan.compute_units)
+---@return lg.Expression rounds of decode, over all compute units
+local function rounds(plan, rows)
+  return Group.count(plan, rows) * plan.operands.keys.ne1:ceildiv(SHORT_KEYS)
 end
 
 ---Decode reads the cache once for each group of rows. Several groups pay only if prefill would first widen the cache,
@@ -71,7 +74,7 @@ end
 local function suits_decode(plan, rows, widens)
   local size, dst, all_rows = DECODE_SIZES[#DECODE_SIZES], plan.dst, Group.all_rows(plan)
   local are_few = all_rows:le(rows * plan.select(widens, plan.target.attention.row_groups, 1))
-    | all_rows:le(SHORT_ROWS) & is_short(plan, rows)
+    | all_rows:le(SHORT_ROWS) & rounds(plan, rows):le(plan.compute_units)
   return are_few & plan.operands.q.ne0:le(size) & dst.ne0:le(size)
     & has_regular_queries(plan) & results.is_regular(plan) & (dst.ne0 % cache.CHUNK):eq(0)
 end
@@ -127,26 +130,58 @@ local function add_decode(plan, caches, size, rows, is_wanted)
   decode.dispatch(open_decode "", shape, caches, plan.operands.keys.ne1:min(1))
 end
 
+---Two choices again, for operands that are aligned.
 ---@param plan lg.Plan
 ---@param caches lg.Caches
----@param sizes integer[]
-local function add_prefill(plan, caches, sizes)
-  local shape = prefill.shape(plan.target, sizes[1], sizes[2], caches.values.stored or "bf16")
-  local name, pieces = "prefill" .. sizes[1], plan.operands.keys.ne1:ceildiv(FEWEST_TILES * shape.keys)
+---@param walk { name: string, shape: lg.PrefillShape, as_stored: table<string, boolean>, is_wanted: any }
+---@return lg.Expression splits
+local function add_walk(plan, caches, walk)
+  local shape = walk.shape
+  local pieces = plan.operands.keys.ne1:ceildiv(FEWEST_TILES * shape.keys)
   local most = (plan.compute_units * shape.resident // Group.count(plan, shape.rows)):max(1)
   local splits = pieces:ceildiv(pieces:ceildiv(most)) -- more would not shorten the longest
-  local as_stored = { keys = caches.keys.stored == "f16", values = caches.values.stored ~= nil, queries = true }
   local function open_regular(suffix)
-    local choice = open(plan, name .. suffix, shape)
-    choice:when(caches.is_half:eq(0) & has_regular_queries(plan) & results.is_regular(plan)
-      & caches.keys:is_regular() & caches.values:is_regular(), "an operand is not aligned for wide loads")
+    local choice = open(plan, walk.name .. suffix, shape)
+    choice:when(caches.is_half:eq(0) & walk.is_wanted & has_regular_queries(plan) & results.is_regular(plan)
+      & caches.keys:is_regular() & caches.values:is_regular(), "it does not suit the shape, or an operand's alignment")
     return choice
   end
 
   local split = open_regular "_split"
   split:when(splits:gt(1), "there is nothing to gain by splitting the keys")
-  prefill.dispatch(split, shape, caches, as_stored, splits)
-  prefill.dispatch(open_regular "", shape, caches, as_stored)
+  prefill.dispatch(split, shape, caches, walk.as_stored, splits)
+  prefill.dispatch(open_regular "", shape, caches, walk.as_stored)
+  return splits
+end
+
+---Between decode and widening. It starts more slowly than decode, so it waits until that would read the cache again
+---for several rounds. Where it pads the head, or reads plain floats, widening catches up with its second group.
+---@param plan lg.Plan
+---@param caches lg.Caches
+---@param size integer
+---@param decode_rows integer in a group of decode, for heads of that size
+local function add_decoding_walk(plan, caches, size, decode_rows)
+  local shape, t, rows = prefill.decoding_shape(plan.target, size, caches), plan.operands, Group.all_rows(plan)
+  local is_long = (Group.count(plan, decode_rows) * t.keys.ne1):ge(LONG_KEYS * plan.compute_units)
+  local are_many = rows:gt(decode_rows) & is_long | rows:gt(SHORT_ROWS)
+  local head_size = t.q.ne0:max(t.dst.ne0)
+  if shape then
+    local groups = plan.select(head_size:eq(size) & (caches.keys.decoder.ragged and 0 or 1), DECODING_GROUPS, 1)
+    add_walk(plan, caches, {
+      name = shape.name, shape = shape, as_stored = { keys = true, values = true, queries = true },
+      is_wanted = are_many & rows:le(groups * shape.rows) & head_size:gt(size - WIDE_SIZE),
+    })
+  end
+end
+
+---@param plan lg.Plan
+---@param caches lg.Caches
+---@param sizes integer[]
+local function add_prefill(plan, caches, sizes)
+  local name = "prefill" .. sizes[1]
+  local shape = prefill.shape(plan.target, sizes[1], sizes[2], caches.values.stored or "bf16")
+  local as_stored = { keys = caches.keys.stored == "f16", values = caches.values.stored ~= nil, queries = true }
+  local splits = add_walk(plan, caches, { name = name, shape = shape, as_stored = as_stored, is_wanted = 1 })
 
   local copied = open(plan, name .. "_copied", shape)
   copied:when((caches.is_half & suits_decode(plan, plan.target.matrix.columns, 1)):eq(0),
@@ -171,8 +206,13 @@ return function(plan)
     plan:retire(kernel .. "_split.workgroups")
   end
   local columns, wide_rows = target.matrix.columns, target.attention.wide_rows
+  if caches.keys.stored ~= "f16" or not caches.values.stored then
+    add_decoding_walk(plan, caches, WIDE_SIZE, wide_rows or columns)
+    add_decoding_walk(plan, caches, 2 * WIDE_SIZE, columns)
+  end
   if wide_rows then -- on a short cache, more and smaller groups end sooner
-    local is_wanted = (caches.is_half | is_short(plan, columns)):eq(0) & Group.all_rows(plan):gt(columns)
+    local is_short = rounds(plan, columns):le(plan.compute_units * 3 // 4)
+    local is_wanted = (caches.is_half | is_short):eq(0) & Group.all_rows(plan):gt(columns)
     add_decode(plan, caches, WIDE_SIZE, wide_rows, is_wanted)
   end
   -- The largest kernel skips the panels that a head lacks. The smaller ones are a little quicker, which is worth their

@@ -16,6 +16,7 @@ local Group = require "kernels.attention.group"
 local k = require "lanegen.kernel"
 local Keys = require "kernels.attention.decode.keys"
 local lay_out = require "kernels.common.memory"
+local lead = require "kernels.attention.lead"
 local Panels = require "kernels.attention.decode.panels"
 local queries = require "kernels.attention.queries"
 local results = require "kernels.attention.results"
@@ -129,14 +130,11 @@ local function run(group, caches)
   local keys = Keys.new(fragments, caches.keys, stage)
   local values = Values.new(fragments, caches.values, stage + shape.value_offset)
   local cursor, loaders, loaded = tiles.cursor(group, fragments.layout), keys:query_loaders(), {}
-  if target.prefetch then -- of a longer cache, that would only slow the kernel ahead
-    cursor.preview(function(first)
-      keys.panels:prefetch(first)
-      values.panels:prefetch(first)
-    end)
+  if target.overlaps then
+    cursor.prefetch()
   end
+  lead.start(group)
   queries.note_rows(group)
-  target.release_next()
   target.await_inputs()
 
   local function fetch(tile)
@@ -163,13 +161,13 @@ local function run(group, caches)
 
   local softmax, sums = Softmax.new(group, fragments.layout), fragments:value_sums(shape.value_size)
   tiles.walk(cursor, first_tile, function(tile, following)
+    k.when(~following.exists, target.release_next)
     local rows = scaled_products(keys, softmax.gains, tile, following)
     k.when(a.has_values:ne(0), function()
       for r, row in ipairs(fragments.layout.rows) do
         rows[r] = scores.masked(softmax:capped(r, rows[r]), tile.entries[r], queries.note(group, row).slope)
       end
-      local weights, shrinks, moved = softmax:weigh(rows, k.repeated(1.0, #rows))
-      k.when(moved, function()
+      local weights = softmax:weigh(rows, k.repeated(1.0, #rows), function(shrinks)
         fragments:rescale(sums, shrinks)
       end)
       values:add(tile, following, fragments:as_operands(weights), sums)
@@ -207,6 +205,7 @@ function decode.dispatch(choice, shape, caches, splits, most_merged)
   spec.ints.lanes = results.lanes_within(plan, shape.threads // (group_rows * t.dst.ne0 // results.QUAD))
   spec.workgroups = decode.is_light(plan.target, shape) and shape.threads <= LIGHT_THREADS and 2 or nil
   spec.ints.passed_keys, spec.ints.merges_splits = passed_keys, merges_splits
+  lead.bind(plan, spec, caches, 1)
   choice:dispatch(results.add_arguments(plan, records, spec))
   if most_merged then
     results.dispatch_merge(choice, records, caches.has_values & merges_splits:eq(0))

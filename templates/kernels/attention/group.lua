@@ -11,7 +11,7 @@ local weights = require "kernels.common.weights"
 ---@field value_size integer
 ---@field value_kind lg.HalfKind
 ---@field threads integer
----@field fetchers? integer further threads, which only fetch. They count from 0 again
+---@field fetchers? integer further threads, which only fetch
 ---@field rows integer in a workgroup
 ---@field keys integer in a tile
 ---@field resident integer workgroups on a compute unit, which the splits are to reach
@@ -62,6 +62,18 @@ function Group.arguments(plan, shape)
   }
 end
 
+---@param spec lg.Dispatch gains the arguments by which a group finds the rows of K and V
+---@param keys lg.PlanOperand
+---@param values lg.PlanOperand
+---@return lg.Dispatch
+function Group.bind_caches(spec, keys, values)
+  for name, operand in pairs { k = keys, v = values } do
+    spec.buffers[name], spec.ints[name .. "_step1"] = operand, operand.nb1
+    spec.longs[name .. "_step2"], spec.longs[name .. "_step3"] = operand.nb2, operand.nb3
+  end
+  return spec
+end
+
 ---Completes the dispatch of a kernel that attends.
 ---@param plan lg.Plan
 ---@param shape lg.AttentionShape
@@ -71,17 +83,12 @@ end
 ---@param body fun(group: lg.AttentionGroup)
 ---@return lg.Dispatch
 function Group.attending(plan, shape, sources, splits, layout, body)
-  local spec, target = Group.arguments(plan, shape), plan.target
-  local q, keys, values = sources.q, sources.keys, sources.values
+  local target, q = plan.target, sources.q
+  local spec = Group.bind_caches(Group.arguments(plan, shape), sources.keys, sources.values)
   spec.object, spec.threads, spec.shared = shape.name, shape.threads + (shape.fetchers or 0), layout.bytes
   spec.grid = { spec.ints.row_groups * spec.ints.kv_heads, splits, plan.dst.ne3 }
-  spec.buffers.q, spec.buffers.k, spec.buffers.v = q, keys, values
-  spec.ints.key_size, spec.ints.k_step1, spec.ints.v_step1 = q.ne0, keys.nb1, values.nb1
-  for name, operand in pairs { q = q, k = keys, v = values } do
-    spec.longs[name .. "_step2"], spec.longs[name .. "_step3"] = operand.nb2, operand.nb3
-  end
-  spec.ints.mask_in_words = weights.aligned(plan.operands.mask, 4)
-  spec.longs.q_step1 = q.nb1
+  spec.buffers.q, spec.longs.q_step1, spec.longs.q_step2, spec.longs.q_step3 = q, q.nb1, q.nb2, q.nb3
+  spec.ints.key_size, spec.ints.mask_in_words = q.ne0, weights.aligned(plan.operands.mask, 4)
   spec.floats = { scale = plan.scale, max_bias = plan.max_bias, softcap = plan.softcap }
   function spec.body(a)
     local kv_head = target.uniform(target.workgroup(1) // a.row_groups:max(1))
@@ -136,6 +143,21 @@ function Group:afresh()
   return setmetatable({ thread = thread, lane = thread % self.target.wave }, { __index = self })
 end
 
+---@param name "k"|"v"
+---@return lg.Value
+function Group:head_size(name)
+  return name == "k" and self.a.key_size or self.a.value_size
+end
+
+---@param name "k"|"v"
+---@param key lg.Value
+---@return lg.Value
+function Group:cache_row(name, key)
+  local a = self.a
+  return a[name] + (self.kv_head * a[name .. "_step2"] + self.sequence * a[name .. "_step3"])
+    + k.long(key) * a[name .. "_step1"]
+end
+
 ---Addresses in a tile of K or V. Keys past the last repeat it.
 ---@param name "k"|"v"
 ---@param first lg.Value the tile's first key, the same in every lane
@@ -144,9 +166,8 @@ end
 ---Calls that differ only in `further` share most of their arithmetic
 function Group:tile(name, first)
   local a, stride = self.a, self.a[name .. "_step1"]
-  local rows = a[name] + (self.kv_head * a[name .. "_step2"] + self.sequence * a[name .. "_step3"])
   local last_row = (a.length - 1 - first):min(self.shape.keys - 1) * stride
-  return self.target.pin_uniform(rows + k.long(first) * stride), function(key, further, byte)
+  return self.target.pin_uniform(self:cache_row(name, first)), function(key, further, byte)
     return (self.target.pin(key * stride + byte) + further * stride):min(self.target.pin(last_row + byte))
   end
 end
@@ -157,14 +178,19 @@ end
 ---@param first lg.Value the tile's first key, the same in every lane
 ---@param key lg.Value this thread's first
 ---@param chunk lg.Value the same
----@return fun(to: lg.Value, further_keys: lg.Operand, further_chunks: lg.Operand) copy
-function Group:copier(name, first, key, chunk)
-  local a, stride = self.a, self.a[name .. "_step1"]
-  local start, size = self:tile(name, first) + (key * stride + chunk * 16), name == "k" and a.key_size or a.value_size
-  return function(to, further_keys, further_chunks)
-    self.target.copies.start_if(to, start + further_keys * stride + further_chunks * 16,
-      (a.length - first - key):gt(further_keys) & ((chunk + further_chunks) * cache.CHUNK):lt(size))
+---@param starts fun(copy: fun(to: lg.Value, further_keys: lg.Operand, further_chunks: lg.Operand))
+function Group:copy(name, first, key, chunk, starts)
+  local a, copies, stride = self.a, self.target.copies, self.a[name .. "_step1"]
+  local start, size = self:tile(name, first) + (key * stride + chunk * 16), self:head_size(name)
+  local function by(start_if)
+    return function()
+      starts(function(to, further_keys, further_chunks)
+        start_if(to, start + further_keys * stride + further_chunks * 16,
+          (a.length - first - key):gt(further_keys) & ((chunk + further_chunks) * cache.CHUNK):lt(size))
+      end)
+    end
   end
+  k.when(a.is_read_once:ne(0), by(copies.start_once_if), by(copies.start_if))
 end
 
 return Group

@@ -98,24 +98,35 @@ function results.open(group, row, reference, sum, channel)
   end
 end
 
+---Lanes that share a quad lie far apart, so that neighbours read neighbouring bytes of one part.
+---@param target lg.Target
+---@param lanes lg.Operand that share a quad; a power of two
+---@return lg.Value quad among the workgroup's
+---@return lg.Value member among those lanes
+function results.seat(target, lanes)
+  local thread, quads = target.thread(), target.wave // lanes
+  return thread // target.wave * quads + (thread & quads - 1), thread % target.wave * lanes // target.wave
+end
+
 ---@param target lg.Target
 ---@param values lg.List
 ---@param lanes lg.Operand a power of two
 ---@param how lg.Reduction
 ---@return lg.List
 local function across(target, values, lanes, how)
-  local distance = 1
-  while distance < math.min(MOST_LANES, k.constant(lanes) or MOST_LANES) do
+  local sharers = 1
+  while sharers < math.min(MOST_LANES, k.constant(lanes) or MOST_LANES) do
     values = k.map(#values, function(i)
       local own = values[i + 1]
-      return k.select(k.value(lanes):gt(distance), reduce.fold({ own, target.exchange(own, distance) }, how), own)
+      local other = target.exchange(own, target.wave // (2 * sharers))
+      return k.select(k.value(lanes):gt(sharers), reduce.fold({ own, other }, how), own)
     end)
-    distance = 2 * distance
+    sharers = 2 * sharers
   end
   return values
 end
 
----Merges parts, of which each of some neighbouring lanes has its own. All lanes of the wave call it.
+---Merges parts, of which each of the lanes that share a quad has its own. All lanes of the wave call it.
 ---@param target lg.Target
 ---@param parts lg.Part[]
 ---@param lanes lg.Operand
@@ -148,7 +159,7 @@ function results.merge_records(target, a, place)
   k.repeat_while(function()
     local parts = { merged() }
     for i = 0, LOADS - 1 do
-      local split = first:get() + i * lanes + (target.thread() & lanes - 1)
+      local split = first:get() + i * lanes + select(2, results.seat(target, lanes))
       local record = records + split:min(a.splits - 1) * a.record_bytes
       local reference, sum = table.unpack(k.load_words(record, "float", 2, 8))
       local values = k.load_words(record + place.channel * 4 + TOTALS_BYTES, "float", QUAD, 16)
@@ -167,8 +178,9 @@ end
 ---@param target lg.Target
 ---@param a table<string, lg.Value>
 local function merge_splits(target, a)
-  local quads, thread, lanes = k.ceildiv(a.value_size, QUAD):max(1), target.thread() % THREADS, a.lanes:max(1)
-  local item, items = (target.workgroup(1) * THREADS + thread) // lanes, a.tokens * a.heads * quads
+  local quads, lanes = k.ceildiv(a.value_size, QUAD):max(1), a.lanes:max(1)
+  local seat, member = results.seat(target, lanes)
+  local item, items = target.workgroup(1) * THREADS // lanes + seat, a.tokens * a.heads * quads
   local index = item:min(items - 1) // quads
   local token, channel = index // a.heads:max(1), (item:min(items - 1) - index * quads) * QUAD
   local head = index - token * a.heads
@@ -179,7 +191,7 @@ local function merge_splits(target, a)
     channel = channel, lanes = lanes,
   })
   for i, value in ipairs(values) do
-    k.when(item:lt(items) & (thread % lanes):eq(0) & (channel + i):le(a.value_size), function()
+    k.when(item:lt(items) & member:eq(0) & (channel + i):le(a.value_size), function()
       k.store(address + 4 * (i - 1), value)
     end)
   end

@@ -73,30 +73,47 @@ function Softmax:capped(r, scaled)
   end, scaled)
 end
 
----Takes in a tile.
+---@param maxima lg.List of the lane's own scores in each row
+---@return lg.List shrinks
+function Softmax:move_references(maxima)
+  local before = self.references:get()
+  local references = k.map(#maxima, function(r)
+    local maximum = self:across_row(maxima[r + 1], "max")
+    -- With the loss, a key that takes all the weight is left with just that when it is cut to 16 bits.
+    local moved = maximum - (HEADROOM + math.log(self.loss, 2))
+    return k.select((maximum - before[r + 1]):gt(CEILING), moved, before[r + 1])
+  end)
+  local shrinks = k.map(#maxima, function(r)
+    return self.group.target.exp2(before[r + 1] - references[r + 1])
+  end)
+  self.references:set(references)
+  self.sums:set(self.sums:get() * shrinks)
+  return shrinks
+end
+
+---Takes in a tile. Every lane of the wave calls it.
 ---@param rows lg.List[] for each of the lane's rows, its scores over its gain
 ---@param gains lg.Operand[] powers of two
+---@param rescale fun(shrinks: lg.List) multiplies each row's sums so far, if the references move
 ---@return lg.List[] weights
----@return lg.List shrinks for each row, the factor on its sums so far
----@return lg.Value condition some factor is not 1
-function Softmax:weigh(rows, gains)
-  local target, references, sums = self.group.target, self.references:get(), self.sums:get()
-  local weights, shrinks, any_moves = {}, {}, k.value(false)
+function Softmax:weigh(rows, gains, rescale)
+  local target, weights = self.group.target, {}
+  local maxima = k.map(#rows, function(r)
+    return within_lane(rows[r + 1], "max") * gains[r + 1]
+  end)
+  k.when(target.any(reduce.fold(maxima - self.references:get(), "max"):gt(CEILING)), function()
+    rescale(self:move_references(maxima))
+  end)
+  local references, sums = self.references:get(), self.sums:get()
   for r, row in ipairs(rows) do
-    local maximum = self:across_row(within_lane(row, "max"), "max") * gains[r]
-    local moves = (maximum - references[r]):gt(CEILING)
-    -- With the loss, a key that takes all the weight is left with just that when it is cut to 16 bits.
-    local reference = k.select(moves, maximum - (HEADROOM + math.log(self.loss, 2)), references[r])
-    local exponents = k.fma(row, gains[r], -reference)
+    local exponents = k.fma(row, gains[r], -references[r])
     weights[r] = k.map(#row, function(i)
       return target.exp2(exponents[i + 1])
     end)
-    shrinks[r], any_moves = target.exp2(references[r] - reference), any_moves | moves
-    references[r], sums[r] = reference, k.fma(sums[r], shrinks[r], within_lane(weights[r], "sum"))
+    sums[r] = sums[r] + within_lane(weights[r], "sum")
   end
-  self.references:set(references)
   self.sums:set(sums)
-  return weights, k.list(shrinks), any_moves
+  return weights
 end
 
 ---Every lane of the wave calls it.

@@ -25,10 +25,12 @@ end
 ---@param lanes lg.Operand that share a quad
 ---@param visit fun(row: lg.Value, quad: lg.Value, stores: lg.Value)
 local function each_quad(group, quads, lanes, visit)
-  local count = group.rows * quads
-  k.loop(group.wave * (group.target.wave // lanes), count, group.shape.threads // lanes, function(first)
-    local index = (first + group.lane // lanes):min(count - 1)
-    visit(index // quads, index % quads, (group.lane % lanes):eq(0) & (first + group.lane // lanes):lt(count))
+  local count, seat, member = group.rows * quads, results.seat(group.target, lanes)
+  local first_of_wave = group.wave * (group.target.wave // lanes)
+  k.loop(first_of_wave, count, group.shape.threads // lanes, function(first)
+    local wanted = first + (seat - first_of_wave)
+    local index = wanted:min(count - 1)
+    visit(index // quads, index % quads, member:eq(0) & wanted:lt(count))
   end)
 end
 
@@ -62,7 +64,7 @@ function ending.merge_waves(fragments, softmax, sums, stage)
     each_quad(group, slice // QUAD, lanes, function(row, quad, stores)
       local parts = {}
       for i = 1, waves // lanes do
-        local wave = (i - 1) * lanes + group.lane % lanes
+        local wave = (i - 1) * lanes + select(2, results.seat(target, lanes))
         local reference, sum = table.unpack(k.load_words(memory.totals + (wave * shape.rows + row) * 8, "float", 2, 8))
         local address = memory.stages + (wave * shape.stage_bytes + row * pitch + quad * 16)
         local values = k.load_words(address, "float", QUAD, 16)

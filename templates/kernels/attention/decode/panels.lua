@@ -5,7 +5,6 @@
 local cache = require "kernels.attention.cache"
 local k = require "lanegen.kernel"
 
-local CACHE_LINE = 128 -- bytes that one prefetch brings
 local LANE_BYTES = 128 -- of a panel
 local MOST_KEYS = 32 -- in a tile: each costs registers for its entries of the mask
 local CROWDING_SUMS = 128 -- in a lane; so many leave it registers for only half of that
@@ -96,21 +95,6 @@ function Panels:share(lane, turn)
   return lane // self.runs % keys, (turn - 1) * lines_at_once, lane % self.runs
 end
 
----Asks a cache for a tile.
----@param first lg.Value
-function Panels:prefetch(first)
-  local group, decoder, wave = self.group, self.cache.decoder, self.group.target.wave
-  local lines = k.ceildiv(group.shape.key_size // decoder.unit_weights * decoder.unit_bytes, CACHE_LINE)
-  local row_bytes = self.size // decoder.unit_weights * decoder.unit_bytes
-  k.when(self.is_read, function()
-    local start, offset = group:tile(self.name, first)
-    for index = 0, group.shape.keys * lines - 1, wave do
-      local mine = group.lane + index
-      group.target.prefetch(start + offset(mine // lines, 0, (mine % lines * CACHE_LINE):min(row_bytes - 1)))
-    end
-  end)
-end
-
 ---Runs past the head's end repeat its last.
 ---@param first lg.Value a tile's first key
 ---@param panel lg.Operand
@@ -131,11 +115,12 @@ end
 ---@param first lg.Value a tile's first key
 function Panels:copy(first)
   local line, _, run = self:share(self.group.lane, 1)
-  local copy = self.group:copier(self.name, first, self.key_of(line), run)
-  for turn = 1, self.turns do
-    local _, further = self:share(self.group.lane, turn)
-    copy(self.lines + (line * self.pitch + run * 16) + further * self.pitch, self.key_of(further), 0)
-  end
+  self.group:copy(self.name, first, self.key_of(line), run, function(copy)
+    for turn = 1, self.turns do
+      local _, further = self:share(self.group.lane, turn)
+      copy(self.lines + (line * self.pitch + run * 16) + further * self.pitch, self.key_of(further), 0)
+    end
+  end)
 end
 
 ---@param tile lg.DecodeTile

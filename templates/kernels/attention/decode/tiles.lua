@@ -11,7 +11,7 @@ local tiles = {}
 ---@field entries lg.List[] the same, for each of the lane's rows
 
 ---@class lg.TileCursor
----@field preview fun(visit: fun(first: lg.Value)) the wave's tile, if no wave has more than one
+---@field prefetch fun() asks a cache for the mask of the wave's first tile
 ---@field start fun()
 ---@field first_key lg.Value of the wave's first tile, hidden or not
 ---@field next fun(takes_any: lg.Operand): lg.DecodeTile
@@ -37,12 +37,9 @@ function tiles.cursor(group, layout)
 
   cursor.first_key = start
 
-  function cursor.preview(visit)
-    k.when(start:lt(a.length) & step:ge(a.length), function()
-      k.when(group:has_mask(), function()
-        target.prefetch(mask_rows[1] + start * 2)
-      end)
-      visit(start)
+  function cursor.prefetch()
+    k.when(start:lt(a.length) & group:has_mask(), function()
+      target.prefetch(mask_rows[1] + start * 2)
     end)
   end
 

@@ -13,9 +13,11 @@ local rows = {}
 ---@param group lg.AttentionGroup
 ---@return lg.KeyCentre
 local function load_centre(group)
-  local a = group.a
-  local loaded = k.either(a.centre_step:ne(0), function()
-    local centre = a.centres + (k.long(group.sequence) * a.kv_heads + group.kv_head) * a.centre_step
+  local a, shape = group.a, group.shape --[[@as lg.PrefillShape]]
+  local finds_it = shape.caches ~= nil
+  local loaded = k.either(a.centre_step:ne(0) | finds_it, function()
+    local centre = finds_it and group.memory.centre
+      or a.centres + (k.long(group.sequence) * a.kv_heads + group.kv_head) * a.centre_step
     return queries.load_chunks(group, centre) .. k.load(centre + a.key_size * 4, "float")
   end, k.repeated(0.0, group.shape.key_size // queries.LANES) .. 1.0)
   local power = table.remove(loaded)
@@ -66,10 +68,9 @@ end
 ---@param softmax lg.Softmax
 ---@param tile lg.Tile
 ---@param products lg.List[] for each of the lane's rows
+---@param rescale fun(shrinks: lg.List)
 ---@return lg.List[] weights
----@return lg.List shrinks
----@return lg.Value moved
-function rows.weigh(softmax, tile, products)
+function rows.weigh(softmax, tile, products, rescale)
   local held, gains = {}, k.variables(softmax.gains)
   for r, row in ipairs(products) do
     held[r] = k.variables(row)
@@ -81,7 +82,7 @@ function rows.weigh(softmax, tile, products)
   for r, row in ipairs(held) do
     held[r] = row:get()
   end
-  return softmax:weigh(held, gains:get())
+  return softmax:weigh(held, gains:get(), rescale)
 end
 
 ---Some neighbouring channels of a row's weighted sum of values.

@@ -5,10 +5,15 @@
 --      squad 0    | Q K'[j], weights[j-1] V[j-1] | weights[j]                   | Q K'[j+1], weights[j] V[j] | ...
 --      squad 1    | weights[j-1]                 | Q K'[j], weights[j-1] V[j-1] | weights[j]                 | ...
 --
--- A third squad fetches the tiles (ring.lua), and leaves its registers to the other two.
+-- A third squad fetches the tiles (ring.lua), and leaves its registers to the other two. Where the fetchers decode the
+-- cache, they are two squads, and one multiplies.
 local cache = require "kernels.attention.cache"
+local centre = require "kernels.attention.prefill.centre"
+local copiers = require "kernels.attention.prefill.copiers"
+local decoders = require "kernels.attention.prefill.decoders"
 local k = require "lanegen.kernel"
 local lay_out = require "kernels.common.memory"
+local lead = require "kernels.attention.lead"
 local queries = require "kernels.attention.queries"
 local Ring = require "kernels.attention.prefill.ring"
 local rows = require "kernels.attention.prefill.rows"
@@ -21,8 +26,9 @@ local SQUADS = 2
 local MOST_SUMS = 256 -- channels of a squad: they take half of a lane's registers
 local MOST_HELD = 128 -- channels of Q that fit in the registers beside them
 local MOST_KEYS, MOST_STAGES = 128, 3 -- two steps in flight cover the latency of memory
-local SQUAD_REGISTERS, FETCHER_REGISTERS = 232, 40 -- of the 3 * 168 that a lane of each starts with
-local QUERIES_STORED, FIRST_TURN, FIRST_OF_RING = 0, 1, 1 + SQUADS -- barriers
+local REGISTERS = 3 * 168 -- in a lane of each of the three squads, together
+local COPIER_REGISTERS, DECODER_REGISTERS = 40, 128 -- the least that a fetcher needs
+local AMONG_SQUADS, CENTRE_FOUND, FIRST_TURN, FIRST_OF_RING = 0, 1, 2, 2 + SQUADS -- barriers
 
 ---@param target lg.Target
 ---@param shape lg.PrefillShape
@@ -33,6 +39,7 @@ function squads.memory(target, shape)
   local query_bytes = shape.holds_queries and 0 or shape.rows * shape.key_size * 2
   table.insert(parts, 1, { "queries", query_bytes, alignment = alignment })
   table.move({ queries.memory(shape) }, 1, 2, #parts + 1, parts)
+  table.move(shape.caches and { centre.memory(shape.key_size) } or {}, 1, 2, #parts + 1, parts)
   return lay_out(parts)
 end
 
@@ -51,6 +58,20 @@ function squads.fit(target, shape)
   if squads.memory(target, shape).bytes > target.max_shared then
     shape.stages = 2
   end
+end
+
+---The same for a walk that decodes. That is most of its work, so two squads fetch and one multiplies. The fetchers'
+---registers stand in for a third stage.
+---@param target lg.Target
+---@param shape lg.PrefillShape
+---@return boolean fits
+function squads.fit_decoding(target, shape)
+  squads.fit(target, shape)
+  shape.threads, shape.fetchers, shape.rows, shape.stages = shape.fetchers, shape.threads, target.tile_matrix.rows, 2
+  if not decoders.suit(shape.caches, shape) then
+    shape.keys = shape.keys // 2
+  end
+  return decoders.suit(shape.caches, shape)
 end
 
 ---@class lg.SquadWalk
@@ -75,6 +96,34 @@ function Walk:query_place(row, chunk)
   local shape = self.shape
   local lines = shape.holds_queries and self.ring:stages(shape.stages - 1) or self.group.memory.queries
   return lines + self.group.target.tile_matrix.chunk_offset(row, chunk, shape.rows)
+end
+
+---@param group lg.AttentionGroup
+local function meet_over_centre(group)
+  group.target.meetings.meet(CENTRE_FOUND, group.shape.threads + group.shape.fetchers)
+end
+
+---Awaits the inputs. The squads find the centre too, if their fetchers need it.
+function Walk:stage_queries()
+  local group, target, shape, caches = self.group, self.group.target, self.shape, self.shape.caches
+  local function barrier()
+    target.meetings.meet(AMONG_SQUADS, shape.threads)
+  end
+  lead.start(group)
+  if caches then
+    centre.prefetch(group, caches.keys)
+  end
+  queries.note_rows(group)
+  target.await_inputs()
+  if caches then
+    centre.find(group, caches.keys, barrier)
+    meet_over_centre(group)
+  end
+  rows.stage_queries(group, self.ring.squads * target.tile_matrix.rows // shape.team, function(row, chunk)
+    return self:query_place(row, chunk)
+  end)
+  target.tile_matrix.publish()
+  barrier()
 end
 
 ---@param layout lg.ScoreLayout
@@ -125,12 +174,11 @@ end
 ---@param tile lg.Tile
 function Walk:weigh(softmax, tile)
   local target, kind = self.group.target, self.shape.value_kind
-  local weights, shrinks, moved = rows.weigh(softmax, tile, self.products:get())
-  self.weights:set { cache.cut(target, kind, weights[1]), cache.cut(target, kind, weights[2]) }
-  k.when(moved, function()
+  local weights = rows.weigh(softmax, tile, self.products:get(), function(shrinks)
     local sums = self.sums:get()
     self.sums:set { sums[1] * shrinks[1], sums[2] * shrinks[2] }
   end)
+  self.weights:set { cache.cut(target, kind, weights[1]), cache.cut(target, kind, weights[2]) }
 end
 
 ---@param softmax lg.Softmax
@@ -172,7 +220,7 @@ end
 ---@param group lg.AttentionGroup
 ---@param ring lg.TileRing
 local function attend(group, ring)
-  local target, shape, matrix = group.target, group.shape --[[@as lg.PrefillShape]], group.target.tile_matrix
+  local shape, matrix = group.shape --[[@as lg.PrefillShape]], group.target.tile_matrix
   local squad, channels = group.wave // matrix.waves, shape.value_size // shape.team
   local self = setmetatable({
     group = group, shape = shape, ring = ring, squad = squad,
@@ -180,13 +228,7 @@ local function attend(group, ring)
     products = matrix.sums("products", shape.keys), weights = matrix.operand("weights", shape.keys),
     sums = matrix.sums("sums", channels),
   }, Walk)
-  queries.note_rows(group)
-  target.await_inputs()
-  rows.stage_queries(group, ring.squads * matrix.rows // shape.team, function(row, chunk)
-    return self:query_place(row, chunk)
-  end)
-  matrix.publish()
-  target.meetings.meet(QUERIES_STORED, shape.threads)
+  self:stage_queries()
 
   k.when(squad:lt(ring.squads), function()
     local layout = { rows = matrix.rows_of(group.thread) + self.first_row, partners = matrix.partners }
@@ -205,14 +247,22 @@ end
 ---@param group lg.AttentionGroup
 function squads.walk(group)
   local target, shape, matrix = group.target, group.shape --[[@as lg.PrefillShape]], group.target.tile_matrix
-  local busy = shape.team > 1 and k.value(SQUADS) or k.ceildiv(group.rows, matrix.rows)
-  target.release_next()
+  local all = shape.threads // (matrix.waves * target.wave)
+  local busy = shape.team == all and k.value(all) or k.ceildiv(group.rows, matrix.rows)
+  -- A squad that holds Q has the fewer sums, and leaves the decoders more.
+  local of_fetcher = not shape.caches and COPIER_REGISTERS or DECODER_REGISTERS + (shape.holds_queries and 8 or 0)
   k.when(target.uniform(target.thread() // shape.threads):eq(0), function()
-    matrix.take_registers(SQUAD_REGISTERS)
+    matrix.take_registers((REGISTERS - (3 - all) * of_fetcher) // all)
     attend(group, Ring.new(group, busy, FIRST_OF_RING))
   end, function()
-    matrix.leave_registers(FETCHER_REGISTERS)
-    Ring.new(group, busy, FIRST_OF_RING):fill()
+    matrix.leave_registers(of_fetcher)
+    local ring = Ring.new(group, busy, FIRST_OF_RING)
+    if not shape.caches then
+      return copiers.fill(ring)
+    end
+    decoders.fill(ring, shape.caches, function()
+      meet_over_centre(group)
+    end)
   end)
 end
 

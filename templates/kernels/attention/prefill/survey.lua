@@ -1,4 +1,4 @@
--- A launch of its own reads the mask once, for all heads, and notes what each tile is to each group of rows:
+-- Before the walk, the mask is read once, for all heads, to note what each tile is to each group of rows:
 --
 --                keys ->
 --      rows   h M W W M h h h      h  hidden: no row sees any key. The tile is skipped
@@ -6,16 +6,17 @@
 --        v    h h h M W W M h      M  mixed: anything else
 --
 -- So causal masks, sliding windows and the sequences of a shared cache are all one case.
-local grid = require "kernels.common.grid"
 local Group = require "kernels.attention.group"
 local k = require "lanegen.kernel"
+local lay_out = require "kernels.common.memory"
 local reduce = require "kernels.common.reduce"
 local scores = require "kernels.attention.scores"
 
-local survey = { NO_TILE = -2 }
+local survey = { NO_TILE = -2, THREADS = 256 }
 
 local HIDDEN, WHOLE, MIXED = 0, 1, 3 -- a bit for "some entry is not hidden", and one for "some is not zero"
-local THREADS = 256
+local THREADS = survey.THREADS
+local MOST_WORKGROUPS = 1 << 20
 local LOADS = 8 -- in flight in a lane
 
 ---@param a table<string, lg.Value>
@@ -42,7 +43,12 @@ local function classify(group, tile)
   local first_token, last_token = group:locate(0), group:locate(group.rows)
   local found = k.variables { 0, 0 }
 
-  target.release_next()
+  if target.overlaps then -- two lines of each token's entries
+    local token, entry = first_token + group.thread // 2, tile * keys + group.thread % 2 * (keys // 2)
+    k.when(token:le(last_token), function()
+      target.prefetch(a.mask + group:mask_offset(token, group.kv_head * a.ratio) + entry:min(a.length - 1) * 2)
+    end)
+  end
   target.await_inputs()
   -- Where heads have masks of their own, all that share the KV head count.
   k.loop(0, k.select(a.mask_heads:gt(1), a.ratio, 1), 1, function(member)
@@ -58,15 +64,16 @@ local function classify(group, tile)
     end)
   end)
   local seen, marked = table.unpack(found:get())
-  k.store(a.shared + group.wave * 4, k.int(target.any(seen:ne(0))) + 2 * k.int(target.any(marked:ne(0))))
+  k.store(group.memory.findings + group.wave * 4, k.int(target.any(seen:ne(0))) + 2 * k.int(target.any(marked:ne(0))))
   target.shared_barrier()
   k.when(group.thread:eq(0), function()
     local state = k.value(0)
-    for _, of_wave in ipairs(k.load_words(a.shared, "int", waves, 16)) do
+    for _, of_wave in ipairs(k.load_words(group.memory.findings, "int", waves, 16)) do
       state = state | of_wave
     end
     k.store(states_of(group, a.tiles) + tile * 4, k.select((state & WHOLE):eq(0), HIDDEN, state))
   end)
+  target.shared_barrier()
 end
 
 ---@param plan lg.Plan
@@ -76,35 +83,69 @@ local function planes_of(plan)
   return mask.ne3 * plan.select(mask.ne2:gt(1), plan.operands.keys.ne2, 1)
 end
 
----@param choice lg.Choice
----@param shape lg.PrefillShape
----@return lg.PlanOperand states
-function survey.reserve(choice, shape)
-  local plan = choice.plan
-  local tiles = plan.operands.keys.ne1:ceildiv(shape.keys)
-  return choice:workspace(planes_of(plan) * Group.all_rows(plan):ceildiv(shape.rows) * tiles * 4)
-end
+---@class lg.Survey
+---@field shape lg.PrefillShape
+---@field count lg.Expression of states that this launch is to find
+---@field states lg.PlanOperand
 
 ---@param choice lg.Choice
 ---@param shape lg.PrefillShape
----@param states lg.PlanOperand
 ---@param wanted lg.Expression
-function survey.dispatch(choice, shape, states, wanted)
-  local plan, target, spec = choice.plan, choice.plan.target, Group.arguments(choice.plan, shape)
-  local ints, tiles = spec.ints, plan.operands.keys.ne1:ceildiv(shape.keys)
-  ints.tiles, ints.tile_keys, ints.group_rows = tiles, plan.at_run_time(shape.keys), plan.at_run_time(shape.rows)
-  spec.object, spec.name, spec.in_base, spec.buffers.states = "prepare", "survey", true, states
-  spec.threads, spec.shared = THREADS, 4 * THREADS // target.wave
-  spec.grid = { wanted * planes_of(plan):min(1) * tiles }
-  spec.workgroups = 8 -- with few registers it fits beside the kernels before and after it
-  function spec.body(a)
-    local heads = surveyed_heads(a):max(1)
+---@return lg.Survey
+function survey.reserve(choice, shape, wanted)
+  local plan = choice.plan
+  local count = planes_of(plan) * Group.all_rows(plan):ceildiv(shape.rows) * plan.operands.keys.ne1:ceildiv(shape.keys)
+  return { shape = shape, count = wanted * count, states = choice:workspace(count * 4) }
+end
+
+---@param target lg.Target
+---@return lg.MemoryPart
+function survey.memory(target)
+  return { "findings", reduce.workgroup_bytes(target, THREADS) }
+end
+
+---@param plan lg.Plan
+---@param job lg.Survey
+---@return lg.Dispatch spec with the arguments of `run`
+---@return lg.Expression workgroups that are worth starting
+function survey.arguments(plan, job)
+  local shape, spec = job.shape, Group.arguments(plan, job.shape)
+  local ints = spec.ints
+  ints.tiles, ints.state_count = plan.operands.keys.ne1:ceildiv(shape.keys), job.count
+  ints.tile_keys, ints.group_rows = plan.at_run_time(shape.keys), plan.at_run_time(shape.rows)
+  spec.threads, spec.buffers.states = THREADS, job.states
+  return spec, job.count:min(MOST_WORKGROUPS)
+end
+
+---@param target lg.Target
+---@param a lg.Arguments
+---@param memory table<string, lg.Value>
+---@param place lg.Value of this workgroup, among those that survey
+---@param workgroups lg.Operand
+function survey.run(target, a, memory, place, workgroups)
+  k.loop(place, a.state_count, workgroups, function(index)
+    local line, heads = target.uniform(index // a.tiles:max(1)), surveyed_heads(a):max(1)
+    local plane = target.uniform(line // a.row_groups:max(1))
     classify(Group.new {
-      target = target, shape = { threads = THREADS, rows = a.group_rows }, a = a,
-      row_group = a.inner, sequence = a.outer // heads, kv_head = a.outer % heads,
-    }, target.workgroup(1))
+      target = target, shape = { threads = THREADS, rows = a.group_rows }, a = a, memory = memory,
+      row_group = line - plane * a.row_groups, sequence = plane // heads, kv_head = plane % heads,
+    }, index - line * a.tiles)
+  end)
+end
+
+---In a launch of its own.
+---@param choice lg.Choice
+---@param job lg.Survey
+function survey.dispatch(choice, job)
+  local target = choice.plan.target
+  local layout, spec, workgroups = lay_out { survey.memory(target) }, survey.arguments(choice.plan, job)
+  spec.object, spec.name, spec.in_base, spec.shared, spec.grid = "prepare", "survey", true, layout.bytes, { workgroups }
+  spec.workgroups = 6 -- with few registers it fits beside the kernel before it
+  function spec.body(a)
+    target.release_next()
+    survey.run(target, a, layout:at(a.shared), target.workgroup(1), MOST_WORKGROUPS)
   end
-  choice:dispatch(grid.spread(plan, spec, ints.row_groups, planes_of(plan):max(1)))
+  choice:dispatch(spec)
 end
 
 ---A tile that some row sees. Its code is one int, so that a variable can hold it.

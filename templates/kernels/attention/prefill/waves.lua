@@ -292,8 +292,7 @@ function waves.walk(group)
       target.shared_barrier()
       fetched:set(self:fetch(k.select(following.exists, following.first, tile.first)))
       k.when(is_busy, function()
-        local weights, shrinks, moved = rows.weigh(softmax, tile, self:multiply_keys(held))
-        k.when(moved, function()
+        local weights = rows.weigh(softmax, tile, self:multiply_keys(held), function(shrinks)
           self.fragments:rescale(sums, shrinks)
         end)
         self:multiply_values(weights, sums)
@@ -302,6 +301,8 @@ function waves.walk(group)
       return following.exists
     end)
   end)
+  -- Otherwise the rows' numbers would take registers throughout the loop.
+  softmax.layout = Fragments.new(group:afresh(), self.first_row, self.shape.wave_rows).layout
   rows.store_results(softmax, (self.member * LINES + layout.first_key) * self.value_fragments, self:pieces(sums))
 end
 
