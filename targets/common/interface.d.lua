@@ -87,7 +87,6 @@
 ---@field up_to_if_tiny? integer the same where reading the weights again costs less than another launch
 ---@field bits? integer[] the fewest and the most bits a weight of the formats that it is for
 ---@field grouped? boolean tokens are first grouped by expert
----@field only_interleaved? boolean it is only for formats whose blocks interleave rows
 ---@field fewest? integer `streamed`: the fewest tokens that it is chosen for
 ---@field waves? integer `direct`: in a workgroup, if workgroup memory allows
 ---@field cycles? integer `direct`: what its schedule estimates for 256 weights of each row

@@ -198,16 +198,12 @@ return function(prefill)
       },
       { template = "skinny", name = "decode8", tokens = 8, up_to = 8 },
       { template = "skinny", name = "decode16", tokens = 16, up_to = 16 },
-      { template = "streamed", name = "interleaved1", tokens = 1, up_to = 1, only_interleaved = true },
-      { template = "streamed", name = "interleaved4", tokens = 4, fewest = 2, up_to = 4, only_interleaved = true },
-      { template = "streamed", name = "interleaved16", tokens = 16, fewest = 5, up_to = 16, only_interleaved = true },
     },
     experts = {
       { template = "resident", name = "experts_mixed", tokens = 1, up_to = 2, mixes = true },
       { template = "resident", name = "experts1", tokens = 1, up_to = 2 },
       { template = "exact", name = "experts_exact1", tokens = 1, up_to = 1 },
       { template = "skinny", name = "experts8", tokens = 8, up_to = 4, grouped = true },
-      { template = "streamed", name = "experts_interleaved", tokens = 1, up_to = 3, only_interleaved = true },
     },
   }
   for kind, strategies in pairs(target.matmul) do

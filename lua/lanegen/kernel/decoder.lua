@@ -40,7 +40,8 @@ local new_run = require "lanegen.kernel.run"
 ---@field weights integer in a run
 ---@field parts integer
 ---@field unit_weights integer
----@field unit_bytes integer
+---@field unit_bytes integer for all the rows of a bundle
+---@field header_bytes integer likewise
 ---@field ragged boolean a row may end inside a run
 ---@field is_float boolean
 ---@field table_bytes integer a multiple of 16
@@ -89,14 +90,14 @@ local function new(format, target, options)
     table.insert(self.inputs, piece.word)
   end
   self.weights, self.parts, self.ragged, self.is_float = run.weights, run.parts, ragged, not self.groups[1].offset
-  self.unit_weights, self.unit_bytes = run.parts * run.weights, run.unit_bytes
+  self.unit_weights, self.unit_bytes, self.header_bytes = run.parts * run.weights, run.unit_bytes, run.header_bytes
   return setmetatable(self, Decoder)
 end
 
----Where rows share their blocks, a row's runs are further parts of the first row's units.
----@param row lg.Value
----@return lg.Value first the row at which its blocks start
----@return lg.Value parts to add to a part of its units
+---The rows that share their blocks are a bundle. A row's runs are further parts of the units of its bundle's first.
+---@param row any
+---@return any first the row at which its blocks start
+---@return any parts to add to a part of its units
 function Decoder:locate_row(row)
   local within = row % self.format.rows
   return row - within, within * self.parts

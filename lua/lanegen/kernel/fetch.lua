@@ -44,7 +44,7 @@ local function whole_run(decoder, place)
     local variable = core.substitute({ piece.variable }, { decoder.part }, { place.part })[1]
     local base = piece.in_header and place.header or place.row
     local offset = piece.in_header and variable or variable + place.unit
-    local at = piece.at + (piece.in_header and 0 or format.rows * format.header_bytes)
+    local at = piece.at + (piece.in_header and 0 or decoder.header_bytes)
     local alignment = math.min(place.alignment or format.alignment, k.alignment(piece.variable), k.alignment(at))
     local words
     if k.type(base) == "shared" and piece.bytes == 4 and alignment < 4 then

@@ -57,8 +57,7 @@ local function add_choices(plan, request, kind)
     local matmul = new_matmul(plan, request, kind, strategy)
     local is_needed = (not is_covered or template.keeps_activations) and (request.mix or not strategy.mixes)
       and (strategy.up_to or math.huge) <= (request.most_tokens or math.huge)
-    local fits = matmul:fits_bits(strategy) and matmul:fits_rows(template)
-    if is_needed and fits and (not template.suits or template.suits(matmul)) then
+    if is_needed and matmul:fits_bits(strategy) and (not template.suits or template.suits(matmul)) then
       matmul.choice = plan:choice(strategy.name)
       if #request.kinds > 1 then
         matmul.choice:when(request.ids.absent:eq(kind == "plain" and 1 or 0), "no kernel fits these experts")

@@ -42,7 +42,7 @@ local function decode_step(share, pass, place, step)
   local operands, planes = layout.decoders.operands[pass.format], {}
   for turn = 0, layouts.lane_weights // decoder.weights - 1 do
     local run = step * layout.step // decoder.weights + turn * layout.sharers + target.matrix.depth_group(share.lane)
-    local part, unit = run % decoder.parts, place.unit + run // decoder.parts * decoder.unit_bytes
+    local part, unit = place.part + run % decoder.parts, place.unit + run // decoder.parts * decoder.unit_bytes
     local raw = decoder:fetch(setmetatable({ unit = unit, part = part }, { __index = place }))
     local decoded = decoder:decode(raw, part, tables, share.lane)
     for plane = 1, operands.planes do

@@ -3,6 +3,7 @@
 local bytes = require "kernels.common.bytes"
 local formats = require "lanegen.format"
 local k = require "lanegen.kernel"
+local rotation = require "kernels.matmul.rotation"
 local source = require "kernels.matmul.source"
 
 local int8 = { chunk = 8 } -- a thread's part of a window
@@ -50,18 +51,22 @@ local function larger(target, x, y)
 end
 
 ---@param target lg.Target
----@param values lg.List a chunk
+---@param values lg.List a chunk, or a whole window
 ---@return lg.Value[] words its codes, then its window's scale
 local function quantize(target, values)
   local top = values[1]:abs()
   for i = 2, #values do
     top = larger(target, top, values[i]:abs())
   end
-  top = larger(target, top, target.exchange(top, 1))
-  top = larger(target, larger(target, top, k.value(LEAST_TOP)), target.exchange(top, 2))
+  if #values == CHUNK then
+    top = larger(target, top, target.exchange(top, 1))
+    top = larger(target, larger(target, top, k.value(LEAST_TOP)), target.exchange(top, 2))
+  else
+    top = larger(target, top, k.value(LEAST_TOP))
+  end
   local scale = ((top * (1 / 127)):as_int() & SCALE_BITS):as_f32()
   local codes = k.fma(values, target.reciprocal(scale), int8.magic):as_int()
-  return k.map(CHUNK // 4, function(word)
+  return k.map(#values // 4, function(word)
     return bytes.gather(target, codes, { 16 * word, 16 * word + 4, 16 * word + 8, 16 * word + 12 })
   end) .. scale:as_int()
 end
@@ -71,17 +76,18 @@ end
 ---@field count lg.Value of activations in each, in whole windows
 ---@field first? lg.Value where those start in a column
 ---@field factor? lg.Value the norm's, if it is known already
+---@field rotation? lg.Rotation
 
 ---@class lg.Int8Team the workgroup's first waves
 ---@field threads integer
 ---@field in_flight integer chunks of each column that a thread loads at once
 
 ---@param position lg.Value
----@param words lg.Value[] a chunk's codes, then its window's scale
+---@param words lg.Value[] a chunk's or a window's codes, then the window's scale
 function Quantized:keep(position, words)
-  k.store_words(self.codes + padded(position), { words[1], words[2] }, CHUNK)
+  k.store_words(self.codes + padded(position), { table.unpack(words, 1, #words - 1) }, 4 * (#words - 1))
   k.when((position % WINDOW):eq(0), function()
-    k.store(self.scales + position // WINDOW * 4, words[3])
+    k.store(self.scales + position // WINDOW * 4, words[#words])
   end)
 end
 
@@ -158,6 +164,33 @@ local function load_chunks(a, part, chunks, position)
   end, loads(4, a.is_normed:ne(0)))
 end
 
+---A thread takes a block at a time, of any of the columns.
+---@param target lg.Target
+---@param a lg.Arguments
+---@param part lg.Int8Columns
+---@param team lg.Int8Team
+---@return lg.List squares as for `fill`
+function Quantized:fill_rotated(target, a, part, team)
+  local turn, squares = assert(part.rotation), k.variables(k.repeated(0.0, #part.columns))
+  local count = #turn.inputs
+  k.loop(target.thread() * count, #part.columns * part.count, team.threads * count, function(position)
+    local which, column = k.value(0), part.columns[1]
+    for i = 1, #part.columns - 1 do
+      local is_reached = position:ge(i * part.count)
+      which, column = k.select(is_reached, i, which), k.select(is_reached, part.columns[i + 1], column)
+    end
+    local first = position - which * part.count + (part.first or 0)
+    local values, sum = rotation.read(turn, a, column, first, part.factor or k.value(1.0))
+    squares:set(squares:get() + k.map(#part.columns, function(i)
+      return k.select(which:eq(i), sum, 0)
+    end))
+    for at = 0, count - 1, WINDOW do
+      self:keep(position + at, quantize(target, k.list { table.unpack(values, at + 1, at + WINDOW) }))
+    end
+  end)
+  return squares:get()
+end
+
 ---Quantizes the source into this. A barrier must follow.
 ---@param target lg.Target
 ---@param a lg.Arguments
@@ -166,6 +199,11 @@ end
 ---@param meanwhile? fun() runs once, while the first loads are on their way
 ---@return lg.List squares for each column, this thread's part of the sum that the norm's factor needs
 function Quantized:fill(target, a, part, team, meanwhile)
+  meanwhile = meanwhile or function() end
+  if part.rotation then
+    meanwhile()
+    return self:fill_rotated(target, a, part, team)
+  end
   local thread, is_f32 = target.thread(), source.is_of_type(a, "f32")
   local count = k.select(is_f32, part.count, 0)
   local chunks, stride = new_chunks(a, part, team, count)
@@ -188,9 +226,7 @@ function Quantized:fill(target, a, part, team, meanwhile)
   local lane_start = thread % target.wave * CHUNK
   local wave_start = target.uniform(thread // target.wave) * target.wave * CHUNK
   load_chunks(a, part, chunks, thread * CHUNK)
-  if meanwhile then
-    meanwhile()
-  end
+  meanwhile()
   k.loop(wave_start, count, stride, function(start)
     k.when(start:ne(wave_start), function()
       load_chunks(a, part, chunks, start + lane_start)

@@ -6,7 +6,6 @@ local grouping = require "kernels.matmul.grouping"
 local k = require "lanegen.kernel"
 local mix = require "kernels.matmul.mix"
 local product = require "helpers.product"
-local rotation = require "kernels.matmul.rotation"
 local sink = require "kernels.matmul.sink"
 local sites = require "kernels.matmul.site"
 local tables = require "kernels.matmul.tables"
@@ -30,8 +29,7 @@ local variables = require "lanegen.plan.variables"
 ---@field sites lg.Expression about how many
 ---@field padded_columns lg.Expression of results, with each batch or group padded to whole bands
 ---@field groups? lg.PlanOperand what grouping.lua writes
----@field rotated? lg.PlanOperand what rotation.lua writes
----@field is_rotated? boolean its kernel has been dispatched
+---@field rotation? lg.Rotation the one format's
 ---@field is_grouped? boolean its kernel has been dispatched
 ---@field unmixed? lg.PlanOperand where each expert's results wait for mix.lua
 local Matmul = {}
@@ -52,6 +50,11 @@ end
 function Matmul:bits_per_weight()
   local first, last = self.formats[1], self.formats[#self.formats]
   return 8 * math.max(first.block_bytes / first.block_weights, last.block_bytes / last.block_weights)
+end
+
+---@return integer rows in the larger of the formats' bundles
+function Matmul:bundle()
+  return math.max(self.formats[1].rows, self.formats[#self.formats].rows)
 end
 
 ---@param strategy lg.Strategy
@@ -102,31 +105,9 @@ function Matmul:plan_with(template)
   end
   sites.plan(self)
   mix.reserve(self)
-  if self.formats[1].rotation then
-    rotation.reserve(self)
-  end
   local covers_the_rest = template.plan(self)
   mix.dispatch(self)
   return covers_the_rest
-end
-
----Dispatches their kernel, the first time.
----@return lg.PlanOperand? activations none unless the format rotates its blocks
-function Matmul:rotated_activations()
-  if self.rotated and not self.is_rotated then
-    self.is_rotated = true
-    rotation.dispatch(self)
-  end
-  return self.rotated
-end
-
----@param template { takes_interleaved_rows?: boolean }
----@return boolean
-function Matmul:fits_rows(template)
-  if self.formats[1].rows > 1 or self.formats[#self.formats].rows > 1 then
-    return template.takes_interleaved_rows == true
-  end
-  return not self.strategy.only_interleaved
 end
 
 ---Dispatches a kernel that needs its site alone. Its body finds that with `sites.locate`.
@@ -239,6 +220,6 @@ return function(plan, request, kind, strategy)
     matrices = matrices, is_gated = request.is_gated, addend = request.addend, mix = request.mix,
     ids = kind == "experts" and request.ids or nil,
     formats = { first, first ~= last and last or nil }, stack = stack, passes = request.is_gated and 2 or 1,
-    rows = rows, length = plan.src0.ne0, columns = x.ne1 * x.ne2 * x.ne3,
+    rows = rows, length = plan.src0.ne0, columns = x.ne1 * x.ne2 * x.ne3, rotation = first.rotation,
   }, Matmul)
 end

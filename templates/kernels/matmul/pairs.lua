@@ -21,8 +21,9 @@ local function converter(decoder, operands, turn)
   local positions = prepare.slot_positions(decoder, thread * CHUNK, CHUNK)
   return function(column, piece)
     local a, chunk = column.a, piece * prepare.threads + thread
+    local read = prepare.reader(column, { first = piece * PIECE, count = PIECE }, positions + piece * PIECE)
     k.when(chunk:lt(a.chunks), function()
-      for plane, words in ipairs(operands:activations(prepare.read(column, positions + piece * PIECE))) do
+      for plane, words in ipairs(operands:activations(read())) do
         local index = chunk * operands.planes + (plane - 1)
         local place = turn and (k.long(index // turn) * a.columns + column.index) * turn + index % turn
           or k.long(column.index) * (a.chunks * operands.planes) + index

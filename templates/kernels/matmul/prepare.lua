@@ -10,18 +10,21 @@ local gain = require "kernels.matmul.gain"
 local grid = require "kernels.common.grid"
 local k = require "lanegen.kernel"
 local reduce = require "kernels.common.reduce"
+local rotation = require "kernels.matmul.rotation"
 local sites = require "kernels.matmul.site"
 local source = require "kernels.matmul.source"
 
 local prepare = { threads = 128 }
 
-local THREADS = prepare.threads
+local THREADS, MOST_PIECE = prepare.threads, 1024
 local GROUP_WORKGROUPS = 16 -- for an expert's tokens. Few groups are full, and idle workgroups are not free
 -- Workgroups to a unit, which set each one's registers. At 7, one still fits beside skinny.lua's kernel.
 local LIGHT, WITH_GAINS = 10, 7
+local ROTATING = { [32] = WITH_GAINS, [64] = 4, [128] = 2 } -- by the activations that a thread then holds
 
 ---A column on its way.
 ---@class lg.Prepared
+---@field target lg.Target
 ---@field a lg.Arguments
 ---@field column lg.Value in the source
 ---@field token lg.Value within its batch or site
@@ -29,6 +32,7 @@ local LIGHT, WITH_GAINS = 10, 7
 ---@field site? lg.Site
 ---@field factor lg.Value the norm's
 ---@field gain? lg.Value
+---@field rotation? lg.Rotation
 
 ---@class lg.Preparation
 ---@field object string the code object that holds the kernel; choices that prepare alike share it
@@ -47,6 +51,12 @@ function prepare.shared_bytes(target)
   return reduce.workgroup_bytes(target, THREADS)
 end
 
+---@param matmul lg.Matmul
+---@return integer bytes of workgroup memory that a rotation adds
+function prepare.rotation_bytes(matmul)
+  return matmul.rotation and rotation.bytes(MOST_PIECE) or 0
+end
+
 ---The positions in the row of `count` slots from `first` on.
 ---@param decoder lg.Decoder
 ---@param first lg.Value a multiple of `count`
@@ -63,27 +73,30 @@ function prepare.slot_positions(decoder, first, count)
   return words:fields(16, 2) + first // decoder.unit_weights * decoder.unit_weights
 end
 
+---All of the workgroup's threads must call this, and those that have work call its result.
 ---@param column lg.Prepared
+---@param piece lg.Stretch
 ---@param positions lg.List
----@return lg.List activations there, with their norm and their gain
-function prepare.read(column, positions)
-  local a = column.a
-  local values = source.normed(a, source.gather(a, column.column, positions), function()
-    return source.norm_weights(a, positions)
-  end, column.factor)
-  return column.gain and values * column.gain or values
+---@return fun(): lg.List read the activations there, with their norm, their rotation and their gain
+function prepare.reader(column, piece, positions)
+  local rotated = column.rotation and rotation.share(column, piece, positions)
+  return function()
+    local values = rotated or source.read(column.a, column.column, positions, column.factor)
+    return column.gain and values * column.gain or values
+  end
 end
 
----@param target lg.Target
 ---@param column lg.Prepared gains its statistics
 ---@param share lg.Value
-local function find_statistics(target, column, share)
-  local a = column.a
+local function find_statistics(column, share)
+  local target, a = column.target, column.a
   local readers = { target = target, a = a, column = column.column, threads = THREADS }
   readers.runs = a.exponents and 6 or column.site and 4 or 5 -- as many as there are registers for
   column.factor = source.find_factor(readers)
   if a.exponents then
-    local exponent = gain.best(source.find_largest(readers, column.factor), 0)
+    local largest = column.rotation and rotation.find_largest(column, THREADS, MOST_PIECE)
+      or source.find_largest(readers, column.factor)
+    local exponent = gain.best(largest, 0)
     column.gain = gain.factor(exponent)
     k.when((share | target.thread()):eq(0), function()
       k.store(a.exponents + k.long(column.index) * 4, exponent)
@@ -99,8 +112,11 @@ local function body(matmul, job, a)
   local first = target.workgroup(1) // a.shares
   local share, convert = target.workgroup(1) - first * a.shares, job.start(a)
   local function take(token, x_index, index, site)
-    local column = { a = a, column = source.column(a, x_index), token = token, index = index, site = site }
-    find_statistics(target, column, share)
+    local column = {
+      target = target, a = a, column = source.column(a, x_index), token = token, index = index, site = site,
+      rotation = matmul.rotation,
+    }
+    find_statistics(column, share)
     k.loop(share, a.pieces, a.shares, function(piece)
       convert(column, piece)
     end)
@@ -126,10 +142,14 @@ function prepare.dispatch(matmul, job)
   local plan, x, ints = matmul.plan, matmul.x, job.ints
   local columns = job.site_tokens and matmul.padded_columns or matmul.columns
   local workgroups = job.buffers.exponents and WITH_GAINS or LIGHT
+  local shared = prepare.shared_bytes(matmul.target) + (job.shared or 0)
+  if matmul.rotation then
+    workgroups, ints.rotated_at = ROTATING[#matmul.rotation.inputs], k.round_up(shared, 16)
+    shared = ints.rotated_at + prepare.rotation_bytes(matmul)
+  end
   ints.pieces, ints.shares = job.pieces, (workgroups * plan.compute_units // columns):max(1):min(job.pieces)
   local spec = source.bind(matmul, {
-    object = job.object, threads = THREADS, workgroups = workgroups, buffers = job.buffers, ints = ints,
-    shared = prepare.shared_bytes(matmul.target) + (job.shared or 0),
+    object = job.object, threads = THREADS, workgroups = workgroups, buffers = job.buffers, ints = ints, shared = shared,
     body = function(a)
       body(matmul, job, a)
     end,

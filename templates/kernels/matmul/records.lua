@@ -44,10 +44,10 @@ end
 ---@return fun(column: lg.Prepared, piece: lg.Value)
 local function as_floats(decoder)
   return function(column, piece)
-    local slot = (piece * THREADS + decoder.target.thread()) * FLOAT_CHUNK
-    store(decoder, column, slot // decoder.weights, slot % decoder.weights, function()
-      return prepare.read(column, prepare.slot_positions(decoder, slot, FLOAT_CHUNK))
-    end)
+    local stretch = { first = piece * (THREADS * FLOAT_CHUNK), count = THREADS * FLOAT_CHUNK }
+    local slot = stretch.first + decoder.target.thread() * FLOAT_CHUNK
+    local read = prepare.reader(column, stretch, prepare.slot_positions(decoder, slot, FLOAT_CHUNK))
+    store(decoder, column, slot // decoder.weights, slot % decoder.weights, read)
   end
 end
 
@@ -61,6 +61,7 @@ local function as_integers(decoder, a)
     local first = piece * piece_slots
     quantized:fill(target, a, {
       columns = { column.column }, first = first, count = (a.length - first):min(piece_slots), factor = column.factor,
+      rotation = column.rotation,
     }, { threads = THREADS, in_flight = 1 })
     target.barrier()
     k.when(thread:lt(piece_slots // decoder.weights), function()

@@ -25,6 +25,7 @@ local resident = {}
 local TEAM = 8 -- lanes
 local AT_ONCE = 8 -- teams' sums that a thread loads before it adds them
 local FEW_WORDS = 8 -- in a run of 32: more would not leave registers for a second workgroup
+local MOST_ROTATED = 64 -- activations that a thread has the registers to rotate
 local MOST_SUM_BYTES = 16384 -- for each token and pass
 local SHORT_ROW = 4096 -- activations that are read before the next kernel's weights can get in their way
 
@@ -33,6 +34,9 @@ local SHORT_ROW = 4096 -- activations that are read before the next kernel's wei
 ---@return boolean
 function resident.suits(matmul)
   local shares_unit = matmul.strategy.shares_unit
+  if matmul.rotation and #matmul.rotation.inputs > (shares_unit and 0 or MOST_ROTATED) then
+    return false
+  end
   for _, format in ipairs(matmul.formats) do
     local decoder = new_decoder(format, matmul.target, { weights = 32, use = "dot", unrotated = true })
     if decoder.is_float or decoder.ragged or (shares_unit and #decoder.pieces > FEW_WORDS) then
@@ -47,7 +51,8 @@ end
 ---@field decoders lg.Decoders
 ---@field supply lg.RowSupply
 ---@field consumers integer threads that multiply
----@field rows integer that a thread takes from each stage
+---@field rows integer that a thread takes at a time
+---@field slice_rows integer that it takes from each stage; whole bundles
 ---@field tokens integer
 ---@field a lg.Arguments
 ---@field work lg.Work
@@ -63,7 +68,8 @@ end
 ---@field run fun(kernel: lg.Resident, consume: fun(ring: lg.Ring))
 ---@field each_stage fun(kernel: lg.Resident, ring: lg.Ring, pass: lg.Pass, seat: lg.Seat, visit: lg.StageVisitor)
 
----@alias lg.StageVisitor fun(first: lg.Value, fetch: fun(row: integer): lg.List) gets the stage's first row in the tile
+---Gets the stage's first row in the tile, and what fetches the thread's part of one of its slice's rows.
+---@alias lg.StageVisitor fun(first: lg.Value, fetch: fun(row: integer, part: lg.Value): lg.List)
 
 ---A thread's place, and what it keeps.
 ---@class lg.Seat
@@ -86,7 +92,7 @@ local function take_seat(self, format)
   local slice = (thread // TEAM * a["teams_inverse" .. format]) >> 16
   local place = thread - slice * k.round_up(runs, TEAM)
   local seat = {
-    slice = slice, first_row = slice:min(a["slices" .. format] - 1) * self.rows, team = place // TEAM,
+    slice = slice, first_row = slice:min(a["slices" .. format] - 1) * self.slice_rows, team = place // TEAM,
     run = place:min(runs - 1), counts = place:lt(runs), records = {},
   }
   for t = 1, self.tokens do
@@ -117,26 +123,32 @@ end
 local function multiply(self, ring, pass, seat)
   local target, decoder, a = self.matmul.target, self.decoders[pass.format], self.a
   local thread, table_base = target.thread(), self.decoders:base(pass.format, a.shared)
-  local first_of_wave, kept = target.uniform(seat.slice * self.rows), k.select(seat.counts, -1, 0)
+  local first_of_wave, kept = target.uniform(seat.slice * self.slice_rows), k.select(seat.counts, -1, 0)
   local slices = a["slices" .. pass.format]
+  local function take_rows(first, fetch, skipped)
+    local raw, parts = {}, {}
+    for r = 0, self.rows - 1 do
+      parts[r] = seat.run % decoder.parts + select(2, decoder:locate_row(skipped + r))
+      raw[r] = fetch(skipped + r, parts[r])
+    end
+    local sums = k.map(self.rows, function(r)
+      local decoded = decoder:decode(raw[r], parts[r], table_base, thread % target.wave)
+      return k.map(self.tokens, function(t)
+        local sum = dot.accumulate(decoder, decoded, seat.records[t + 1], k.value(-0.0), self.tokens)
+        return ((seat.weight and sum * seat.weight or sum):as_int() & kept):as_f32()
+      end)
+    end)
+    local sum, index = reduce.transposed(target, sums, thread, TEAM)[1], thread % TEAM
+    local row = first + seat.first_row + index // self.tokens + skipped
+    k.when(seat.slice:lt(slices) & index:lt(#sums) & row:lt(self.work.row_count), function()
+      k.store(team_sums(pass, row * self.tokens + index % self.tokens) + seat.team * 4, sum)
+    end)
+  end
   self.supply.each_stage(self, ring, pass, seat, function(first, fetch)
-    k.when(first_of_wave:lt((self.work.row_count - first):min(slices * self.rows)), function()
-      local raw = {}
-      for r = 0, self.rows - 1 do
-        raw[r] = fetch(r)
+    k.when(first_of_wave:lt((self.work.row_count - first):min(slices * self.slice_rows)), function()
+      for skipped = 0, self.slice_rows - 1, self.rows do
+        take_rows(first, fetch, skipped)
       end
-      local sums = k.map(self.rows, function(r)
-        local decoded = decoder:decode(raw[r], seat.run % decoder.parts, table_base, thread % target.wave)
-        return k.map(self.tokens, function(t)
-          local sum = dot.accumulate(decoder, decoded, seat.records[t + 1], k.value(-0.0), self.tokens)
-          return ((seat.weight and sum * seat.weight or sum):as_int() & kept):as_f32()
-        end)
-      end)
-      local sum, index = reduce.transposed(target, sums, thread, TEAM)[1], thread % TEAM
-      local row = first + seat.first_row + index // self.tokens
-      k.when(seat.slice:lt(slices) & index:lt(#sums) & row:lt(self.work.row_count), function()
-        k.store(team_sums(pass, row * self.tokens + index % self.tokens) + seat.team * 4, sum)
-      end)
     end)
   end)
 end
@@ -179,7 +191,8 @@ local function take_inputs(self, ring)
   end)
   target.await_inputs()
   local team = { threads = self.consumers, in_flight = is_short_of_registers and 2 or 4 }
-  local squares = self.quantized:fill(target, a, { columns = columns, count = a.reach }, team, function()
+  local part = { columns = columns, count = a.reach, rotation = matmul.rotation }
+  local squares = self.quantized:fill(target, a, part, team, function()
     if not is_short_of_registers then
       store_tables()
     end
@@ -292,6 +305,7 @@ function resident.plan(matmul)
     selectors = matmul:knob("selectors", 1, { 0, 1 }) == 1,
   })
   self.rows = matmul:knob("rows", usual_rows(self), { 1, 2, 4 })
+  self.slice_rows = math.max(self.rows, matmul:bundle())
 
   local reach = matmul.strategy.mixes and matmul.length * matmul.ids.ne0 or matmul.length
   local ints = { reach = reach, capacity = k.round_up(reach * tokens, 512) } ---@type table<string, any>
@@ -304,7 +318,7 @@ function resident.plan(matmul)
     ints["teams_inverse" .. format] = (teams + 0xffff) // teams
   end
   local most_rows = (math.min(MOST_SUM_BYTES, shared // 8) // 4 // most_teams):max(1)
-  local tiles = tiling.even(matmul, supply.units(self, ints.slices1:max(1) * self.rows), most_rows)
+  local tiles = tiling.even(matmul, supply.units(self, ints.slices1:max(1) * self.slice_rows), most_rows)
   local square_bytes = reduce.workgroup_bytes(target, self.consumers)
   local activations_at = self.decoders.bytes + tokens * square_bytes
   ints.sums_at = int8.bytes(ints.capacity) + activations_at

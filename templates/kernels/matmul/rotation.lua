@@ -1,69 +1,119 @@
--- For a format that rotates its blocks: a first kernel applies the norm and then the transposed rotation to the
--- activations, and the product's own kernels read those. A workgroup takes a column, and a thread a block at a time.
-local grid = require "kernels.common.grid"
+-- For a format that rotates its blocks, the activations take the transposed rotation as they are read, after the norm.
+-- That may be any linear map, so a thread takes a whole block.
+local formats = require "lanegen.format"
 local k = require "lanegen.kernel"
-local prepare = require "kernels.matmul.prepare"
+local reduce = require "kernels.common.reduce"
 local source = require "kernels.matmul.source"
-local types = require "lanegen.op.types"
-local variables = require "lanegen.plan.variables"
 
 local rotation = {}
 
-local THREADS, ALIGNMENT = 128, 256
-
----@param matmul lg.Matmul
-function rotation.reserve(matmul)
-  local x, column_bytes = matmul.x, 4 * matmul.length
-  local room = matmul.choice:workspace(column_bytes * matmul.columns)
-  room.type, room.align = types.f32.id, ALIGNMENT
-  matmul.rotated = variables.view(room, {
-    ne = x.ne, nb = { 4, column_bytes, column_bytes * x.ne1, column_bytes * x.ne1 * x.ne2 },
-  })
-end
+local RUN, WINDOW = source.run, formats.window
 
 ---@param a lg.Arguments
----@param column lg.Value
----@param first lg.Value
----@param count integer
----@param factor lg.Value
----@return lg.List activations
-local function read_block(a, column, first, count, factor)
-  local function every(step)
-    return k.map(count // step, function(i)
-      return first + i * step
-    end)
+---@param floats lg.Value
+---@return lg.List
+local function load_window(a, floats)
+  local function loads(alignment)
+    return function()
+      return k.load_words(floats, "float", WINDOW, alignment)
+    end
   end
-  local values = k.either(a.x_is_wide:ne(0), function()
-    return source.load_runs(column, every(source.run), a.length)
-  end, function()
-    return source.gather(a, column, every(1))
-  end, k.repeated(0.0, count))
-  return source.normed(a, values, function()
-    return source.norm_weights(a, every(1))
-  end, factor)
+  return k.either(a.x_is_wide:ne(0), loads(4 * RUN), loads(4), k.repeated(0.0, WINDOW))
 end
 
----@param matmul lg.Matmul
-function rotation.dispatch(matmul)
-  local target, format, x, rotated = matmul.target, matmul.formats[1], matmul.x, assert(matmul.rotated)
-  local count = format.block_weights
-  local spec = source.bind_given(matmul, {
-    object = matmul.strategy.mixes and "rotate_unnormed" or "rotate",
-    threads = THREADS, grid = { x.ne1 }, shared = prepare.shared_bytes(target),
-    buffers = { rotated = rotated }, longs = { step1 = rotated.nb1, step2 = rotated.nb2, step3 = rotated.nb3 },
-    body = function(a)
-      target.await_inputs()
-      target.release_next()
-      local index = { target.workgroup(1), a.inner, a.outer }
-      local column = source.column(a, index)
-      local factor = source.find_factor { target = target, a = a, column = column, threads = THREADS, runs = 4 }
-      local out = a.rotated + (index[1] * a.step1 + index[2] * a.step2 + index[3] * a.step3)
-      k.loop(target.thread() * count, a.length, THREADS * count, function(first)
-        k.store_words(out + first * 4, format.rotation:transpose(read_block(a, column, first, count, factor)), 16)
-      end)
-    end,
-  })
-  matmul.choice:dispatch(grid.spread(matmul.plan, spec, x.ne2, x.ne3))
+---One thread's block, straight from the source.
+---@param turn lg.Rotation
+---@param a lg.Arguments
+---@param column lg.Value
+---@param first lg.Value where the block starts in it
+---@param factor lg.Value the norm's
+---@return lg.List activations that the block's unrotated values meet
+---@return lg.Value squares the sum of those of the source, if there is a norm
+function rotation.read(turn, a, column, first, factor)
+  local windows, squares = {}, k.variable(0.0)
+  for i = 1, #turn.inputs // WINDOW do
+    local start = first + (i - 1) * WINDOW
+    windows[i] = k.either(source.is_of_type(a, "f32"), function()
+      return load_window(a, column + start * 4)
+    end, function()
+      local codes, scale = source.find_q8(a, column, start)
+      return k.load_words(codes, "int", WINDOW // 4, 2):fields(8, 4):signed_bits(0, 8) * scale
+    end, k.repeated(0.0, WINDOW))
+  end
+  local values = k.map(#windows, function(i)
+    return source.normed(a, windows[i + 1], function()
+      local norm_weights = load_window(a, a.norm + (first + i * WINDOW) * 4)
+      squares:set(source.add_squares(squares:get(), windows[i + 1]))
+      return norm_weights
+    end, factor)
+  end)
+  return turn:transpose(values), squares:get()
+end
+
+---Four floats of padding after every window keep the threads that take blocks in different banks.
+---@param position any
+---@return any bytes
+local function padded(position)
+  return (position + position // WINDOW * RUN) * 4
+end
+
+---@param count integer activations
+---@return integer bytes of workgroup memory for `rotation.share`
+function rotation.bytes(count)
+  return padded(count)
+end
+
+---Some activations of a column, which a workgroup converts together.
+---@class lg.Stretch
+---@field first lg.Value
+---@field count integer
+
+---A workgroup rotates a stretch of a column in its memory, for its threads to read in any order.
+---@param column lg.Prepared
+---@param stretch lg.Stretch
+---@param positions lg.List inside it; every thread has as many
+---@return lg.List activations zeros past the column's end
+function rotation.share(column, stretch, positions)
+  local target, a, turn = column.target, column.a, assert(column.rotation)
+  local thread, memory, threads = target.thread(), a.shared + a.rotated_at, stretch.count // #positions
+  local given = source.read(a, column.column, k.map(#positions, function(i)
+    return stretch.first + thread + i * threads
+  end), column.factor)
+  for i, value in ipairs(given) do
+    k.store(memory + padded(thread) + padded((i - 1) * threads), value)
+  end
+  target.shared_barrier()
+  k.when(thread:lt(stretch.count // #turn.inputs), function()
+    local block = memory + thread * padded(#turn.inputs)
+    local values = turn:transpose(k.map(#turn.inputs // RUN, function(run)
+      return k.load_words(block + padded(run * RUN), "float", RUN, 4 * RUN)
+    end))
+    for at = 0, #values - 1, RUN do
+      k.store_words(block + padded(at), { table.unpack(values, at + 1, at + RUN) }, 4 * RUN)
+    end
+  end)
+  target.shared_barrier()
+  local values = k.map(#positions, function(i)
+    return k.load(memory + padded(positions[i + 1] - stretch.first), "float")
+  end)
+  target.shared_barrier()
+  return k.select(positions:lt(a.length), values, 0)
+end
+
+---As `source.find_largest`, after the rotation.
+---@param column lg.Prepared
+---@param threads integer
+---@param count integer activations that there is room to rotate at once
+---@return lg.Value
+function rotation.find_largest(column, threads, count)
+  local target, a, largest = column.target, column.a, k.variable(0)
+  k.loop(0, a.length, count, function(first)
+    local values = rotation.share(column, { first = first, count = count }, k.map(count // threads, function(i)
+      return first + target.thread() + i * threads
+    end))
+    largest:set(reduce.fold(largest:get() .. values:abs():as_int(), "max"))
+  end)
+  return reduce.workgroup(target, largest:get(), "max", a.shared, threads)
 end
 
 return rotation

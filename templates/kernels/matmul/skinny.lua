@@ -10,6 +10,7 @@
 local columns = require "kernels.matmul.skinny.columns"
 local k = require "lanegen.kernel"
 local new_decoder = require "lanegen.kernel.decoder"
+local prepare = require "kernels.matmul.prepare"
 local prepare_pairs = require "kernels.matmul.pairs"
 local reduce = require "kernels.common.reduce"
 local sink = require "kernels.matmul.sink"
@@ -83,7 +84,7 @@ end
 ---Adds one fragment of rows times the wave's activations to the wave's sums.
 ---@param self lg.Skinny
 ---@param pass lg.Pass
----@param part { raw: lg.List[], of_unit: lg.Value, columns: lg.List, sums: lg.Value, is_first: lg.Value }
+---@param part { raw: lg.List[], of_unit: lg.Value[], columns: lg.List, sums: lg.Value, is_first: lg.Value }
 local function multiply_fragment(self, pass, part)
   local target, decoder, operands = self.matmul.target, self.decoders[pass.format], self.decoders.operands[pass.format]
   local matrix, table_base = target.matrix, self.decoders:base(pass.format, self.a.shared)
@@ -95,7 +96,7 @@ local function multiply_fragment(self, pass, part)
     sums[f] = k.vector(operands.planes > 1 and k.repeated(0.0, matrix.sums) or before[f])
   end
   for i, words in ipairs(part.raw) do
-    local run = decoder:decode(words, part.of_unit, table_base, target.thread() % target.wave)
+    local run = decoder:decode(words, part.of_unit[i], table_base, target.thread() % target.wave)
     lines[i] = {}
     for plane = 1, operands.planes do -- each pair is made just before its product, which keeps few of them in registers
       lines[i][plane] = k.deferred(operands.weights, operands, run, plane)
@@ -146,28 +147,30 @@ local function multiply(self, ring, tier)
   local target, pass = self.matmul.target, tier.pass
   local matrix, lane = target.matrix, target.thread() % target.wave
   local decoder, team = self.decoders[pass.format], tier.team
+  local bundle = decoder.format.rows
   slabs.each(self, tier, function(slab)
     local activations = columns.load(self, slab)
     local run, busy = slabs.run(self, slab, matrix.depth_group(lane)), slabs.busy(self, slab)
     local phase = staging.phase(decoder, pass, tier.first_row, slabs.bytes(decoder, slab.first_run))
     slabs.each_stage(self, slab, function(source, first)
       local stage = ring.acquire(source)
-      local rows = k.select(team.member:lt(busy), target.pin(source.rows), 0)
+      local rows = k.select(team.member:lt(busy), target.pin(source.rows * bundle), 0)
       k.loop(team.index * FRAGMENT, rows, team.count * FRAGMENT, function(counter)
         local fragment_row = target.pin(counter)
-        local raw = {}
+        local raw, parts = {}, {}
         for i, distance in ipairs(matrix.a_lines) do
           local row = matrix.line(lane) + distance
+          parts[i] = run % decoder.parts + select(2, decoder:locate_row(row))
           raw[i] = staging.fetch(decoder, pass, {
-            stage = stage + (fragment_row + distance) * source.pitch, source = source, phase = phase,
-            part = run % decoder.parts, offset = matrix.line(lane) * source.pitch + slabs.bytes(decoder, run),
+            stage = stage + (fragment_row // bundle + distance // bundle) * source.pitch, source = source, phase = phase,
+            part = parts[i], offset = matrix.line(lane) // bundle * source.pitch + slabs.bytes(decoder, run),
             row = tier.first_row + (first + fragment_row + row):min(tier.count - 1),
             alignment = decoder.ragged and k.alignment(decoder.unit_bytes | 16) or nil,
           })
         end
         local sums = self.partials + (team.member * fragment_sums(self) + lane * matrix.sums) * 4
         multiply_fragment(self, pass, {
-          raw = raw, of_unit = run % decoder.parts, columns = activations, is_first = slab.first_run:eq(0),
+          raw = raw, of_unit = parts, columns = activations, is_first = slab.first_run:eq(0),
           sums = sums + (first + fragment_row) * (team.members * (fragment_sums(self) * 4 // FRAGMENT)),
         })
       end)
@@ -257,7 +260,8 @@ function skinny.plan(matmul)
   local run = matmul:knob("run", usual_run, { 32, 64 })
   self.waves = matmul:knob("waves", usual_waves, { 8, 12, 16 })
   -- Memory and registers are left over, so that the next product's activations can be prepared beside this kernel.
-  local left_over = target.least_shared and (target.least_shared + SHARED_GRANULE) * self.token_fragments or 0
+  local preparation = target.least_shared and target.least_shared + SHARED_GRANULE + prepare.rotation_bytes(matmul)
+  local left_over = (preparation or 0) * self.token_fragments
   local shared = target.max_shared - left_over
   self.ahead_bytes = columns.bytes_ahead(self, run)
   local sum_bytes = self.waves * fragment_sums(self) * 4
@@ -266,7 +270,7 @@ function skinny.plan(matmul)
   local free = shared - tier_fragments * sum_bytes - self.ahead_bytes - target.rings.bytes
   local table_room = free * 5 // 8 -- the rest is the least that the ring runs well in
   for _, format in ipairs(matmul.formats) do -- a stage holds at least a block of each row
-    table_room = math.min(table_room, free - 2 * staging.stage_bytes(FRAGMENT, format.block_bytes))
+    table_room = math.min(table_room, free - 2 * staging.stage_bytes(format, FRAGMENT, format.rows * format.block_bytes))
   end
   self.decoders = tables(matmul, {
     weights = run, float_weights = matmul:bits_per_weight() > 16 and run // 2 or nil, use = "pairs", room = table_room,

@@ -39,11 +39,11 @@ function source.is_wide(plan)
   return x.type:eq(types.f32.id) & weights.aligned(x, 4 * RUN) & (plan.operands.norm.align % (4 * RUN)):eq(0)
 end
 
----Adds the arguments for reading the op's own activations to a dispatch.
+---Adds the arguments for reading the activations to a dispatch.
 ---@param matmul lg.Matmul
 ---@param spec lg.Dispatch
 ---@return lg.Dispatch
-function source.bind_given(matmul, spec)
+function source.bind(matmul, spec)
   local plan, x, norm = matmul.plan, matmul.x, matmul.plan.operands.norm
   for _, kind in ipairs { "buffers", "ints", "longs", "floats" } do
     spec[kind] = spec[kind] or {}
@@ -53,20 +53,6 @@ function source.bind_given(matmul, spec)
   spec.ints.length, spec.ints.x_type, spec.ints.x_is_wide = matmul.length, x.type, source.is_wide(plan)
   spec.ints.x_may_be_halves = take_halves(matmul.matrices) and 1 or 0
   spec.ints.is_normed = matmul.strategy.mixes and 0 or 1 - norm.absent
-  return spec
-end
-
----The same for those that the weights are to meet, which may have been rotated.
----@param matmul lg.Matmul
----@param spec lg.Dispatch
----@return lg.Dispatch
-function source.bind(matmul, spec)
-  source.bind_given(matmul, spec)
-  local x = matmul:rotated_activations()
-  if x then
-    spec.buffers.x, spec.ints.x_type, spec.ints.x_is_wide, spec.ints.is_normed = x, x.type, 1, 0
-    spec.longs.x_step1, spec.longs.x_step2, spec.longs.x_step3 = x.nb1, x.nb2, x.nb3
-  end
   return spec
 end
 
@@ -260,6 +246,17 @@ function source.normed(a, values, norm_weights, factor)
   return k.either(a.is_normed:ne(0), function()
     return values * factor * norm_weights()
   end, values)
+end
+
+---@param a lg.Arguments
+---@param column lg.Value
+---@param positions lg.List
+---@param factor lg.Value
+---@return lg.List activations there
+function source.read(a, column, positions, factor)
+  return source.normed(a, source.gather(a, column, positions), function()
+    return source.norm_weights(a, positions)
+  end, factor)
 end
 
 ---@param readers lg.ColumnReaders

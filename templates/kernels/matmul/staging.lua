@@ -1,5 +1,5 @@
 -- Weights that reach their kernel through a ring in workgroup memory. Whole lines are copied however the blocks are
--- aligned, far ahead of their use, and at no cost in registers.
+-- aligned, far ahead of their use, and at no cost in registers. To the ring, a bundle of interleaved rows is one row.
 local k = require "lanegen.kernel"
 
 local staging = {}
@@ -7,7 +7,7 @@ local staging = {}
 local LINE = 16 -- bytes that are copied together
 local LONG_TILE = 512 * 1024 -- bytes of weights for a workgroup
 
----A row's room in a stage: its bytes, the lines that it starts and ends in, and one more. That is an odd number of
+---A bundle's room in a stage: its bytes, the lines that it starts and ends in, and one more. That is an odd number of
 ---lines, which puts rows that are read together in different banks. The rest keeps each row aligned as it is in global
 ---memory.
 ---@param bytes any
@@ -17,25 +17,26 @@ function staging.pitch(bytes, stride)
   return k.round_up(bytes, 2 * LINE) + 3 * LINE + stride % LINE
 end
 
----@param rows any
----@param bytes any of each
+---@param format lg.Format
+---@param rows any whole bundles
+---@param bytes any of each bundle
 ---@return any
-function staging.stage_bytes(rows, bytes)
-  return k.round_up(rows * staging.pitch(bytes, LINE - 1), LINE)
+function staging.stage_bytes(format, rows, bytes)
+  return k.round_up(rows // format.rows * staging.pitch(bytes, LINE - 1), LINE)
 end
 
 ---@param decoder lg.Decoder
 ---@param length any weights
----@return any
-function staging.row_bytes(decoder, length)
-  return length // decoder.format.block_weights * decoder.format.block_bytes
+---@return any bytes of a bundle's blocks
+function staging.bundle_bytes(decoder, length)
+  return length // decoder.format.block_weights * (decoder.format.rows * decoder.format.block_bytes)
 end
 
 ---@class lg.StagedRows
 ---@field first_row lg.Value
----@field rows lg.Value
----@field first_byte lg.Operand counted from the row's first block
----@field bytes lg.Value fewer are copied where the row ends
+---@field rows lg.Value whole bundles
+---@field first_byte lg.Operand counted from a bundle's first block
+---@field bytes lg.Value fewer are copied where the bundle ends
 ---@field pitch lg.Value
 
 ---@param decoder lg.Decoder
@@ -43,14 +44,15 @@ end
 ---@param part lg.StagedRows
 ---@return lg.RingSource
 function staging.source(decoder, pass, part)
-  local blocks, row_bytes = pass.weights + decoder.format.header_bytes, staging.row_bytes(decoder, pass.work.a.length)
+  local blocks, bytes = pass.weights + decoder.header_bytes, staging.bundle_bytes(decoder, pass.work.a.length)
+  local bundle = decoder.format.rows
   return {
     address = blocks + (k.long(part.first_row) * pass.stride + part.first_byte),
-    rows = part.rows,
-    bytes = part.bytes:min(row_bytes - part.first_byte),
-    stride = pass.stride,
+    rows = part.rows // bundle,
+    bytes = part.bytes:min(bytes - part.first_byte),
+    stride = bundle * pass.stride,
     pitch = part.pitch,
-    limit = k.long(blocks) + k.long(pass.work.matrix_rows - 1) * pass.stride + row_bytes,
+    limit = k.long(blocks) + k.long(pass.work.matrix_rows - bundle) * pass.stride + bytes,
   }
 end
 
@@ -60,8 +62,7 @@ end
 ---@param byte lg.Operand
 ---@return lg.Value phase the address of that byte of that row's blocks, modulo 4
 function staging.phase(decoder, pass, row, byte)
-  local format = decoder.format
-  return (k.int(pass.weights) + row * pass.stride + byte + format.header_bytes) & (3 & -format.alignment)
+  return (k.int(pass.weights) + row * pass.stride + byte + decoder.header_bytes) & (3 & -decoder.format.alignment)
 end
 
 ---@class lg.StagedRun
@@ -81,9 +82,9 @@ end
 function staging.fetch(decoder, pass, run)
   return decoder:fetch {
     row = run.stage + (k.int(run.source.address) % LINE & -4),
-    unit = run.offset + run.phase - decoder.format.header_bytes,
+    unit = run.offset + run.phase - decoder.header_bytes,
     part = run.part,
-    header = pass.weights + (k.long(run.row) * pass.stride + (run.matrix or 0)),
+    header = pass.weights + (k.long((decoder:locate_row(run.row))) * pass.stride + (run.matrix or 0)),
     alignment = run.alignment,
   }
 end

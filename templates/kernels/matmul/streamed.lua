@@ -12,7 +12,7 @@ local sink = require "kernels.matmul.sink"
 local tables = require "kernels.matmul.tables"
 local tiling = require "kernels.matmul.tiling"
 
-local streamed = { takes_interleaved_rows = true }
+local streamed = {}
 
 local MOST_ROWS = 4 -- more would save little, and leave too few waves
 local MANY_TOKENS = 8

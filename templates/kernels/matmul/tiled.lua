@@ -15,7 +15,7 @@ local sink = require "kernels.matmul.sink"
 local tables = require "kernels.matmul.tables"
 local tiling = require "kernels.matmul.tiling"
 
-local tiled = { takes_interleaved_rows = true }
+local tiled = {}
 
 local RUN, STEP, THREADS, ROWS = 32, 64, 256, 128
 local PITCH = 2 * STEP + 16 -- the padding spreads a fragment's lines over the banks

@@ -15,10 +15,10 @@ local tiling = {}
 ---@alias lg.Picks table<integer, lg.Value> by matrix, from the second on: whether it is that one or a later one
 
 ---@param matmul lg.Matmul
----@param cut fun(matrix: integer, rows: lg.Expression): any, any, any tiles, their rows, and how many have one more
+---@param cut fun(matrix: integer, rows: lg.Expression): any, any, any tiles, their rows, and how many have a bundle more
 ---@return lg.Tiling
 local function new(matmul, cut)
-  local tiles = { count = 0, ints = {} }
+  local tiles = { count = 0, ints = { bundle = matmul:bundle() } }
   for i, matrix in ipairs(matmul.stack) do
     local count, rows, longer = cut(i, matrix.weights.ne1)
     tiles.ints["rows" .. i], tiles.ints["first_tile" .. i] = matrix.weights.ne1, tiles.count
@@ -43,25 +43,29 @@ end
 ---a compute unit would idle, and then take more than its part of the next kernel.
 ---@param matmul lg.Matmul
 ---@param units any to fill
----@param rows_wanted any in a tile, at most; a stack may pass that by a few
+---@param rows_wanted any in a tile, at most; a stack or a bundle may pass that by a few
 ---@return lg.Tiling
 function tiling.even(matmul, units, rows_wanted)
-  local fewest, matrices = matmul.rows:ceildiv(rows_wanted), 0 ---@type lg.Expression, any
-  for _, matrix in ipairs(matmul.stack) do
-    matrices = matrix.weights.ne1:ne(0) + matrices
+  local bundle, bundles, matrices = matmul:bundle(), 0, 0 ---@type integer, any, any
+  local function bundles_in(rows)
+    return bundle > 1 and rows:ceildiv(bundle) or rows
   end
+  for _, matrix in ipairs(matmul.stack) do
+    bundles, matrices = bundles_in(matrix.weights.ne1) + bundles, matrix.weights.ne1:ne(0) + matrices
+  end
+  local fewest = matmul.rows:ceildiv(rows_wanted)
   local all = (fewest * matmul.sites):ceildiv(units) * units // matmul.sites
-  all = all:max(fewest):min(matmul.rows):max(matrices)
+  all = all:max(fewest):min(bundles):max(matrices)
   local counts, most_rows = { all }, 0 ---@type any[], any
   for i = 2, #matmul.stack do -- each gets one tile and its part of the others; the first gets what is left
-    local rows = matmul.stack[i].weights.ne1
-    counts[i] = rows:ne(0) + (all - matrices) * rows // matmul.rows
+    local own = bundles_in(matmul.stack[i].weights.ne1)
+    counts[i] = own:ne(0) + (all - matrices) * own // bundles
     counts[1] = counts[1] - counts[i]
   end
   local tiles = new(matmul, function(i, rows)
-    local count = counts[i]:max(1)
-    most_rows = rows:ceildiv(count):max(most_rows)
-    return counts[i], rows // count, rows % count
+    local count, own = counts[i]:max(1), bundles_in(rows)
+    most_rows = (own:ceildiv(count) * bundle):max(most_rows)
+    return counts[i], own // count * bundle, own % count
   end)
   tiles.most_rows = most_rows
   return tiles
@@ -127,7 +131,9 @@ function tiling.locate(a, tile)
   if k.constant(longer) == 0 then
     return picks, index * tile_rows, tile_rows:min(rows - index * tile_rows), rows
   end
-  return picks, index * tile_rows + index:min(longer), tile_rows + k.int(index:lt(longer)), rows
+  local first, count = index * tile_rows + index:min(longer) * a.bundle, tile_rows + k.int(index:lt(longer)) * a.bundle
+  -- In a stack of two formats, one's rows may end inside the other's bundle.
+  return picks, first, k.constant(a.bundle) > 1 and count:min(rows - first) or count, rows
 end
 
 return tiling

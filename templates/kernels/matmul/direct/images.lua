@@ -53,10 +53,11 @@ local function converter(layout, format)
   local positions = chunk_positions(layout, layout.decoders[format], thread)
   return function(column, piece)
     local a, chunk = column.a, piece * prepare.threads + thread
+    local read = prepare.reader(column, { first = piece * PIECE, count = PIECE }, positions + piece * PIECE)
     k.when((chunk * CHUNK):lt(k.round_up(a.length, layout.span)), function()
       local stage_chunks = 1 << a.log2_stage_chunks
       local stage = images.find(layout, operands, column.site, chunk >> a.log2_stage_chunks, stage_chunks * CHUNK)
-      for plane, words in ipairs(operands:activations(prepare.read(column, positions + piece * PIECE))) do
+      for plane, words in ipairs(operands:activations(read())) do
         local place = (chunk & stage_chunks - 1) + (plane - 1) * stage_chunks
         local offset = unit.chunk_offset(column.token, place, stage_chunks * (CHUNK * operands.planes))
         k.store_words(a.prepared + stage + offset, words, 2 * CHUNK)

@@ -25,7 +25,9 @@ end
 ---@param pass lg.Pass
 ---@return lg.Value
 local function pitch_of(kernel, pass)
-  return staging.pitch(staging.row_bytes(kernel.decoders[pass.format], kernel.a.length), pass.stride):min(pass.stride)
+  local decoder = kernel.decoders[pass.format]
+  local stride = decoder.format.rows * pass.stride
+  return staging.pitch(staging.bundle_bytes(decoder, kernel.a.length), stride):min(stride)
 end
 
 ---To the ring, each expert's rows are one long row.
@@ -47,7 +49,7 @@ end
 ---@param visit fun(source: lg.RingSource, first: lg.Value)
 local function each_source(kernel, pass, visit)
   local decoder, a, work = kernel.decoders[pass.format], kernel.a, kernel.work
-  local bytes, rows = staging.row_bytes(decoder, a.length), a["slices" .. pass.format] * kernel.rows
+  local bytes, rows = staging.bundle_bytes(decoder, a.length), a["slices" .. pass.format] * kernel.slice_rows
   k.loop(0, work.row_count, rows, function(first)
     local source = staging.source(decoder, pass, {
       first_row = work.first_row + first, rows = rows:min(work.row_count - first), first_byte = 0, bytes = bytes,
@@ -67,14 +69,16 @@ function staged.each_stage(kernel, ring, pass, seat, visit)
   local decoder, a, work, pitch = kernel.decoders[pass.format], kernel.a, kernel.work, pitch_of(kernel, pass)
   local unit = seat.run // decoder.parts * decoder.unit_bytes + (seat.slot and seat.slot * a.expert_pitch or 0)
   -- Rows a period apart lie alike in their words, and so share a lane's offsets.
-  local period = 4 // math.min(decoder.format.alignment, 4)
+  local bundle = decoder.format.rows
+  local period = bundle * 4 // math.min(decoder.format.alignment, 4)
   each_source(kernel, pass, function(source, first)
     local stage = ring.acquire(source)
-    visit(first, function(r)
+    local alike = kernel.slice_rows % period == 0 and work.first_row or work.first_row + first
+    visit(first, function(r, part)
       return staging.fetch(decoder, pass, {
-        stage = stage + (r - r % period) * pitch, source = source, part = seat.run % decoder.parts,
-        phase = staging.phase(decoder, pass, kernel.rows % period == 0 and work.first_row or work.first_row + first, 0),
-        offset = (seat.first_row + r % period) * pitch + unit,
+        stage = stage + (r - r % period) // bundle * pitch, source = source, part = part,
+        phase = staging.phase(decoder, pass, alike, 0),
+        offset = (seat.first_row // bundle + r % period // bundle) * pitch + unit,
         row = work.first_row + (first + seat.first_row + r):min(work.row_count - 1),
         matrix = seat.expert and seat.expert * a.matrix_step2_1,
       })
@@ -105,14 +109,18 @@ function staged.plan(kernel, tiles, ints, room)
   local experts = matmul.strategy.mixes and matmul.ids.ne0 or 1
   ints.stage_bytes = 1
   for format, decoder in ipairs(kernel.decoders) do
-    local row_bytes, name = staging.row_bytes(decoder, matmul.length), "slices" .. format
+    local bundle_bytes, name = staging.bundle_bytes(decoder, matmul.length), "slices" .. format
+    local function bytes_of(slices)
+      return staging.stage_bytes(decoder.format, slices * kernel.slice_rows, bundle_bytes)
+    end
     local half = (room - matmul.target.rings.bytes) // 2 -- at least two stages must fit
-    ints[name] = ints[name]:min(half // (staging.stage_bytes(kernel.rows, row_bytes) * experts))
-    local bytes = staging.stage_bytes(ints[name] * kernel.rows, row_bytes)
+    ints[name] = ints[name]:min(half // (bytes_of(1) * experts))
+    local bytes = bytes_of(ints[name])
     ints.stage_bytes = (bytes * experts):max(ints.stage_bytes)
     if matmul.strategy.mixes then
       ints.expert_pitch = bytes
-      matmul.choice:when(weights.nb1:le(row_bytes + 16) & (weights.nb2 % 16):eq(0) & weights.nb2:lt(1 << 31),
+      local are_dense = (weights.nb1 * decoder.format.rows):le(bundle_bytes + 16)
+      matmul.choice:when(are_dense & (weights.nb2 % 16):eq(0) & weights.nb2:lt(1 << 31),
         "the experts' rows are not dense and aligned alike")
     end
   end

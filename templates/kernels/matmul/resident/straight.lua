@@ -26,12 +26,12 @@ function straight.each_stage(kernel, _, pass, seat, visit)
   local decoder, a, work = kernel.decoders[pass.format], kernel.a, kernel.work
   local tile = kernel.matmul.target.pin_uniform(pass.weights + k.long(work.first_row) * pass.stride)
   tile = seat.expert and tile + seat.expert * a.matrix_step2_1 or tile
-  local unit, last = seat.run // decoder.parts * decoder.unit_bytes, (work.row_count - 1) * pass.stride
+  local unit, last = seat.run // decoder.parts * decoder.unit_bytes, decoder:locate_row(work.row_count - 1) * pass.stride
   local own = seat.first_row * pass.stride
-  k.loop(0, work.row_count, a["slices" .. pass.format] * kernel.rows, function(first)
-    visit(first, function(r)
-      local row = (own + (first + r) * pass.stride):min(last)
-      return decoder:fetch { row = tile, unit = row + unit, part = seat.run % decoder.parts, header = tile + row }
+  k.loop(0, work.row_count, a["slices" .. pass.format] * kernel.slice_rows, function(first)
+    visit(first, function(r, part)
+      local row = (own + (first + decoder:locate_row(r)) * pass.stride):min(last)
+      return decoder:fetch { row = tile, unit = row + unit, part = part, header = tile + row }
     end)
   end)
 end
@@ -47,7 +47,7 @@ end
 ---@param tiles lg.Tiling
 function straight.plan(kernel, tiles)
   for _, matrix in ipairs(kernel.matmul.matrices) do
-    local reach = (tiles.most_rows + kernel.consumers * kernel.rows) * matrix.weights.nb1
+    local reach = (tiles.most_rows + kernel.consumers * kernel.slice_rows) * matrix.weights.nb1
     kernel.matmul.choice:when(reach:lt(1 << 31), "the rows lie too far apart")
   end
 end

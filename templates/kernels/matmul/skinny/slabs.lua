@@ -26,9 +26,17 @@ end
 
 ---@param decoder lg.Decoder
 ---@param runs any
----@return any bytes of one row
+---@return any bytes of one bundle
 function slabs.bytes(decoder, runs)
   return runs // decoder.parts * decoder.unit_bytes
+end
+
+---@param decoder lg.Decoder
+---@param rows integer
+---@param runs any of each
+---@return any
+local function stage_bytes(decoder, rows, runs)
+  return staging.stage_bytes(decoder.format, rows, slabs.bytes(decoder, runs))
 end
 
 ---@param self lg.Skinny
@@ -36,7 +44,7 @@ end
 ---@param rows integer
 ---@return integer bytes of a stage, with every wave busy
 function slabs.full_stage_bytes(self, decoder, rows)
-  return staging.stage_bytes(rows, slabs.bytes(decoder, select(2, sizes(self, decoder))))
+  return stage_bytes(decoder, rows, select(2, sizes(self, decoder)))
 end
 
 ---Divides a row into few slabs, of which two stages fit in `room` bytes. They are about equal, since a short one's
@@ -47,7 +55,7 @@ end
 ---@return { runs: lg.Expression, members: lg.Expression, teams: lg.Expression, stage_bytes: lg.Expression }
 function slabs.plan(self, decoder, room)
   local step, most = sizes(self, decoder)
-  while 2 * staging.stage_bytes(self.stage_rows, slabs.bytes(decoder, most)) > room do
+  while 2 * stage_bytes(decoder, self.stage_rows, most) > room do
     most = most - step
   end
   assert(most > 0, "two stages of weights do not fit in workgroup memory")
@@ -55,8 +63,8 @@ function slabs.plan(self, decoder, room)
   local even = k.round_up(self.matmul.target.limits.simds * matrix.depth // matrix.lane_depth, step)
   local slab = k.round_up(runs:ceildiv(runs:ceildiv(most)), even):min(k.round_up(runs, step)):min(most)
   local members = slab:min(runs):ceildiv(matrix.depth // matrix.lane_depth)
-  local team_bytes = staging.stage_bytes(self.stage_rows, slabs.bytes(decoder, slab))
-  local longest_bytes = staging.stage_bytes(self.stage_rows, slabs.bytes(decoder, most))
+  local team_bytes = stage_bytes(decoder, self.stage_rows, slab)
+  local longest_bytes = stage_bytes(decoder, self.stage_rows, most)
   local most_bytes = math.max(longest_bytes, slabs.most_stage_bytes(room))
   local teams = (self.waves // members):min(most_bytes // team_bytes)
   return { runs = slab, members = members, teams = teams, stage_bytes = teams * team_bytes }
@@ -115,10 +123,11 @@ function slabs.each_stage(self, slab, visit)
   local tier, pass = slab.tier, slab.tier.pass
   local decoder = self.decoders[pass.format]
   local bytes = slabs.bytes(decoder, self.a["slab" .. pass.format])
-  local rows, pitch = tier.team.count * self.stage_rows, staging.pitch(bytes, pass.stride)
+  local stride = decoder.format.rows * pass.stride
+  local rows, pitch = tier.team.count * self.stage_rows, staging.pitch(bytes, stride)
   -- Short rows go as they lie, in one copy, unless that would put them in the same banks.
-  local is_whole = bytes:ge(staging.row_bytes(decoder, self.a.length))
-  pitch = k.select(is_whole & pass.stride:lt(pitch:min(SHORT_ROW)) & (pass.stride % 32):ne(0), pass.stride, pitch)
+  local is_whole = bytes:ge(staging.bundle_bytes(decoder, self.a.length))
+  pitch = k.select(is_whole & stride:lt(pitch:min(SHORT_ROW)) & (stride % 32):ne(0), stride, pitch)
   k.loop(0, tier.count, rows, function(first)
     visit(staging.source(decoder, pass, {
       first_row = tier.first_row + first, rows = (tier.count - first):min(rows), bytes = bytes,
@@ -136,7 +145,7 @@ function slabs.busy(self, slab)
 end
 
 ---The run that one depth group of this wave takes. The groups' runs lie far apart, which spreads blocks of odd sizes
----over the banks; for plain floats, neighbouring runs do that.
+---over the banks; for plain floats and for bundles, neighbouring runs do that.
 ---@param self lg.Skinny
 ---@param slab lg.Slab
 ---@param group lg.Value
@@ -145,7 +154,8 @@ end
 function slabs.run(self, slab, group)
   local target, busy = self.matmul.target, slabs.busy(self, slab)
   local member, wave_runs = slab.tier.team.member, target.matrix.depth // target.matrix.lane_depth
-  local run = self.decoders[slab.tier.pass.format].ragged and member * wave_runs + group or group * busy + member
+  local decoder = self.decoders[slab.tier.pass.format]
+  local run = (decoder.ragged or decoder.format.rows > 1) and member * wave_runs + group or group * busy + member
   return run:min(slab.runs - 1), run:lt(slab.runs) & member:lt(busy)
 end
 
