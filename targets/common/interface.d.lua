@@ -53,6 +53,7 @@
 ---@field permute fun(low: lg.Operand, high: lg.Operand, selectors: lg.Operand): lg.Value picks four of eight bytes
 ---@field dot4 fun(weights: lg.Operand, activations: lg.Operand, sum: lg.Operand, unsigned_weights?: boolean): lg.Value
 ---@field dot4_unsigned fun(x: lg.Operand, y: lg.Operand, sum: lg.Operand): lg.Value
+---@field remember? fun(x: lg.Value): lg.Value the same, but never worked out again; the whole wave must call it
 ---@field dot2_unsigned? fun(halves: lg.Operand, bytes: lg.Operand, half: lg.Operand, sum: lg.Operand): lg.Value
 ---with the two bytes in that half of `bytes`, a constant 0 or 1
 ---@field maximum? fun(x: lg.Value, y: lg.Value): lg.Value of floats, if one instruction gives it and keeps NaN

@@ -116,6 +116,11 @@ return function(prefill)
     return k.type(x) == "float" and bits:as_f32() or bits
   end
 
+  -- Ptxas repeats cheap arithmetic in every turn of a loop, even with registers to spare, but never a shuffle.
+  function target.remember(x)
+    return target.exchange(x, 0)
+  end
+
   -- A permute takes one constant. Given two, ptxas would load the other afresh for every use.
   function target.permute(low, high, selectors)
     if k.constant(high) and k.constant(selectors) and k.constant(high) ~= 0 then

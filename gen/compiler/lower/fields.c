@@ -1,7 +1,8 @@
 // Packs codes into words, four at a time, straight from the bits that they are made of.
 #include "compiler/lower/lower.h"
 
-// The plain order takes no registers for selectors or amounts, so another must be clearly better.
+// The plain order takes no registers for selectors or amounts, so another must be clearly better. Beside computed
+// codes, none would seem so.
 static const double least_saving = 0.35;
 
 // A field that stays where it is needs no shift, and the scale pays the power of two back.
@@ -79,7 +80,7 @@ void lg_pack_fields(lg_lowering *l, lg_group *group) {
   group->high = (int)all.high;
   group->word_count = (group->count + 3) / 4;
 
-  lg_arrangement codes = lg_arrange(l, group->codes, group->count, 8, least_saving);
+  lg_arrangement codes = lg_arrange(l, group->codes, group->count, 8, lg_are_computed(group->codes, group->count) ? 0 : least_saving);
   for (int i = 0; i < group->count; i++)
     group->order[i] = codes.order[i];
   group->shift = l->keep_shifts && all.low >= 0 ? cheapest_shift(l, group, &codes) : 0;

@@ -12,6 +12,7 @@ enum { LG_TABLES_A_GROUP = 3 }; // at most: a grid, and signs with and without a
 // One, two or four bytes that a run needs, at byte variable + at of its block or of the row's header.
 typedef struct {
   lg_expr *word, *variable;
+  lg_expr *shifted, *shift; // if not NULL: another input, for word >> shift with any bits shifted in
   int at, bytes;
   bool in_header;
 } lg_piece;
@@ -61,11 +62,11 @@ typedef struct {
   bool saves_work; // a code is more than its bits, side by side
 } lg_tabulation;
 
-// Those numbers as (byte + offset) * unit.
+// Those numbers as (byte + offset) * unit + bias.
 typedef struct {
   const lg_book *book;
   int offset;
-  float unit;
+  float unit, bias;
   double error; // the NMSE that rounding them adds
 } lg_whole_table;
 
@@ -92,6 +93,7 @@ typedef struct {
   int word_count;
   lg_expr *words[LG_MAX_GROUP / 4], *offset;
   int order[LG_MAX_GROUP], shift, low, high;
+  int bytes_a_load; // if words are put together from loads of fewer than four
   lg_expr *own_scale, *own_bias;
 } lg_group;
 
@@ -109,6 +111,8 @@ typedef struct lg_lowering {
   int max_byte;         // 255 if the words' consumer takes unsigned bytes, else 127
   bool prefer_unsigned; // where a table can add an offset for nothing, make its bytes non-negative
   bool keep_shifts;     // fields may stay where they are in their bytes
+  bool funnels_words;   // a funnel shift puts each word together, and can shift it further for nothing
+  bool fixed_offsets;   // an offset that varies costs the consumer an instruction for every two codes
   bool is_exact;        // every weight must be rounded just as the template says
   bool takes_floats;    // and no words
   int table_budget;     // bytes that copies and variants may grow the tables to
@@ -161,7 +165,7 @@ void lg_pack_levels(lg_lowering *l, lg_group *group);
 // because a rounded scale times that needs no rounding of its own.
 int lg_lift(int low, int high);
 // entries.c: any other table.
-bool lg_loads_pairs(const lg_group *group);
+int lg_entries_a_load(const lg_lowering *l, const lg_group *group);
 lg_expr *lg_whole_index(lg_trace *g, const lg_tabulation *t, lg_expr *index); // with the variant
 void lg_pack_entries(lg_lowering *l, lg_group *group);
 // grids.c: whole entries of a codebook, with or without signs.

@@ -64,7 +64,8 @@ static lg_expr *narrowed(lg_lowering *l, lg_expr *node) {
 static lg_expr *add_piece(lg_lowering *l, const bit_read *r, lg_expr *variable, int at, int bytes) {
   lg_expr *word =
       lg_input(l->graph, LG_INT, bytes == 4 ? INT32_MIN : 0, bytes == 4 ? INT32_MAX : lg_low_mask(8L * bytes));
-  l->pieces[l->piece_count++] = (lg_piece){word, variable, at, bytes, r->node->a == LG_HEADER_FIELD};
+  l->pieces[l->piece_count++] = 
+      (lg_piece){.word = word, .variable = variable, .at = at, .bytes = bytes, .in_header = r->node->a == LG_HEADER_FIELD};
   return word;
 }
 
@@ -106,7 +107,7 @@ static void cover(lg_lowering *l, bit_read *reads, int count) {
       reads[i].value = lg_field(g, word, reads[i].bit - 8 * at, reads[i].bits);
 }
 
-static lg_exprs all_reads(lg_lowering *l) {
+static lg_exprs all_of(lg_lowering *l, lg_opcode op) {
   lg_exprs roots = {0};
   for (const lg_group *group = l->groups; group < l->groups + l->group_count; group++) {
     for (int i = 0; i < group->count; i++)
@@ -115,7 +116,7 @@ static lg_exprs all_reads(lg_lowering *l) {
     if (group->bias)
       lg_exprs_push(l->graph, &roots, group->bias);
   }
-  return lg_collect(l->graph, &roots, LG_READ);
+  return lg_collect(l->graph, &roots, op);
 }
 
 static void rewrite_groups(lg_lowering *l) {
@@ -129,7 +130,7 @@ static void rewrite_groups(lg_lowering *l) {
 }
 
 static void narrow_reads(lg_lowering *l) {
-  lg_exprs wide = all_reads(l), narrow = {0};
+  lg_exprs wide = all_of(l, LG_READ), narrow = {0};
   for (size_t i = 0; i < wide.count; i++)
     lg_exprs_push(l->graph, &narrow, narrowed(l, wide.items[i]));
   lg_rewrite_begin(l->graph);
@@ -138,10 +139,44 @@ static void narrow_reads(lg_lowering *l) {
   rewrite_groups(l);
 }
 
+// The piece that can come shifted as this field wants it, or NULL. A funnel has seven bits to spare.
+static lg_piece *piece_to_shift(lg_lowering *l, const lg_expr *field) {
+  if (field->args[0]->op != LG_SHR)
+    return NULL;
+  lg_expr *word = field->args[0]->args[0], *shift = field->args[0]->args[1];
+  lg_exprs inputs = lg_collect(l->graph, &(lg_exprs){&shift, 1, 1}, LG_INPUT);
+  if (inputs.count != 1 || inputs.items[0] != l->part || shift->low < 0 || shift->high > 7 ||
+      shift->high + field->a + field->b > 32)
+    return NULL;
+  for (lg_piece *piece = l->pieces; piece < l->pieces + l->piece_count; piece++)
+    if (piece->word == word && piece->bytes == 4 && !piece->in_header && (!piece->shift || piece->shift == shift))
+      return piece;
+  return NULL;
+}
+
+static void shift_pieces(lg_lowering *l) {
+  lg_trace *g = l->graph;
+  lg_exprs fields = all_of(l, LG_FIELD), shifted = {0};
+  for (size_t i = 0; i < fields.count; i++) {
+    lg_expr *field = fields.items[i];
+    lg_piece *piece = piece_to_shift(l, field);
+    if (piece && !piece->shift) {
+      piece->shift = field->args[0]->args[1];
+      piece->shifted = lg_input(g, LG_INT, INT32_MIN, INT32_MAX);
+    }
+    lg_exprs_push(g, &shifted, piece ? lg_field(g, piece->shifted, (int)field->a, (int)field->b) : NULL);
+  }
+  lg_rewrite_begin(g);
+  for (size_t i = 0; i < fields.count; i++)
+    if (shifted.items[i])
+      lg_rewrite_replace(g, fields.items[i], shifted.items[i]);
+  rewrite_groups(l);
+}
+
 void lg_lower_reads(lg_lowering *l) {
   lg_trace *g = l->graph;
   narrow_reads(l);
-  lg_exprs nodes = all_reads(l);
+  lg_exprs nodes = all_of(l, LG_READ);
   int count = (int)nodes.count;
   bit_read *reads = lg_trace_alloc(g, nodes.count, sizeof *reads);
   for (int i = 0; i < count; i++) {
@@ -161,4 +196,6 @@ void lg_lower_reads(lg_lowering *l) {
   for (int i = 0; i < count; i++)
     lg_rewrite_replace(g, reads[i].node, reads[i].value);
   rewrite_groups(l);
+  if (l->funnels_words)
+    shift_pieces(l);
 }

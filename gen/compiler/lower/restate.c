@@ -139,6 +139,8 @@ static lg_expr *split_sign(lg_trace *g, lg_expr *code, lg_expr **magnitude) {
 
 static void adopt(lg_trace *g, lg_group *group, const lg_whole_table *whole) {
   group->offset = LG_APPLY(g, LG_ADD, group->offset, lg_int(g, whole->offset));
+  if (whole->bias != 0)
+    absorb(g, group, LG_ADD, 1, lg_float(g, whole->bias));
   group->scale = LG_APPLY(g, LG_MUL, group->scale, lg_float(g, whole->unit));
   group->rounding = whole->error;
 }
@@ -190,7 +192,8 @@ static lg_obstacle restate_as_table(lg_lowering *l, lg_group *group) {
   return LG_NO_OBSTACLE;
 }
 
-// A table in memory takes a shared bit for nothing, and leaves the offset a constant. One in registers does not.
+// A table in memory takes a shared bit for nothing, and leaves the offset a constant. One in registers takes an
+// instruction for every four levels, which pays only where an offset that varies is dear.
 static void restate_ints(lg_lowering *l, lg_group *group) {
   lg_group fields = *group;
   split_offset(l->graph, &fields);
@@ -198,9 +201,9 @@ static void restate_ints(lg_lowering *l, lg_group *group) {
   bool packs_as_it_is =
       lg_fit_bytes(fields.codes, fields.count) && !lg_has_lookups(l->graph, fields.codes, fields.count);
   fields.obstacle = restate_as_table(l, &split);
-  if (split.path == LG_REGISTER_PATH) {
+  if (split.path == LG_REGISTER_PATH && (!l->fixed_offsets || split.offset->op == LG_CONSTANT)) {
     *group = split;
-  } else if (packs_as_it_is) {
+  } else if (packs_as_it_is && split.path != LG_REGISTER_PATH) {
     *group = fields;
   } else {
     (void)restate_as_table(l, &joined);

@@ -5,8 +5,9 @@
 
 enum { MOST_BYTE = 127, LEAST_TOP = 48, MOST_OFFSET = 256, MOST_TRIES = 4096, LEAST_TRIES = 16, WORK = 1 << 20 };
 
-// The NMSE that rounded levels may add to a product. Rounding the activations adds about as much.
-static const double most_error = 3e-5;
+// The NMSE that rounded levels may add to a product, whose bound is 1e-4. Rounding the activations adds 3e-5. A check
+// has few results, and so needs room for chance; a model has many.
+static const double most_on_random_blocks = 3e-5, most_on_models = 6.5e-5;
 // Errors that do not cancel add up along a row, if the activations are of one sign. This is such a row's length.
 static const double row_length = 4096;
 
@@ -46,44 +47,69 @@ static double drift(const moments *m) {
   return row_length * m->errors * m->errors / (m->uses * m->squares + row_length * m->levels * m->levels);
 }
 
-// Random blocks use all levels alike, and a model's weights mostly the small ones. A unit must suit both.
-static double error_of(const double *numbers, int count, double largest, double unit, bool has_signs) {
+typedef struct {
+  const double *numbers;
+  int count;
+  double largest;
+  bool has_signs, has_bias;
+} levels;
+
+// Random blocks use all levels alike, and a model's weights mostly the small ones. A unit must suit both. Returns the
+// greater share of their limits.
+static double try_unit(const levels *all, float unit, lg_whole_table *whole) {
   moments even = {0}, bell = {0};
-  for (int i = 0; i < count; i++) {
-    double error = rint(numbers[i] / unit) * unit - numbers[i], far = numbers[i] / largest;
+  double bias = 0;
+  for (int i = 0; all->has_bias && i < all->count; i++)
+    bias += (all->numbers[i] - rint(all->numbers[i] / unit) * unit) / all->count;
+  for (int i = 0; i < all->count; i++) {
+    double number = all->numbers[i], error = rint(number / unit) * unit + bias - number, far = number / all->largest;
     double near = 1 - 0.75 * far * far;
-    add_level(&even, 1, numbers[i], error);
-    add_level(&bell, near * near * near, numbers[i], error);
+    add_level(&even, 1, number, error);
+    add_level(&bell, near * near * near, number, error);
   }
-  double noises = fmax(noise(&even), noise(&bell));
-  return has_signs ? noises : noises + drift(&even) + drift(&bell) / 4;
+  double on_random_blocks = noise(&even) + (all->has_signs ? 0 : drift(&even));
+  double on_models = noise(&bell) + (all->has_signs ? 0 : drift(&bell) / 4);
+  *whole = (lg_whole_table){.unit = unit, .bias = (float)bias, .error = fmax(on_random_blocks, on_models)};
+  return fmax(on_random_blocks / most_on_random_blocks, on_models / most_on_models);
 }
 
 // The largest number becomes `top` units. Small whole tops come first, since levels are often multiples of one step.
-static bool find_unit(const double *numbers, int count, bool has_signs, lg_whole_table *whole) {
+static bool find_unit(const levels *all, lg_whole_table *whole) {
   static const double as_good_as_exact = 1e-13;
-  double largest = 0, least = INFINITY;
-  for (int i = 0; i < count; i++)
-    largest = fmax(largest, fabs(numbers[i]));
-  int tries = (int)fmax(LEAST_TRIES, fmin(MOST_TRIES, (double)WORK / count));
-  for (int i = 1; i <= MOST_BYTE + tries && least > as_good_as_exact; i++) {
+  double least = INFINITY;
+  int tries = (int)fmax(LEAST_TRIES, fmin(MOST_TRIES, (double)WORK / all->count));
+  for (int i = 1; i <= MOST_BYTE + tries; i++) {
     double top = i <= MOST_BYTE ? i : LEAST_TOP + (MOST_BYTE + 0.49 - LEAST_TOP) * (i - MOST_BYTE) / tries;
-    float unit = (float)(largest / top);
-    double error = isnormal(unit) ? error_of(numbers, count, largest, unit, has_signs) : INFINITY;
-    if (error < least) {
-      least = error;
-      whole->unit = unit;
+    float unit = (float)(all->largest / top);
+    lg_whole_table tried = {0};
+    double share = isnormal(unit) ? try_unit(all, unit, &tried) : INFINITY;
+    if (share >= least)
+      continue;
+    least = share;
+    *whole = tried;
+    if (whole->error <= as_good_as_exact) {
+      whole->error = 0;
+      break;
     }
   }
-  whole->error = least > as_good_as_exact ? least : 0;
-  return least <= most_error;
+  return least <= 1;
+}
+
+// A bias takes the errors' mean away, which levels that are not symmetric may need. It costs a little in every kernel.
+static bool round_levels(const lg_tabulation *t, bool has_signs, lg_whole_table *whole) {
+  levels all = {t->numbers, t->count, 0, has_signs, false};
+  for (int i = 0; i < t->count; i++)
+    all.largest = fmax(all.largest, fabs(t->numbers[i]));
+  if (find_unit(&all, whole))
+    return true;
+  all.has_bias = true;
+  return !has_signs && find_unit(&all, whole);
 }
 
 lg_obstacle lg_make_whole(lg_lowering *l, const lg_tabulation *t, bool has_signs, lg_whole_table *whole) {
   *whole = (lg_whole_table){.unit = 1};
   if (!fit_as_they_are(t->numbers, t->count, whole) || (has_signs && whole->offset)) {
-    whole->offset = 0;
-    if (l->is_exact || !find_unit(t->numbers, t->count, has_signs, whole))
+    if (l->is_exact || !round_levels(t, has_signs, whole))
       return LG_NOT_BYTES;
   }
   int32_t *values = lg_trace_alloc(l->graph, (size_t)t->count, sizeof *values);

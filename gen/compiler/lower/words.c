@@ -2,6 +2,8 @@
 // any order, so this looks for the order in which the fewest shifts, masks and byte permutes gather their bits.
 #include "compiler/lower/lower.h"
 
+#define LOW_NIBBLES 0x0f0f0f0fu
+
 static lg_bit lowest_variable_bit(lg_expr *value) {
   lg_bits bits = lg_bits_of(value);
   for (int i = 0; i < 32; i++)
@@ -27,14 +29,48 @@ static void order_by_source(lg_expr *const *values, int count, int stride, int *
   }
 }
 
-// Bits of a word that is shifted at run time, and then by a constant, need only one rotation.
-static lg_expr *moved(lg_trace *g, lg_bit_move move) {
+// The source, shifted. Bits of a word that is shifted at run time, and then by a constant, need only one rotation.
+static lg_expr *slid(lg_trace *g, lg_bit_move move) {
   const lg_expr *source = move.source;
   uint32_t taken = move.shift < 0 ? move.mask << -move.shift : move.mask >> move.shift;
   if (source->op != LG_SHR || source->args[1]->low < 0 || source->args[1]->high + lg_bit_length(taken) > 32)
-    return lg_bit_move_node(g, move);
+    return lg_bit_move_node(g, (lg_bit_move){move.source, move.shift, UINT32_MAX});
   lg_expr *amount = LG_APPLY(g, LG_ADD, source->args[1], lg_int(g, (32 - move.shift) % 32));
-  return LG_APPLY(g, LG_AND, LG_APPLY(g, LG_FUNNEL, source->args[0], source->args[0], amount), lg_int(g, move.mask));
+  return LG_APPLY(g, LG_FUNNEL, source->args[0], source->args[0], amount);
+}
+
+static lg_expr *moved(lg_trace *g, lg_bit_move move) {
+  return LG_APPLY(g, LG_AND, slid(g, move), lg_int(g, move.mask));
+}
+
+// Whether a move takes the same bits of one half of each of its source's bytes, to their `half`. If so, `whole`
+// becomes the move of that half of the bytes, and `within` what is left of the shift.
+static bool moves_nibbles(lg_bit_move move, int half, lg_bit_move *whole, int *within) {
+  uint32_t taken = move.shift < 0 ? move.mask << -move.shift : move.mask >> move.shift;
+  int from = (taken & LOW_NIBBLES) == 0, shift = 4 * (half - from);
+  *whole = (lg_bit_move){move.source, shift, shift < 0 ? taken >> 4 : taken << shift};
+  *within = move.shift - shift;
+  return taken == (taken & 0xff) * 0x01010101 && !(taken & ~(LOW_NIBBLES << 4 * from)) &&
+         !(move.mask & ~(LOW_NIBBLES << 4 * half)) && *within > -4 && *within < 4;
+}
+
+// Where two words give alternate nibbles alike, one bitwise choice joins them first. That saves a mask if the nibbles
+// are whole, and otherwise serves every group that has a field in them.
+static void zip_nibbles(lg_trace *g, lg_bits *bits) {
+  lg_bit_move moves[32], low, high;
+  uint32_t constant;
+  int count = lg_bits_moves(bits, moves, &constant), within, other;
+  for (const lg_bit_move *x = moves; x != moves + count; x++)
+    for (const lg_bit_move *y = moves; y != moves + count; y++) {
+      if (!moves_nibbles(*x, 0, &low, &within) || !moves_nibbles(*y, 1, &high, &other) || y->mask != x->mask << 4 ||
+          within != other)
+        continue;
+      lg_expr *upper = slid(g, high), *differences = LG_APPLY(g, LG_XOR, slid(g, low), upper);
+      lg_expr *zipped = LG_APPLY(g, LG_XOR, upper, LG_APPLY(g, LG_AND, differences, lg_int(g, LOW_NIBBLES)));
+      for (int i = 0; i < 32; i++)
+        if ((x->mask | y->mask) >> i & 1)
+          bits->at[i] = (lg_bit){zipped, i - within};
+    }
 }
 
 // A word whose byte i is byte `from[i].position` of `from[i].source`. Each permute takes one more source in.
@@ -108,9 +144,11 @@ static lg_expr *take_whole_moves(lg_trace *g, lg_bits *left) {
 }
 
 lg_expr *lg_gather(lg_lowering *l, const lg_arrangement *arrangement, const lg_bits *bits) {
-  if (!arrangement->permutes)
-    return lg_bits_node(l->graph, bits);
   lg_bits left = *bits;
+  if (arrangement->stride == 4)
+    zip_nibbles(l->graph, &left);
+  if (!arrangement->permutes)
+    return lg_bits_node(l->graph, &left);
   lg_expr *word = take_whole_moves(l->graph, &left);
   for (int i = 0; i < 32; i++)
     if (left.at[i].source)

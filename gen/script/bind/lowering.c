@@ -59,6 +59,8 @@ static void push_piece(lua_State *L, const lg_lowering *l, int index) {
   const lg_piece *piece = &l->pieces[index];
   set_node(L, "word", piece->word);
   set_node(L, "variable", piece->variable);
+  set_node(L, "shifted", piece->shifted);
+  set_node(L, "shift", piece->shift);
   set_integer(L, "at", piece->at);
   set_integer(L, "bytes", piece->bytes);
   lua_pushboolean(L, piece->in_header);
@@ -91,6 +93,7 @@ static void push_group(lua_State *L, const lg_lowering *l, int index) {
     set_node(L, "offset", group->offset);
     set_integer(L, "low", group->low);
     set_integer(L, "high", group->high);
+    set_integer(L, "bytes_a_load", group->bytes_a_load);
     lg_push_nodes(L, group->words, (size_t)group->word_count);
   } else {
     lg_push_nodes(L, group->codes, (size_t)group->count);
@@ -144,7 +147,7 @@ static void push_path(lua_State *L, const lg_lowering *l, int index) {
   lua_setfield(L, -2, "rounding");
   if (group->tabulation) {
     set_integer(L, "entries", group->book->entries);
-    set_integer(L, "weights_a_load", group->tabulation->width << lg_loads_pairs(group));
+    set_integer(L, "weights_a_load", group->tabulation->width * lg_entries_a_load(l, group));
   }
 }
 
@@ -165,6 +168,8 @@ int lg_bind_lower(lua_State *L) {
   l.max_byte = lg_int_field(L, REQUEST, "max_byte");
   l.prefer_unsigned = lg_int_field(L, REQUEST, "prefer_unsigned");
   l.keep_shifts = lg_int_field(L, REQUEST, "keep_shifts");
+  l.funnels_words = lg_int_field(L, REQUEST, "funnels_words");
+  l.fixed_offsets = lg_int_field(L, REQUEST, "fixed_offsets");
   l.table_budget = lg_int_field(L, REQUEST, "table_budget");
   l.bank_bytes = lg_int_field(L, REQUEST, "bank_bytes");
   l.primitive = call_primitive;

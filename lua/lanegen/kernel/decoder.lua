@@ -15,6 +15,7 @@ local new_run = require "lanegen.kernel.run"
 ---@field shift integer
 ---@field low? integer
 ---@field high? integer
+---@field bytes_a_load? integer 1 or 2 if its words are put together from loads of so few
 ---@field scale lg.Value
 ---@field bias? lg.Value
 ---@field own_scale lg.Value
@@ -29,6 +30,8 @@ local new_run = require "lanegen.kernel.run"
 
 ---@class lg.Piece
 ---@field word lg.Value
+---@field shifted? lg.Value stands for `word >> shift`, with any bits shifted in
+---@field shift? lg.Value
 ---@field variable lg.Value
 ---@field at integer
 ---@field bytes integer
@@ -78,6 +81,8 @@ local function new(format, target, options)
     has_dot2 = target.dot2_unsigned ~= nil,
     max_byte = options.use == "dot" and target.max_byte or options.use == "pairs" and target.max_pair_byte or 255,
     prefer_unsigned = options.use ~= "dot", keep_shifts = options.use ~= "floats",
+    funnels_words = staged and target.rings ~= nil and format.alignment < 4 and not ragged,
+    fixed_offsets = options.use == "pairs" and target.bf16_fma ~= nil,
     is_exact = options.exact or options.use == "floats",
     takes_floats = ragged and options.use == "dot", -- int8 activations come in whole windows, which a ragged row lacks
     table_budget = options.table_budget, bank_bytes = staged and target.bank_bytes or 0,
@@ -161,6 +166,14 @@ function Decoder:load_tables(shared, thread, threads, stores)
   end
 end
 
+---@param word lg.Value
+---@param shift lg.Value up to 7
+---@return lg.Value shifted with any bits shifted in. A word from fetch's funnel takes no further instruction
+local function loosely_shifted(word, shift)
+  local op, args = core.inspect(word)
+  return op == "funnel" and k.funnel(args[1], args[2], args[3] + shift) or word >> shift
+end
+
 local traced_fields = { "at", "offset", "scale", "bias", "own_scale", "own_bias" }
 
 ---@param raw lg.Value[] what fetch gave
@@ -176,7 +189,14 @@ function Decoder:decode(raw, part, tables, lane)
       templates[#templates + 1] = group[name]
     end
   end
-  local results, taken = core.substitute(templates, self.inputs, { part, tables, lane, table.unpack(raw) }), 0
+  local inputs, values = { table.unpack(self.inputs) }, { part, tables, lane, table.unpack(raw) }
+  for i, piece in ipairs(self.pieces) do
+    if piece.shift then
+      local shift = core.substitute({ piece.shift }, { self.part }, { part })[1]
+      inputs[#inputs + 1], values[#values + 1] = piece.shifted, loosely_shifted(raw[i], shift)
+    end
+  end
+  local results, taken = core.substitute(templates, inputs, values), 0
   local function take()
     taken = taken + 1
     return results[taken]

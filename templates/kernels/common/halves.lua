@@ -15,11 +15,13 @@ local halves = { SHRINK = 0x1p-33 } -- what `by_subnormals` leaves of a weight
 
 local BYTES, HALVES = 0x01010101, 0x00010001 -- a one in each
 local SUBNORMAL_STEP = 0x1p-133 -- of bf16: a byte under a zero byte is that many steps
+local WIDE_STEP = SUBNORMAL_STEP * 0x1p127
 local SCALE_ROOM = 0x1p27 -- a smaller scale stays finite when it makes up all but SHRINK of that step
 local SMALL_STEP = 1 / 16
 local BF16_128 = 0x43 -- the high byte of 128: with a low byte n below 128, that is 128 + n
-local BF16_SIGN, BF16_ONE = 0x8000, 0x3f80
-local ONES, MINUS_ONES, MINUS_ZEROS = BF16_ONE * HALVES, (BF16_SIGN | BF16_ONE) * HALVES, BF16_SIGN * HALVES
+local BF16_SIGN, BF16_ONE, BF16_TOP_POWER = 0x8000, 0x3f80, 0x7f00 -- the last is 2^127
+local ROUNDER = 0x1.8p23 -- a small f32 that is added to this becomes whole
+local ONES, MINUS_ZEROS = BF16_ONE * HALVES, BF16_SIGN * HALVES
 local F32_EXPONENT, F32_AS_BF16 = 0x7f800000, -0x10000 -- masks
 
 ---@param items lg.Value[] an odd one at the end is left out
@@ -112,6 +114,21 @@ local function widen(target, word, pair, above)
   return target.permute(word, above * BYTES, k.join({ low, 4, low + 1, 4 }, target.selector_bits))
 end
 
+---Bytes that were loaded one or two at a time never become a word.
+---@param target lg.Target
+---@param group lg.LoweredGroup
+---@param words lg.List of its bytes
+---@param pair integer
+---@param above integer as for `widen`
+---@return lg.Value word
+local function widened_pair(target, group, words, pair, above)
+  local word, first = words[pair // 2 + 1], pair % 2 * 16
+  if group.bytes_a_load == 1 then
+    return word:bits(first, 8) + (word:bits(first + 8, 8) << 16) + (above * HALVES << 8)
+  end
+  return group.bytes_a_load == 2 and widen(target, word:bits(first, 16), 0, above) or widen(target, word, pair, above)
+end
+
 ---@param group lg.LoweredGroup of integer codes
 ---@return lg.List words of unsigned bytes
 ---@return lg.Value offset a weight is `(byte + offset) * scale / 2^shift + bias`
@@ -172,7 +189,7 @@ local function by_subnormals(target, run, group)
   local scale, lift = both(target, group.own_scale * (run.common_scale * constant)), k.constant(-offset)
   local addend = lift == 0 and MINUS_ZEROS or target.bf16_fma((BF16_SIGN | lift) * HALVES, scale, MINUS_ZEROS)
   return k.map(#group.order // 2, function(pair)
-    return target.bf16_fma(widen(target, words[pair // 2 + 1], pair, 0), scale, addend)
+    return target.bf16_fma(widened_pair(target, group, words, pair, 0), scale, addend)
   end)
 end
 
@@ -194,8 +211,30 @@ local function by_centring(target, group)
     addend = both(target, k.fma(origin - (minus_centre & F32_AS_BF16):as_f32(), scale, group.bias))
   end
   return k.map(#group.order // 2, function(pair)
-    local centred = target.bf16_fma(widen(target, words[pair // 2 + 1], pair, BF16_128), ONES, minus_centre)
+    local centred = target.bf16_fma(widened_pair(target, group, words, pair, BF16_128), ONES, minus_centre)
     return target.bf16_fma(centred, both(target, scale), addend)
+  end)
+end
+
+---As `by_centring`, for any byte. It is read as a subnormal, and the first FMA makes that a 64th of a step.
+---@param target lg.Target
+---@param group lg.LoweredGroup
+---@return lg.List? words none if the offset is too large
+local function by_wide_centring(target, group)
+  local words, offset = unsigned_bytes(group)
+  local least, most = k.range(offset)
+  if least < -256 or most > 256 then
+    return nil
+  end
+  local scale, minus_centre, addend = group.scale / (1 << group.shift), offset:float(), k.value(MINUS_ZEROS)
+  if group.bias then
+    minus_centre = k.fma(group.bias, target.reciprocal(scale), offset):min(0):max(-255) + ROUNDER - ROUNDER
+    addend = both(target, k.fma(offset - minus_centre, scale, group.bias))
+  end
+  return k.map(#group.order // 2, function(pair)
+    local bytes = widened_pair(target, group, words, pair, 0)
+    local centred = target.bf16_fma(bytes, BF16_TOP_POWER * HALVES, both(target, minus_centre * WIDE_STEP))
+    return target.bf16_fma(centred, both(target, scale / WIDE_STEP), addend)
   end)
 end
 
@@ -220,22 +259,6 @@ local function as_floats(target, group, gain)
   return bias and k.fma(codes, scale, bias) or codes * scale
 end
 
----Signed bytes that are the codes themselves. The sign bit picks a centre of 128 or of 256.
----@param target lg.Target
----@param group lg.LoweredGroup
----@return lg.List? words none if there is an offset or a bias
-local function by_sign_bit(target, group)
-  if group.bias or k.constant(group.offset) ~= 0 or group.high >= 128 then
-    return nil
-  end
-  return k.map(#group.order // 2, function(pair)
-    local word = group.values[pair // 2 + 1]
-    local centre = widen(target, word & 0x80 * BYTES, pair, BF16_128)
-    local centred = target.bf16_fma(centre, MINUS_ONES, widen(target, word & 0x7f * BYTES, pair, BF16_128))
-    return target.bf16_fma(centred, both(target, group.scale / (1 << group.shift)), MINUS_ZEROS)
-  end)
-end
-
 ---A run's weights as bf16.
 ---@param target lg.Target
 ---@param run lg.Run
@@ -250,9 +273,10 @@ function halves.from_run(target, run, shrink)
   local words, waiting = k.list {}, k.list {} -- a group of an odd size leaves a weight waiting for its pair
   for _, group in ipairs(run.groups) do
     -- A small step times a scale of f32's range could leave bf16's, where the weights themselves do not.
-    local may_vanish = math.abs(run.scale_constant) < SMALL_STEP and magnitude(group.scale) == math.huge
-    local packed = not may_vanish and #waiting == 0 and #group.order % 2 == 0 and (halves.stored({ group }, "bf16")
-      or group.offset and target.bf16_fma and (by_centring(target, group) or by_sign_bit(target, group)))
+    local step = magnitude(group.scale) == math.huge and math.abs(run.scale_constant) or 1
+    local packed = #waiting == 0 and #group.order % 2 == 0 and (halves.stored({ group }, "bf16")
+      or group.offset and target.bf16_fma and (step >= SMALL_STEP and by_centring(target, group)
+        or step / WIDE_STEP >= SMALL_STEP and by_wide_centring(target, group)))
     local floats = waiting .. (packed and k.list {} or as_floats(target, group, target.bf16_nudge))
     words = words .. (packed or halves.from_floats(target, floats))
     waiting = k.list { floats[#floats % 2 == 1 and #floats or 0] }

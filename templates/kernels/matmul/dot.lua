@@ -50,8 +50,9 @@ end
 ---@param decoder lg.Decoder
 ---@param quantized lg.Quantized
 ---@param run lg.Value counted from the start of `quantized`
+---@param is_kept? boolean in registers, for a loop; the whole wave must then call this
 ---@return lg.List
-function dot.record(decoder, quantized, run)
+function dot.record(decoder, quantized, run, is_kept)
   local codes, notes = k.list {}, k.list {}
   for i, at in ipairs(decoder:positions(run % decoder.parts)) do
     local group, sum = decoder.groups[i], k.value(0)
@@ -62,7 +63,8 @@ function dot.record(decoder, quantized, run)
     codes, notes = codes .. words, notes .. (scale * (noted_constant(decoder) / (1 << group.shift))):as_int()
     if has_offset(group) then
       local start, step = sums_as_float(group) and MAGIC_BITS or 0, sum << group.shift
-      notes = notes .. (k.constant(group.offset) and start + step * k.constant(group.offset) or step)
+      local note = k.constant(group.offset) and start + step * k.constant(group.offset) or step
+      notes = notes .. (is_kept and decoder.target.remember and decoder.target.remember(note) or note)
     end
     if group.bias then
       notes = notes .. (scale * sum * decoder.bias_constant):as_int()

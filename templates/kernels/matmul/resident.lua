@@ -96,7 +96,7 @@ local function take_seat(self, format)
     run = place:min(runs - 1), counts = place:lt(runs), records = {},
   }
   for t = 1, self.tokens do
-    seat.records[t] = dot.record(decoder, self.quantized, seat.run + (t - 1) * runs)
+    seat.records[t] = dot.record(decoder, self.quantized, seat.run + (t - 1) * runs, true)
   end
   if self.matmul.strategy.mixes then
     local row_runs = a.length // decoder.weights
