@@ -68,7 +68,8 @@ return function(format)
     local is_slow = not is_plain_floats and (path.name == "floats" or path.has_lookups)
     local obstacle = (is_slow or path.is_computed) and OBSTACLES[path.obstacle] or {}
     local item = {
-      where = (group.where or format.where):match "[^/]*$", codes = #group.codes, path = describe(path),
+      where = (group.where or format.where):match "[^/]*$", codes = #group.codes,
+      path = describe(path) .. (format.product_rotation and "; the activations take the block's rotation" or ""),
       is_slow = is_slow, has_lookups = path.has_lookups, cause = obstacle[1], remedy = obstacle[2],
     }
     local key = item.where .. item.path .. tostring(item.cause)

@@ -8,6 +8,7 @@ local layout = require "lanegen.format.layout"
 local list = require "lanegen.format.list"
 local new_rotation = require "lanegen.format.rotation"
 local surface = require "lanegen.format.surface"
+local unrotate = require "lanegen.format.unrotate"
 local value = require "lanegen.format.value"
 
 local format = {}
@@ -41,7 +42,9 @@ local Group = {}
 ---@field header lg.Field[]
 ---@field codebooks lg.CodebookData[]
 ---@field lane function
----@field rotation? lg.Rotation
+---@field rotation? lg.Rotation as the template states it
+---@field product_rotation? lg.Rotation that, or one that was found in the lane function
+---@field unrotated_groups? lg.Group[] the block's values before the one that was found
 ---@field places string[] where the template makes each of a lane's groups
 ---@field encode? fun(weights: lg.List): table<string, any>
 ---@field where string
@@ -238,6 +241,10 @@ function format.new(spec)
   check_rows(self)
   codebook.in_use = {}
   self.rotation = spec.rotate ~= nil and new_rotation(spec.rotate, self.block_weights) or nil
+  self.product_rotation = self.rotation
+  if not self.rotation and self.lanes == 1 and self.rows == 1 and self.block_weights == format.window then
+    self.product_rotation, self.unrotated_groups = unrotate(self:groups(0, 0))
+  end
   if spec.encode ~= nil then
     check.that(type(spec.encode) == "function", "'encode' must be a function")
     check.that(self.header_bytes == 0, "'encode' writes single blocks, so a format with a header cannot have one")

@@ -67,10 +67,11 @@ return function(format, options)
   local groups = {}
   for block = 0, blocks - 1 do
     for call = 0, calls - 1 do
-      for i, group in ipairs(format:groups(calls * part_of_row + call, block, row)) do
+      local found = options.unrotated and format.unrotated_groups
+      for i, group in ipairs(found or format:groups(calls * part_of_row + call, block, row)) do
         merge_or_add(groups, {
           at = group.at + block * format.block_weights, codes = group.codes, scale = group.scale, bias = group.bias,
-          where = format.places[i],
+          where = group.where or format.places[i],
         }, part)
       end
     end

@@ -88,7 +88,7 @@ end
 ---@return string? refusal
 return function(plan, request)
   local first, last = request.matrices[1].format, request.matrices[#request.matrices].format
-  if first ~= last and (first.rotation or last.rotation) then
+  if first ~= last and (first.product_rotation or last.product_rotation) then
     return "a format that rotates its blocks shares its activations with no other"
   end
   require_layouts(plan, request)

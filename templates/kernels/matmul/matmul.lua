@@ -220,6 +220,6 @@ return function(plan, request, kind, strategy)
     matrices = matrices, is_gated = request.is_gated, addend = request.addend, mix = request.mix,
     ids = kind == "experts" and request.ids or nil,
     formats = { first, first ~= last and last or nil }, stack = stack, passes = request.is_gated and 2 or 1,
-    rows = rows, length = plan.src0.ne0, columns = x.ne1 * x.ne2 * x.ne3, rotation = first.rotation,
+    rows = rows, length = plan.src0.ne0, columns = x.ne1 * x.ne2 * x.ne3, rotation = first.product_rotation,
   }, Matmul)
 end
