@@ -8,6 +8,7 @@ local value = require "lanegen.format.value"
 
 local TOLERANCE = 1e-4 -- of orthogonality, since constants are floats
 local LEAST_SHARING = 4 -- values that have a factor, for it to be their scale
+local LINEAR = { negation = true, ["+"] = true, ["-"] = true, ["*"] = true, ["/"] = true }
 
 ---@alias lg.Mixture table<integer, number> how much of each value, by its id
 
@@ -32,7 +33,7 @@ end
 ---@return number[]? factors for its first arguments, if it is their sum by those
 local function linear_factors(x)
   local op, args = core.inspect(x)
-  if core.type(x) ~= "float" or not ({ negation = true, ["+"] = true, ["-"] = true, ["*"] = true, ["/"] = true })[op] then
+  if core.type(x) ~= "float" or not LINEAR[op] then
     return nil
   end
   local first, second = number_in(args[1]), number_in(args[2])
@@ -115,9 +116,12 @@ local function regroup(values, scale, where)
         code, own = factors(x)[3 - i], factor
       end
     end
-    local group = by_factor[id_of(own)] or { codes = list.of {}, values = list.of {}, scale = scale * own, where = where }
-    groups[#groups + 1] = not by_factor[id_of(own)] and group or nil
-    by_factor[id_of(own)], group.codes, group.values = group, group.codes .. code, group.values .. x
+    local group = by_factor[id_of(own)]
+    if not group then
+      group = { codes = list.of {}, values = list.of {}, scale = scale * own, where = where }
+      groups[#groups + 1], by_factor[id_of(own)] = group, group
+    end
+    group.codes, group.values = group.codes .. code, group.values .. x
   end
   local ordered = list.of {}
   for _, group in ipairs(groups) do

@@ -7,6 +7,7 @@
 --   rows 8-11   [ team 0          | team 1          ]   slice 2    leaves them in workgroup memory until the end.
 --
 -- A strategy that `mixes` takes a token's experts as one matrix, with their rows end to end.
+local division = require "kernels.common.division"
 local dot = require "kernels.matmul.dot"
 local glu = require "kernels.matmul.glu"
 local int8 = require "kernels.matmul.int8"
@@ -89,7 +90,7 @@ end
 local function take_seat(self, format)
   local a, decoder, thread = self.a, self.decoders[format], self.matmul.target.thread()
   local runs = a.reach // decoder.weights
-  local slice = (thread // TEAM * a["teams_inverse" .. format]) >> 16
+  local slice = division.quotient(thread // TEAM, a["teams_inverse" .. format])
   local place = thread - slice * k.round_up(runs, TEAM)
   local seat = {
     slice = slice, first_row = slice:min(a["slices" .. format] - 1) * self.slice_rows, team = place // TEAM,
@@ -309,13 +310,13 @@ function resident.plan(matmul)
 
   local reach = matmul.strategy.mixes and matmul.length * matmul.ids.ne0 or matmul.length
   local ints = { reach = reach, capacity = k.round_up(reach * tokens, 512) } ---@type table<string, any>
-  local most_teams = 1 ---@type any
+  local longs, most_teams = {}, 1 ---@type table<string, any>, any
   for i in ipairs(matmul.matrices) do
     local format = matmul:format_of(i)
     local teams = (reach // self.decoders[format].weights):ceildiv(TEAM):max(1)
     ints["teams" .. i], most_teams = teams, teams:max(most_teams)
     ints["slices" .. format] = self.consumers // TEAM // teams
-    ints["teams_inverse" .. format] = (teams + 0xffff) // teams
+    longs["teams_inverse" .. format] = division.inverse(teams)
   end
   local most_rows = (math.min(MOST_SUM_BYTES, shared // 8) // 4 // most_teams):max(1)
   local tiles = tiling.even(matmul, supply.units(self, ints.slices1:max(1) * self.slice_rows), most_rows)
@@ -331,7 +332,7 @@ function resident.plan(matmul)
   end
 
   local spec = source.bind(matmul, {
-    threads = threads, shared = shared, workgroups = matmul.strategy.shares_unit and 2 or 1, ints = ints,
+    threads = threads, shared = shared, workgroups = matmul.strategy.shares_unit and 2 or 1, ints = ints, longs = longs,
     body = function(a)
       self.a, self.quantized = a, int8.new(a.shared + activations_at, a.capacity)
       self.squares = k.map(tokens, function(t)

@@ -8,6 +8,7 @@
 --
 -- Short rows leave waves over, which form more teams and take other rows of each stage.
 local columns = require "kernels.matmul.skinny.columns"
+local division = require "kernels.common.division"
 local k = require "lanegen.kernel"
 local new_decoder = require "lanegen.kernel.decoder"
 local prepare = require "kernels.matmul.prepare"
@@ -162,8 +163,9 @@ local function multiply(self, ring, tier)
           local row = matrix.line(lane) + distance
           parts[i] = run % decoder.parts + select(2, decoder:locate_row(row))
           raw[i] = staging.fetch(decoder, pass, {
-            stage = stage + (fragment_row // bundle + distance // bundle) * source.pitch, source = source, phase = phase,
-            part = parts[i], offset = matrix.line(lane) // bundle * source.pitch + slabs.bytes(decoder, run),
+            stage = stage + (fragment_row // bundle + distance // bundle) * source.pitch, source = source,
+            offset = matrix.line(lane) // bundle * source.pitch + slabs.bytes(decoder, run),
+            phase = phase, part = parts[i],
             row = tier.first_row + (first + fragment_row + row):min(tier.count - 1),
             alignment = decoder.ragged and k.alignment(decoder.unit_bytes | 16) or nil,
           })
@@ -270,7 +272,8 @@ function skinny.plan(matmul)
   local free = shared - tier_fragments * sum_bytes - self.ahead_bytes - target.rings.bytes
   local table_room = free * 5 // 8 -- the rest is the least that the ring runs well in
   for _, format in ipairs(matmul.formats) do -- a stage holds at least a block of each row
-    table_room = math.min(table_room, free - 2 * staging.stage_bytes(format, FRAGMENT, format.rows * format.block_bytes))
+    local least_stage = staging.stage_bytes(format, FRAGMENT, format.rows * format.block_bytes)
+    table_room = math.min(table_room, free - 2 * least_stage)
   end
   self.decoders = tables(matmul, {
     weights = run, float_weights = matmul:bits_per_weight() > 16 and run // 2 or nil, use = "pairs", room = table_room,
@@ -282,10 +285,11 @@ function skinny.plan(matmul)
   local double = slabs.full_stage_bytes(self, self.decoders[#self.decoders], 2 * FRAGMENT)
   self.stage_rows = FRAGMENT * matmul:knob("tiles", double <= slabs.most_stage_bytes(free) and 2 or 1, { 1, 2 })
   local ints, members = { columns = columns.room(self), stage_bytes = 0 }, 1 ---@type table<string, any>, any
+  local longs = {}
   for i, decoder in ipairs(self.decoders) do
     local cut = slabs.plan(self, decoder, free)
     ints["slab" .. i], ints["members" .. i], ints["teams" .. i] = cut.runs, cut.members, cut.teams
-    ints["members_inverse" .. i] = (cut.members + 0xffff) // cut.members
+    longs["members_inverse" .. i] = division.inverse(cut.members)
     ints.stage_bytes, members = cut.stage_bytes:max(ints.stage_bytes), cut.members:max(members)
   end
   local buffers, tiles = prepare_columns(self), tiling.even(matmul, staging.units(matmul), MOST_ROWS)
@@ -301,7 +305,7 @@ function skinny.plan(matmul)
   matmul:dispatch(tiles, {
     threads = self.waves * target.wave + PRODUCERS * target.rings.producer_threads,
     workgroups = target.overlaps and WITH_ROOM_TO_PREPARE or nil, shared = shared,
-    buffers = buffers, ints = ints,
+    buffers = buffers, ints = ints, longs = longs,
     body = function(a)
       self.a, self.ahead = a, a.shared + self.decoders.bytes
       self.partials = self.ahead + self.ahead_bytes

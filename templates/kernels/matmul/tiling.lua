@@ -15,7 +15,7 @@ local tiling = {}
 ---@alias lg.Picks table<integer, lg.Value> by matrix, from the second on: whether it is that one or a later one
 
 ---@param matmul lg.Matmul
----@param cut fun(matrix: integer, rows: lg.Expression): any, any, any tiles, their rows, and how many have a bundle more
+---@param cut fun(matrix: integer, rows: lg.Expression): any, any, any tiles, their rows, and those with a bundle more
 ---@return lg.Tiling
 local function new(matmul, cut)
   local tiles = { count = 0, ints = { bundle = matmul:bundle() } }

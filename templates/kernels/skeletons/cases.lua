@@ -4,6 +4,7 @@
 -- those become arguments, and only the tensors that it moves in runs must be aligned for them.
 local check = require "lanegen.check"
 local core = require "lanegen.core"
+local division = require "kernels.common.division"
 local expression = require "lanegen.plan.expression"
 local new_frame = require "kernels.skeletons.frame"
 local numbers = require "kernels.skeletons.numbers"
@@ -134,7 +135,7 @@ local function facts_of(plan, case, launch)
   local function add(kind, name, value)
     facts[name] = { kind = kind, value = kind == "buffers" and value or expression.of(value) }
     if kind == "ints" then
-      facts[name .. "_inverse"] = { kind = "longs", value = expression.of(1 << 62):ceildiv(value) }
+      facts[name .. "_inverse"] = { kind = "longs", value = division.inverse(value) }
     end
   end
   for name, operand in pairs(case.operands) do

@@ -1,4 +1,5 @@
 -- What a skeleton's kernel knows while it is traced: its arguments, its tensors, and the op's parameters.
+local division = require "kernels.common.division"
 local k = require "lanegen.kernel"
 local language = require "lanegen.op.language"
 local list = require "lanegen.format.list"
@@ -24,14 +25,13 @@ local PREFETCHED_STEPS = 8 -- of a scan, which together take about as long as a 
 local Frame = {}
 Frame.__index = Frame
 
----A true division is a chain of some twenty instructions, and a short op's time is mostly that of its indices.
+---A short op's time is mostly that of its indices, so their divisors come with inverses.
 ---@param dividend any below 2^31
 ---@param name string of the argument to divide by
 ---@return any quotient
 ---@return any remainder
 function Frame:divide(dividend, name)
-  local wide, inverse = k.long(dividend), self.a[name .. "_inverse"] -- 2^62 / divisor, rounded up
-  local quotient = k.int(wide * (inverse >> 32) + (wide * (inverse & 0xffffffff) >> 32) >> 30)
+  local quotient = division.quotient(dividend, self.a[name .. "_inverse"])
   return quotient, dividend - quotient * self.a[name]
 end
 

@@ -26,8 +26,8 @@ function straight.each_stage(kernel, _, pass, seat, visit)
   local decoder, a, work = kernel.decoders[pass.format], kernel.a, kernel.work
   local tile = kernel.matmul.target.pin_uniform(pass.weights + k.long(work.first_row) * pass.stride)
   tile = seat.expert and tile + seat.expert * a.matrix_step2_1 or tile
-  local unit, last = seat.run // decoder.parts * decoder.unit_bytes, decoder:locate_row(work.row_count - 1) * pass.stride
-  local own = seat.first_row * pass.stride
+  local unit = seat.run // decoder.parts * decoder.unit_bytes
+  local own, last = seat.first_row * pass.stride, decoder:locate_row(work.row_count - 1) * pass.stride
   k.loop(0, work.row_count, a["slices" .. pass.format] * kernel.slice_rows, function(first)
     visit(first, function(r, part)
       local row = (own + (first + decoder:locate_row(r)) * pass.stride):min(last)

@@ -1,4 +1,5 @@
 -- A slab is the part of a row that a workgroup's waves share out at one time: a run for each lane of a row's group.
+local division = require "kernels.common.division"
 local k = require "lanegen.kernel"
 local staging = require "kernels.matmul.staging"
 
@@ -83,7 +84,7 @@ end
 function slabs.team(self, pass)
   local target, a = self.matmul.target, self.a
   local wave, members, count = target.thread() // target.wave, a["members" .. pass.format], a["teams" .. pass.format]
-  local index = target.uniform(wave * a["members_inverse" .. pass.format] >> 16)
+  local index = target.uniform(division.quotient(wave, a["members_inverse" .. pass.format]))
   local member = target.uniform(k.select(index:lt(count), wave - index * members, members))
   return { index = index, count = count, member = member, members = members }
 end
