@@ -97,12 +97,18 @@ static const lg_header_block *block_of(const lg_header *header, const char *form
   return NULL;
 }
 
-// ik_llama.cpp ends the name of a format whose blocks interleave N rows with _rN.
+// The number that ends a name, if `mark` comes before it; else 1.
+static long count_after(const char *format, const char *mark) {
+  size_t end = strlen(format);
+  while (end > 0 && isdigit((unsigned char)format[end - 1]))
+    end--;
+  long count = lg_ends_with(lg_string("%.*s", (int)end, format), mark) ? strtol(format + end, NULL, 10) : 1;
+  return count > 1 ? count : 1;
+}
+
+// Blocks that interleave N rows are NAME_rN in ik_llama.cpp, and NAMExN in ggml. NAME_xN joins N blocks of one row.
 static long interleaved_rows(const char *format) {
-  const char *ending = strrchr(format, '_');
-  char *end = NULL;
-  long rows = ending && ending[1] == 'r' ? strtol(ending + 2, &end, 10) : 0;
-  return rows > 1 && !*end ? rows : 1;
+  return count_after(format, "_x") > 1 ? 1 : count_after(format, "_r") * count_after(format, "x");
 }
 
 bool lg_header_scaffold(const lg_header *header, const char *format, const char *table_name, lg_text *text) {
@@ -114,6 +120,7 @@ bool lg_header_scaffold(const lg_header *header, const char *format, const char 
   if (table_name && !table)
     return false;
   long weights = constant(header, block->weights_macro), rows = interleaved_rows(format);
+  weights *= count_after(format, "_x");
 
   lg_text_printf(text, "-- %s, from %s", upper_case(format), block->name);
   if (weights > 0)

@@ -13,6 +13,9 @@ local in_register = k.pure("{ .reg .u32 zero; mov.u32 zero, %tid.y; add.u32 $0, 
 local dot4_signed = k.pure("llvm.nvvm.idp4a.s.s", "i32(i32,i32,i32)")
 local dot4_mixed = k.pure("llvm.nvvm.idp4a.u.s", "i32(i32,i32,i32)")
 local bf16_pair = k.pure("llvm.nvvm.ff2bf16x2.rn", "v2bf16(f32,f32)")
+-- Ptxas folds these into the packed instruction that reads them.
+local low_twice = k.pure("{ .reg .b16 x, y; mov.b32 {x, y}, $1; mov.b32 $0, {x, x}; }", "i32(i32)", "=r,r")
+local high_twice = k.pure("{ .reg .b16 x, y; mov.b32 {x, y}, $1; mov.b32 $0, {y, y}; }", "i32(i32)", "=r,r")
 local count_around = k.effect("atom.acq_rel.gpu.global.inc.u32 $0, [$1], $2;", "i32(p1,i32)", "=r,l,r,~{memory}")
 local vote = k.effect("llvm.nvvm.vote.any.sync", "i1(i32,i1)")
 local converge = k.effect("bar.warp.sync -1;", "void()", "~{memory}")
@@ -71,6 +74,7 @@ return function(prefill)
     rsqrt = k.pure("llvm.nvvm.rsqrt.approx.ftz.f", "f32(f32)"),
     reciprocal = k.pure("llvm.nvvm.rcp.approx.ftz.f", "f32(f32)"),
     bf16_fma = k.pure("llvm.fma.v2bf16", "v2bf16(v2bf16,v2bf16,v2bf16)"),
+    saturated_fma = k.pure("fma.rn.sat.f32 $0, $1, $2, $3;", "f32(f32,f32,f32)", "=f,f,f,f"),
     prefetch = k.effect("prefetch.global.L2 [$0];", "void(p1)", "l"),
     wave_barrier = converge,
     schedule_barrier = function() end,
@@ -137,6 +141,10 @@ return function(prefill)
 
   function target.bf16_pair(low, high)
     return bf16_pair(high, low)
+  end
+
+  function target.half_twice(word, half)
+    return (half == 0 and low_twice or high_twice)(word)
   end
 
   function target.f16_pair(low, high)

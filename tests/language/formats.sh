@@ -73,6 +73,15 @@ test_new_knows_interleaved_rows_by_their_name() {
   exits 0 lanegen new iq4_nl_r4 --header common.h -o new.lua
   said=$(<new.lua)
   says "4.5 bits a weight" "rows = 4," "function(block, i, row, r)"
+  sed 's/_r4/x4/' common.h >repacked.h
+  exits 0 lanegen new iq4_nlx4 --header repacked.h -o repacked.lua
+  said=$(<repacked.lua)
+  says "4.5 bits a weight" "rows = 4,"
+  sed 's/_r4/_x4/' common.h >joined.h
+  exits 0 lanegen new iq4_nl_x4 --header joined.h -o joined.lua
+  said=$(<joined.lua)
+  says "4.5 bits a weight" "weights = 128,"
+  does_not_say "rows = "
 }
 
 test_a_rotation_must_be_linear() {

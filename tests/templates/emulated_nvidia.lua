@@ -45,6 +45,14 @@ function target.bf16_pair(low, high)
   return k.join((bits + 0x7fff + bits:bits(16, 1)) >> 16, 16)
 end
 
+function target.half_twice(word, half)
+  return word:bits(16 * half, 16) * 0x10001
+end
+
+function target.saturated_fma(x, y, z)
+  return k.fma(x, y, z):max(0):min(1)
+end
+
 function target.f16_pair(low, high)
   return k.join(k.to_f16(k.list { k.value(low), k.value(high) }), 16)
 end

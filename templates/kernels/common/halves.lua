@@ -3,10 +3,11 @@
 --
 -- A weight may be rounded, but only by a share of its own value. An error that a whole group shares, such as that of a
 -- rounded bias, adds up over activations of one sign. So what is subtracted from a code is always subtracted exactly,
--- before the scale is applied. There are three ways from a group of integer codes to bf16:
+-- before the scale is applied. These are the ways from a group of integer codes to bf16:
 --
 --   by_subnormals   a permute and one packed FMA a pair; for codes that lie a power of two above their values
---   by_centring     a permute and two packed FMAs; for any other offset, and for a bias
+--   by_picking      a dot product and a permute; for codes of two bits with a bias
+--   by_centring     a permute and two packed FMAs; for any other offset or bias. It has a wide form, for whole bytes
 --   as_floats       each weight in f32, rounded last; for the rest, and for targets without packed arithmetic
 local core = require "lanegen.core"
 local k = require "lanegen.kernel"
@@ -193,6 +194,25 @@ local function by_subnormals(target, run, group)
   end)
 end
 
+---Four weights fit two words. They are worked out once, in f32, and a permute picks each pair of them.
+---@param target lg.Target
+---@param group lg.LoweredGroup
+---@return lg.List? words none if the codes have more than two bits
+local function by_picking(target, group)
+  local words, offset, high = unsigned_bytes(group)
+  if high >> group.shift > 3 or not group.bias or not target.dot2_unsigned or target.selector_bits ~= 4 then
+    return nil
+  end
+  local weights = halves.from_floats(target, k.map(4, function(code)
+    return k.fma(code + offset / (1 << group.shift), group.scale, group.bias)
+  end))
+  return k.map(#group.order // 2, function(pair)
+    -- Code n picks bytes 2n and 2n + 1.
+    local selectors = target.dot2_unsigned(0x22000022, words[pair // 2 + 1] >> group.shift, pair % 2, 0x1010)
+    return target.permute(weights[1], weights[2], selectors)
+  end)
+end
+
 ---A byte under 128 is read as 128 more. One packed FMA subtracts the centre, the whole number whose weight is nearest
 ---to zero, and is exact. A second one scales, and adds that weight: at most half a step, or else the least of them all.
 ---@param target lg.Target
@@ -204,15 +224,20 @@ local function by_centring(target, group)
   if high >= 128 or least < -128 or most > 128 then
     return nil
   end
-  local scale, origin = group.scale / (1 << group.shift), (offset - 128):float()
-  local minus_centre, addend = both(target, origin), k.value(MINUS_ZEROS)
-  if group.bias then -- from 128 to 256, rounding to bf16 gives whole numbers
-    minus_centre = both(target, k.fma(group.bias, target.reciprocal(scale), origin):min(-128):max(-255))
-    addend = both(target, k.fma(origin - (minus_centre & F32_AS_BF16):as_f32(), scale, group.bias))
+  local scale = group.scale / (1 << group.shift)
+  local minus_centre, factor, addend = both(target, (offset - 128):float()), both(target, scale), k.value(MINUS_ZEROS)
+  if group.bias then
+    -- The low half of this float's bits is the bf16 of -128, less the centre.
+    local rounder = 0x1p23 + (BF16_SIGN | BF16_128 << 8)
+    local share = target.saturated_fma(group.bias, target.reciprocal(scale * -127), offset * (-1 / 127))
+    local centre = k.fma(share, 127, rounder)
+    local pair = target.bf16_pair(scale, k.fma(centre + (offset - rounder), scale, group.bias))
+    minus_centre = target.half_twice(centre:as_int(), 0)
+    factor, addend = target.half_twice(pair, 0), target.half_twice(pair, 1)
   end
   return k.map(#group.order // 2, function(pair)
     local centred = target.bf16_fma(widened_pair(target, group, words, pair, BF16_128), ONES, minus_centre)
-    return target.bf16_fma(centred, both(target, scale), addend)
+    return target.bf16_fma(centred, factor, addend)
   end)
 end
 
@@ -275,7 +300,8 @@ function halves.from_run(target, run, shrink)
     -- A small step times a scale of f32's range could leave bf16's, where the weights themselves do not.
     local step = magnitude(group.scale) == math.huge and math.abs(run.scale_constant) or 1
     local packed = #waiting == 0 and #group.order % 2 == 0 and (halves.stored({ group }, "bf16")
-      or group.offset and target.bf16_fma and (step >= SMALL_STEP and by_centring(target, group)
+      or group.offset and target.bf16_fma and (by_picking(target, group)
+        or step >= SMALL_STEP and by_centring(target, group)
         or step / WIDE_STEP >= SMALL_STEP and by_wide_centring(target, group)))
     local floats = waiting .. (packed and k.list {} or as_floats(target, group, target.bf16_nudge))
     words = words .. (packed or halves.from_floats(target, floats))
