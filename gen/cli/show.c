@@ -1,3 +1,4 @@
+#include "cli/advice.h"
 #include "cli/commands.h"
 #include "cli/settings.h"
 #include "cli/show/diagnosis.h"
@@ -14,6 +15,16 @@ static void print_files(const lg_job_output *output, bool plan) {
       printf("%s %s\n", lg_ends_with(file->name, ".ptx") ? "//" : ";", file->name);
     fputs(file->contents.data, stdout);
   }
+}
+
+// This comes first, since a slow path may be why a variant is missing.
+static void print_advice(const lg_job *job) {
+  if (!job->format || job->op->signature->family != LG_FAMILY_PRODUCT)
+    return;
+  lg_advice_print(job->format);
+  if (job->second && job->second != job->format)
+    lg_advice_print(job->second);
+  (void)fflush(stdout);
 }
 
 int lg_cli_show(int argc, char **argv) {
@@ -45,10 +56,15 @@ int lg_cli_show(int argc, char **argv) {
     return LG_MISUSED("choose one of --ir, --traced, --asm and --plan");
 
   job.stage = ir ? LG_STAGE_OPTIMIZED : traced ? LG_STAGE_TRACED : plan ? LG_STAGE_PLAN : LG_STAGE_ASSEMBLY;
-  const lg_job_output *output = NULL;
-  if (!lg_parse_one_job(&session, target, format, op, &job) || !(output = lg_job_run(&session, &job)))
+  if (!lg_parse_one_job(&session, target, format, op, &job))
     return lg_failure_status(&session);
-  if (ir || assembly || traced || plan)
+  bool prints_files = ir || assembly || traced || plan;
+  if (!prints_files)
+    print_advice(&job);
+  const lg_job_output *output = lg_job_run(&session, &job);
+  if (!output)
+    return lg_failure_status(&session);
+  if (prints_files)
     print_files(output, plan);
   else if (!lg_diagnosis_print(&job, output))
     return LG_EXIT_FAILURE;

@@ -68,6 +68,7 @@ return function(prefill)
     settle = unchanged,
     dot4_unsigned = k.pure("llvm.nvvm.idp4a.u.u", "i32(i32,i32,i32)"),
     dot2_unsigned = k.pure("llvm.nvvm.idp2a.u.u", "i32(i32,i32,i1,i32)"),
+    choose_bits = k.pure("lop3.b32 $0, $1, $2, $3, 0xca;", "i32(i32,i32,i32)", "=r,r,r,r"),
     maximum = k.pure("llvm.maximum.f32", "f32(f32,f32)"),
     exp2 = k.pure("llvm.nvvm.ex2.approx.ftz.f32", "f32(f32)"),
     log2 = k.pure("llvm.nvvm.lg2.approx.ftz.f", "f32(f32)"),

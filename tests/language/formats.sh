@@ -21,7 +21,7 @@ test_examples() {
   for name in iq2_kt iq5_k tq4_1s iq4_nl_r4; do
     runs_on lean_amd "$examples/$name.lua"
   done
-  for name in iq4_ks iq2_kl turbo3_0 tq4_1s; do
+  for name in iq4_ks iq3_ks iq5_k iq2_kl turbo3_0 tq4_1s iq4_nl_r4; do
     runs_on lean_nvidia "$examples/$name.lua"
   done
 }
@@ -45,7 +45,8 @@ test_examples_cost_little_more_than_their_nearest_relatives() {
   local target pair file
   write_halves
   for target in gfx1151 sm_90; do
-    for pair in halves:iq4_nl iq3_ks:q3_k turbo3_0:q3_k iq5_k:q5_k iq2_kl:iq2_s tq4_1s:iq4_nl; do
+    for pair in halves:iq4_nl iq3_ks:q3_k turbo3_0:q3_k iq5_k:q5_k iq2_kl:iq2_s tq4_1s:iq4_nl \
+      iq4_nl_r4:iq4_nl iq4_ks:iq4_xs; do
       file=$examples/${pair%:*}.lua
       [[ -f $file ]] || file=${pair%:*}.lua
       costs_at_most 1.4 $target "$file" "${pair#*:}"
@@ -64,6 +65,8 @@ test_a_slow_path_is_explained() {
   edit halves.lua 's/lg.codebook "iq4_nl"/lg.codebook { values = lg.map(16, function(i) return 1.7 ^ i end) }/'
   exits 0 lanegen show --format halves.lua --op mul_mat --variant decode1
   says "floats, with a load for each weight (slow)" "no one step makes its values bytes" "bound             loads"
+  exits 1 lanegen show --target sm_90 --format halves.lua --op mul_mat --variant decode1
+  says "no one step makes its values bytes" "no variant 'decode1'"
   exits 0 lanegen build --format halves.lua --op get_rows -o kernels
   says "halves.lua:6: notice: halves takes a slow path"
 }
@@ -82,6 +85,67 @@ test_new_knows_interleaved_rows_by_their_name() {
   said=$(<joined.lua)
   says "4.5 bits a weight" "weights = 128,"
   does_not_say "rows = "
+}
+
+# Bundles of 2 rows lie at every even address, and those of 16 are more rows than a thread takes at once.
+test_bundles_of_any_size_with_a_header() {
+  local rows
+  for rows in 2 16; do
+    cat >bundled.lua <<LUA
+return lg.format {
+  name = "bundled", ggml_type = 300, weights = 32, rows = $rows, bytes = 17 * $rows, lanes = 1,
+  header = { { "d", f16, $rows } }, layout = { { "s", u8, $rows }, { "qs", u8, 16 * $rows } },
+  lane = function(block, _, row, r)
+    return lg.group { at = 0, codes = block.qs:packed(4):slice(32 * r, 32) - 8, scale = row.d[r] * block.s[r] }
+  end,
+}
+LUA
+    runs_on lean_nvidia bundled.lua
+  done
+  exits 0 lanegen show --target sm_90 --ptxas none --format bundled.lua --op mul_mat --plan
+  says decode1 decode8 prefill128
+}
+
+# get_rows runs the lane function as it is written, and so checks what the products make of it.
+test_a_rotation_is_found_in_the_lane_function() {
+  cat >spelt.lua <<'LUA'
+local levels = lg.codebook "iq4_nl"
+return lg.format {
+  name = "spelt", ggml_type = 300, weights = 32, bytes = 20, lanes = 1, layout = { { "d", f16, 2 }, { "qs", u8, 16 } },
+  lane = function(block)
+    local v = lg.map(32, function(j) return block.d[j % 2] * levels[block.qs:packed(4)[j]] end)
+    return lg.group { at = 0, scale = 0.5, codes = lg.map(16, function(j)
+      return (0.6 * v[j + 1] - 0.8 * v[32 - j]) .. (v[j + 1] * 0.8 + v[32 - j] * 0.6)
+    end) }
+  end,
+}
+LUA
+  runs_on lean_nvidia spelt.lua
+  exits 0 lanegen show --format spelt.lua --op mul_mat --variant decode1
+  says "16 levels in registers; the activations take the block's rotation"
+  edit spelt.lua 's/- 0.8/+ 0.8/' # no longer orthogonal
+  exits 0 lanegen show --format spelt.lua --op mul_mat --variant decode1
+  says "(slow)" "'rotate'"
+}
+
+# NF4's levels (Dettmers et al., QLoRA) are not symmetric. The second set's errors do not cancel without a bias.
+test_lopsided_float_levels() {
+  local levels
+  for levels in '-1, -0.6961928, -0.5250731, -0.3949175, -0.2844414, -0.1847734, -0.09105, 0, 0.0795803, 0.1609302,
+    0.2461123, 0.3379152, 0.4407098, 0.562617, 0.7229568, 1' '-2.031965, -1.224151, -0.949027, -0.837531, -0.632732,
+    -0.398033, -0.194945, -0.089619, 0.051716, 0.229679, 0.354690, 0.548464, 0.768553, 1.009335, 1.260418, 1.735315'; do
+    cat >lopsided.lua <<LUA
+local levels = lg.codebook { values = { $levels } }
+return lg.format {
+  name = "lopsided", ggml_type = 300, weights = 32, bytes = 20, lanes = 1, layout = { { "d", f32 }, { "qs", u8, 16 } },
+  lane = function(block)
+    return lg.group { at = 0, codes = levels[block.qs:packed(4):slice(0, 32)], scale = block.d }
+  end,
+}
+LUA
+    runs_on lean_nvidia lopsided.lua
+    costs_at_most 1.4 gfx1151 lopsided.lua iq4_nl
+  done
 }
 
 test_a_rotation_must_be_linear() {

@@ -31,6 +31,10 @@ function target.permute(low, high, selectors)
   return chosen & ~(wants_sign * 255) | (chosen >> 7 & wants_sign) * 255
 end
 
+function target.choose_bits(mask, set, clear)
+  return mask & set | ~mask & clear
+end
+
 function target.dot2_unsigned(halves, bytes, half, sum)
   local x, y = k.value(halves):fields(16, 2), k.value(bytes):bits(16 * half, 16):fields(8, 2)
   return sum + x[1] * y[1] + x[2] * y[2]

@@ -161,9 +161,15 @@ static void print_bound(const subject *s, const lg_loop *loop) {
   double spent = clocks_a_lane / products, budget = bytes * simd_clocks_a_byte, lanes = limit(s, "lanes_per_clock");
   printf("  cost              %.3g issue slots a multiply-add; memory delivers a weight in %.3g\n", spent * lanes,
          budget * lanes);
+  // A compute unit's SIMDs share one workgroup memory, which serves 32 lanes a clock at best.
+  double shared = loop->instructions[LG_UNIT_SHARED] * limit(s, "simds") / 32 / products * s->most_tokens;
+  bool waits_for_shared =
+      !is_routed(job->op->signature) && !loop->matrix_products && shared > fmax(budget, spent * s->most_tokens);
   if (lg_advice_has_lookups(job->format) || (job->second && lg_advice_has_lookups(job->second)))
     printf("  bound             loads, not memory's rate: the loop has %d, since each weight is looked up on its own\n",
            loop->instructions[LG_UNIT_GLOBAL]);
+  else if (waits_for_shared)
+    printf("  bound             workgroup memory: its accesses need %.1f times memory's time\n", shared / budget);
   else if (is_routed(job->op->signature)) // how many tokens share a weight depends on the routing
     printf("  bound             memory up to %.3g tokens an expert, then arithmetic\n", budget / spent);
   else
@@ -209,11 +215,6 @@ bool lg_diagnosis_print(const lg_job *job, const lg_job_output *output) {
   lg_probe probe;
   if (!lg_probe_open(&probe, job, output))
     return false;
-  if (job->format && job->op->signature->family == LG_FAMILY_PRODUCT) {
-    lg_advice_print(job->format);
-    if (job->second && job->second != job->format)
-      lg_advice_print(job->second);
-  }
   for (size_t i = 0; i < output->file_count; i++)
     if (lg_ends_with(output->files[i].name, ".s") || lg_ends_with(output->files[i].name, ".ptx"))
       print_object(&probe, output, &output->files[i]);

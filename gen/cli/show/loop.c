@@ -28,7 +28,7 @@ static const rule units[] = {
     {NULL, LG_UNIT_VECTOR}};
 
 // Activations are signed, so a dot product of two unsigned words only picks and scales bytes.
-static const rule dot_widths[] = {{"@(v_dot?_u32|dp?a.u32.u32)*", 0},
+static const rule dot_widths[] = {{"@(v_dot?_u32|dp?a*.u32.u32)*", 0},
                                   {"v_dot8*", 8},
                                   {"@(v_dot4|dp4a)*", 4},
                                   {"@(v_dot2|v_dual_dot2|dp2a)*", 2},

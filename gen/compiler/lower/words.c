@@ -56,7 +56,8 @@ static bool moves_nibbles(lg_bit_move move, int half, lg_bit_move *whole, int *w
 
 // Where two words give alternate nibbles alike, one bitwise choice joins them first. That saves a mask if the nibbles
 // are whole, and otherwise serves every group that has a field in them.
-static void zip_nibbles(lg_trace *g, lg_bits *bits) {
+static void zip_nibbles(lg_lowering *l, lg_bits *bits) {
+  lg_trace *g = l->graph;
   lg_bit_move moves[32], low, high;
   uint32_t constant;
   int count = lg_bits_moves(bits, moves, &constant), within, other;
@@ -65,8 +66,7 @@ static void zip_nibbles(lg_trace *g, lg_bits *bits) {
       if (!moves_nibbles(*x, 0, &low, &within) || !moves_nibbles(*y, 1, &high, &other) || y->mask != x->mask << 4 ||
           within != other)
         continue;
-      lg_expr *upper = slid(g, high), *differences = LG_APPLY(g, LG_XOR, slid(g, low), upper);
-      lg_expr *zipped = LG_APPLY(g, LG_XOR, upper, LG_APPLY(g, LG_AND, differences, lg_int(g, LOW_NIBBLES)));
+      lg_expr *zipped = LG_PRIMITIVE(l, "choose_bits", lg_int(g, LOW_NIBBLES), slid(g, low), slid(g, high));
       for (int i = 0; i < 32; i++)
         if ((x->mask | y->mask) >> i & 1)
           bits->at[i] = (lg_bit){zipped, i - within};
@@ -146,7 +146,7 @@ static lg_expr *take_whole_moves(lg_trace *g, lg_bits *left) {
 lg_expr *lg_gather(lg_lowering *l, const lg_arrangement *arrangement, const lg_bits *bits) {
   lg_bits left = *bits;
   if (arrangement->stride == 4)
-    zip_nibbles(l->graph, &left);
+    zip_nibbles(l, &left);
   if (!arrangement->permutes)
     return lg_bits_node(l->graph, &left);
   lg_expr *word = take_whole_moves(l->graph, &left);
