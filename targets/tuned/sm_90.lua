@@ -8,31 +8,7 @@ return {
         ["decode8.waves"] = 12,
       },
     },
-    ["iq3_s"] = {
-      ["mul_mat"] = {
-        ["decode8.run"] = 64,
-        ["decode8.waves"] = 12,
-      },
-    },
     ["q2_0"] = {
-      ["mul_mat"] = {
-        ["decode8.run"] = 64,
-        ["decode8.waves"] = 12,
-      },
-    },
-    ["q3_k"] = {
-      ["mul_mat"] = {
-        ["decode8.run"] = 64,
-        ["decode8.waves"] = 12,
-      },
-    },
-    ["q5_k"] = {
-      ["mul_mat"] = {
-        ["decode8.run"] = 64,
-        ["decode8.waves"] = 12,
-      },
-    },
-    ["q6_k"] = {
       ["mul_mat"] = {
         ["decode8.run"] = 64,
         ["decode8.waves"] = 12,

@@ -23,9 +23,15 @@ static bool copies_pairs(const lg_lowering *l, const lg_tabulation *t) {
   return l->bank_bytes && l->has_dot2 && words_of_pairs(t) * WORD * LEAST_COPIES <= l->table_budget;
 }
 
+// Single levels take half as many instructions again. That pays where they go straight into pairs, and where they are
+// too narrow for memory's time to hide the conflicts.
+static bool prefers_singles(const lg_lowering *l, const lg_tabulation *t) {
+  return t->width == 1 && t->count <= l->bank_bytes && (l->makes_pairs || t->index_bits < MOST_PAIRED_BITS);
+}
+
 int lg_entries_a_load(const lg_lowering *l, const lg_group *group) {
   const lg_tabulation *t = group->tabulation;
-  return is_small(t) && (t->count > l->bank_bytes || copies_pairs(l, t)) ? 2 : 1;
+  return is_small(t) && (copies_pairs(l, t) || !prefers_singles(l, t)) ? 2 : 1;
 }
 
 // Adds `size` bytes that were loaded to the group's words. `filled` counts the bytes so far.
@@ -129,7 +135,7 @@ void lg_pack_entries(lg_lowering *l, lg_group *group) {
 
   int lift = !l->prefer_unsigned            ? 0
              : book->high - book->low < 128 ? lg_lift(book->low, book->high)
-             : l->fixed_offsets && book->low < 0 ? 128 : 0;
+             : l->makes_pairs && book->low < 0 ? 128 : 0;
   if (is_small(t))
     load_by_bytes(l, group, &entries, (lg_entries_a_load(l, group) == 2 ? of_pairs : of_singles)(l, group, lift));
   else

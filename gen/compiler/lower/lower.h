@@ -112,7 +112,7 @@ typedef struct lg_lowering {
   bool prefer_unsigned; // where a table can add an offset for nothing, make its bytes non-negative
   bool keep_shifts;     // fields may stay where they are in their bytes
   bool funnels_words;   // a funnel shift puts each word together, and can shift it further for nothing
-  bool fixed_offsets;   // an offset that varies costs the consumer an instruction for every two codes
+  bool makes_pairs;     // the consumer widens the bytes for packed FMAs, of which an offset that varies takes more
   bool is_exact;        // every weight must be rounded just as the template says
   bool takes_floats;    // and no words
   int table_budget;     // bytes that copies and variants may grow the tables to

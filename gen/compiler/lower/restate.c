@@ -201,7 +201,7 @@ static void restate_ints(lg_lowering *l, lg_group *group) {
   bool packs_as_it_is =
       lg_fit_bytes(fields.codes, fields.count) && !lg_has_lookups(l->graph, fields.codes, fields.count);
   fields.obstacle = restate_as_table(l, &split);
-  if (split.path == LG_REGISTER_PATH && (!l->fixed_offsets || split.offset->op == LG_CONSTANT)) {
+  if (split.path == LG_REGISTER_PATH && (!l->makes_pairs || split.offset->op == LG_CONSTANT)) {
     *group = split;
   } else if (packs_as_it_is && split.path != LG_REGISTER_PATH) {
     *group = fields;

@@ -169,7 +169,7 @@ int lg_bind_lower(lua_State *L) {
   l.prefer_unsigned = lg_int_field(L, REQUEST, "prefer_unsigned");
   l.keep_shifts = lg_int_field(L, REQUEST, "keep_shifts");
   l.funnels_words = lg_int_field(L, REQUEST, "funnels_words");
-  l.fixed_offsets = lg_int_field(L, REQUEST, "fixed_offsets");
+  l.makes_pairs = lg_int_field(L, REQUEST, "makes_pairs");
   l.table_budget = lg_int_field(L, REQUEST, "table_budget");
   l.bank_bytes = lg_int_field(L, REQUEST, "bank_bytes");
   l.primitive = call_primitive;

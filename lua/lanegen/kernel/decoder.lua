@@ -82,7 +82,7 @@ local function new(format, target, options)
     max_byte = options.use == "dot" and target.max_byte or options.use == "pairs" and target.max_pair_byte or 255,
     prefer_unsigned = options.use ~= "dot", keep_shifts = options.use ~= "floats",
     funnels_words = staged and target.rings ~= nil and format.alignment < 4 and not ragged,
-    fixed_offsets = options.use == "pairs" and target.bf16_fma ~= nil,
+    makes_pairs = options.use == "pairs" and target.bf16_fma ~= nil,
     is_exact = options.exact or options.use == "floats",
     takes_floats = ragged and options.use == "dot", -- int8 activations come in whole windows, which a ragged row lacks
     table_budget = options.table_budget, bank_bytes = staged and target.bank_bytes or 0,

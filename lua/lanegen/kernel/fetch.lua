@@ -7,6 +7,7 @@ local k = require "lanegen.kernel"
 ---@field unit lg.Operand bytes from there to the unit, leaving out the row's header
 ---@field part lg.Operand
 ---@field header? lg.Value the row's header, if it is not at `row`
+---@field header_at? lg.Operand or the bytes from `row` to it
 ---@field alignment? integer of the unit, if it is more than the format's
 ---@field left? lg.Value weights from the unit's start to the row's end; needed if the decoder is ragged
 
@@ -43,7 +44,7 @@ local function whole_run(decoder, place)
 
     local variable = core.substitute({ piece.variable }, { decoder.part }, { place.part })[1]
     local base = piece.in_header and place.header or place.row
-    local offset = piece.in_header and variable or variable + place.unit
+    local offset = variable + (piece.in_header and (place.header_at or 0) or place.unit)
     local at = piece.at + (piece.in_header and 0 or decoder.header_bytes)
     local alignment = math.min(place.alignment or format.alignment, k.alignment(piece.variable), k.alignment(at))
     local words

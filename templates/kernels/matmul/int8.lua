@@ -172,21 +172,26 @@ end
 ---@return lg.List squares as for `fill`
 function Quantized:fill_rotated(target, a, part, team)
   local turn, squares = assert(part.rotation), k.variables(k.repeated(0.0, #part.columns))
-  local count = #turn.inputs
-  k.loop(target.thread() * count, #part.columns * part.count, team.threads * count, function(position)
+  local count, lane = #turn.inputs, target.thread() % target.wave
+  local room = k.round_up(part.count, target.wave * count) -- for a column, so that no wave has parts of two
+  k.loop(target.uniform(target.thread() - lane) * count, #part.columns * room, team.threads * count, function(start)
     local which, column = k.value(0), part.columns[1]
     for i = 1, #part.columns - 1 do
-      local is_reached = position:ge(i * part.count)
+      local is_reached = start:ge(i * room)
       which, column = k.select(is_reached, i, which), k.select(is_reached, part.columns[i + 1], column)
     end
-    local first = position - which * part.count + (part.first or 0)
-    local values, sum = rotation.read(turn, a, column, first, part.factor or k.value(1.0))
-    squares:set(squares:get() + k.map(#part.columns, function(i)
-      return k.select(which:eq(i), sum, 0)
-    end))
-    for at = 0, count - 1, WINDOW do
-      self:keep(position + at, quantize(target, k.list { table.unpack(values, at + 1, at + WINDOW) }))
-    end
+    local position = start - which * room + lane * count
+    local first = position:min(part.count - count) + (part.first or 0)
+    local values, sum = rotation.read(target, turn, a, column, first, part.factor or k.value(1.0))
+    k.when(position:lt(part.count), function()
+      squares:set(squares:get() + k.map(#part.columns, function(i)
+        return k.select(which:eq(i), sum, 0)
+      end))
+      for at = 0, count - 1, WINDOW do
+        local window = k.list { table.unpack(values, at + 1, at + WINDOW) }
+        self:keep(position + which * part.count + at, quantize(target, window))
+      end
+    end)
   end)
   return squares:get()
 end

@@ -25,10 +25,18 @@ local resident = {}
 
 local TEAM = 8 -- lanes
 local AT_ONCE = 8 -- teams' sums that a thread loads before it adds them
-local FEW_WORDS = 8 -- in a run of 32: more would not leave registers for a second workgroup
+-- In a run of 32. Four rows, or any, of more words would not leave registers for a second workgroup.
+local FEW_WORDS, MOST_WORDS = 8, 12
 local MOST_ROTATED = 64 -- activations that a thread has the registers to rotate
 local MOST_SUM_BYTES = 16384 -- for each token and pass
 local SHORT_ROW = 4096 -- activations that are read before the next kernel's weights can get in their way
+
+---@param matmul lg.Matmul
+---@param format lg.Format
+---@return lg.Decoder decoder of the shortest run
+local function probe(matmul, format)
+  return new_decoder(format, matmul.target, { weights = 32, use = "dot", unrotated = true })
+end
 
 ---Float weights would keep too many activations in registers, and gain nothing from them.
 ---@param matmul lg.Matmul
@@ -39,8 +47,8 @@ function resident.suits(matmul)
     return false
   end
   for _, format in ipairs(matmul.formats) do
-    local decoder = new_decoder(format, matmul.target, { weights = 32, use = "dot", unrotated = true })
-    if decoder.is_float or decoder.ragged or (shares_unit and #decoder.pieces > FEW_WORDS) then
+    local decoder = probe(matmul, format)
+    if decoder.is_float or decoder.ragged or (shares_unit and #decoder.pieces > MOST_WORDS) then
       return false
     end
   end
@@ -290,6 +298,10 @@ end
 ---@return integer
 local function usual_rows(self)
   local run_bytes = self.matmul:bits_per_weight() * self.decoders[1].weights / 8
+  local decoder = self.matmul.strategy.shares_unit and probe(self.matmul, self.matmul.formats[1])
+  if decoder and #decoder.pieces > FEW_WORDS then
+    return decoder.table_bytes > 0 and 2 or 1 -- arithmetic on the codes takes registers that lookups do not
+  end
   return run_bytes <= (self.tokens == 1 and 28 or 18) and 4 or 2
 end
 

@@ -2,6 +2,7 @@
 -- That may be any linear map, so a thread takes a whole block.
 local formats = require "lanegen.format"
 local k = require "lanegen.kernel"
+local list = require "lanegen.format.list"
 local reduce = require "kernels.common.reduce"
 local source = require "kernels.matmul.source"
 
@@ -9,19 +10,42 @@ local rotation = {}
 
 local RUN, WINDOW = source.run, formats.window
 
----@param a lg.Arguments
+---A load takes a turn for each line of the cache that it touches. So two lanes read the window of one of them together,
+---then the other's, and swap halves.
+---@param target lg.Target
 ---@param floats lg.Value
+---@param first lg.Value where the lane's window starts among them
 ---@return lg.List
-local function load_window(a, floats)
-  local function loads(alignment)
-    return function()
-      return k.load_words(floats, "float", WINDOW, alignment)
-    end
+local function load_in_pairs(target, floats, first)
+  local is_odd, other = (target.thread() % 2):ne(0), target.exchange(first, 1)
+  local even = floats + k.select(is_odd, other + RUN, first) * 4
+  local odd = floats + k.select(is_odd, first + RUN, other) * 4
+  local loaded = {}
+  for at = 0, 4 * (WINDOW - 1), 8 * RUN do
+    table.insert(loaded, { k.load_words(even + at, "float", RUN, 16), k.load_words(odd + at, "float", RUN, 16) })
   end
-  return k.either(a.x_is_wide:ne(0), loads(4 * RUN), loads(4), k.repeated(0.0, WINDOW))
+  return k.map(#loaded, function(i)
+    local of_even, of_odd = table.unpack(loaded[i + 1])
+    local given = list.each(target.exchange, k.select(is_odd, of_even, of_odd), 1)
+    return k.select(is_odd, given, of_even) .. k.select(is_odd, of_odd, given)
+  end)
 end
 
----One thread's block, straight from the source.
+---@param target lg.Target
+---@param a lg.Arguments
+---@param floats lg.Value
+---@param first lg.Value
+---@return lg.List
+local function load_window(target, a, floats, first)
+  return k.either(a.x_is_wide:ne(0), function()
+    return load_in_pairs(target, floats, first)
+  end, function()
+    return k.load_words(floats + first * 4, "float", WINDOW, 4)
+  end, k.repeated(0.0, WINDOW))
+end
+
+---One thread's block, straight from the source. The whole wave must call this, for blocks of one column.
+---@param target lg.Target
 ---@param turn lg.Rotation
 ---@param a lg.Arguments
 ---@param column lg.Value
@@ -29,12 +53,12 @@ end
 ---@param factor lg.Value the norm's
 ---@return lg.List activations that the block's unrotated values meet
 ---@return lg.Value squares the sum of those of the source, if there is a norm
-function rotation.read(turn, a, column, first, factor)
+function rotation.read(target, turn, a, column, first, factor)
   local windows, squares = {}, k.variable(0.0)
   for i = 1, #turn.inputs // WINDOW do
     local start = first + (i - 1) * WINDOW
     windows[i] = k.either(source.is_of_type(a, "f32"), function()
-      return load_window(a, column + start * 4)
+      return load_window(target, a, column, start)
     end, function()
       local codes, scale = source.find_q8(a, column, start)
       return k.load_words(codes, "int", WINDOW // 4, 2):fields(8, 4):signed_bits(0, 8) * scale
@@ -42,7 +66,7 @@ function rotation.read(turn, a, column, first, factor)
   end
   local values = k.map(#windows, function(i)
     return source.normed(a, windows[i + 1], function()
-      local norm_weights = load_window(a, a.norm + (first + i * WINDOW) * 4)
+      local norm_weights = load_window(target, a, a.norm, first + i * WINDOW)
       squares:set(source.add_squares(squares:get(), windows[i + 1]))
       return norm_weights
     end, factor)

@@ -30,6 +30,7 @@ local MOST_ROWS = 1 << 20 -- of a workgroup
 local WITH_ROOM_TO_PREPARE = 1 + 1 / 8 -- workgroups to a unit: the eighth is registers for the next preparation
 local SHARED_GRANULE = 128 -- what the few bytes of that preparation take up
 local NARROW_BITS = 3.5
+local FEW_WORDS, MOST_WORDS = 12, 24 -- in a run of 64, for which 16 waves, or fewer, have the registers
 
 ---@class lg.Skinny
 ---@field matmul lg.Matmul
@@ -211,21 +212,25 @@ local function run_kernel(self)
   })
 end
 
----Runs of 64 decode faster, but their stages are large, and their words must fit the registers. Half as many waves have
----twice the registers, and half the sums to keep, which is what two fragments of tokens run short of.
+---Runs of 64 halve what scales and stages cost, but their stages are large, and their words must fit the registers.
+---Fewer waves have more registers, and fewer sums to keep, which is what two fragments of tokens run short of.
 ---@param self lg.Skinny
 ---@return integer run
 ---@return integer waves
 local function default_shape(self)
   local matmul = self.matmul
-  local bits, words, has_bias = matmul:bits_per_weight(), 0, false
+  local bits, words, has_bias, are_long = matmul:bits_per_weight(), 0, false, true
   for _, format in ipairs(matmul.formats) do
     local decoder = new_decoder(format, matmul.target, { weights = 64, use = "pairs", unrotated = true })
     words, has_bias = math.max(words, #decoder.pieces), has_bias or decoder.groups[1].bias ~= nil
+    are_long = are_long and format.block_weights >= 64 and not decoder.is_float
   end
   if self.token_fragments == 1 then
-    return bits <= 3 and words <= 12 and 64 or 32, 16
-  elseif bits < 16 and words <= 18 then
+    if bits <= 3 and words <= FEW_WORDS then
+      return 64, 16
+    end
+    return table.unpack(are_long and words <= MOST_WORDS and { 64, 12 } or { 32, 16 })
+  elseif bits < 16 and words <= MOST_WORDS then
     return 64, 8
   end
   return 32, has_bias and 12 or 16 -- centring takes registers too

@@ -71,8 +71,8 @@ end
 ---@field phase lg.Value the source's address modulo 4; if that is the same for every stage, so are a lane's offsets
 ---@field offset lg.Value bytes from the stage's first row to the run's unit
 ---@field part lg.Value
----@field row lg.Value in the matrix, for its header
----@field matrix? lg.Value bytes from the pass's matrix to that one, if it is another
+---@field header_at? lg.Value bytes from the stage's first row to the run's header, if that was staged
+---@field row? lg.Value in the matrix, for its header otherwise
 ---@field alignment? integer
 
 ---@param decoder lg.Decoder
@@ -84,7 +84,8 @@ function staging.fetch(decoder, pass, run)
     row = run.stage + (k.int(run.source.address) % LINE & -4),
     unit = run.offset + run.phase - decoder.header_bytes,
     part = run.part,
-    header = pass.weights + (k.long((decoder:locate_row(run.row))) * pass.stride + (run.matrix or 0)),
+    header_at = run.header_at and run.header_at + run.phase,
+    header = run.row and pass.weights + k.long((decoder:locate_row(run.row))) * pass.stride,
     alignment = run.alignment,
   }
 end

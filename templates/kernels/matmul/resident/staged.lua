@@ -20,6 +20,13 @@ function staged.units(kernel)
   return staging.units(kernel.matmul)
 end
 
+---@param decoder lg.Decoder
+---@param length any
+---@return any bytes of a bundle, which is staged with its header
+local function whole_bytes(decoder, length)
+  return staging.bundle_bytes(decoder, length) + decoder.header_bytes
+end
+
 ---A wave reads along a row, so rows need no padding; and those that lie as in memory are one copy.
 ---@param kernel lg.Resident
 ---@param pass lg.Pass
@@ -27,7 +34,7 @@ end
 local function pitch_of(kernel, pass)
   local decoder = kernel.decoders[pass.format]
   local stride = decoder.format.rows * pass.stride
-  return staging.pitch(staging.bundle_bytes(decoder, kernel.a.length), stride):min(stride)
+  return staging.pitch(whole_bytes(decoder, kernel.a.length), stride):min(stride)
 end
 
 ---To the ring, each expert's rows are one long row.
@@ -49,11 +56,11 @@ end
 ---@param visit fun(source: lg.RingSource, first: lg.Value)
 local function each_source(kernel, pass, visit)
   local decoder, a, work = kernel.decoders[pass.format], kernel.a, kernel.work
-  local bytes, rows = staging.bundle_bytes(decoder, a.length), a["slices" .. pass.format] * kernel.slice_rows
+  local bytes, rows = whole_bytes(decoder, a.length), a["slices" .. pass.format] * kernel.slice_rows
   k.loop(0, work.row_count, rows, function(first)
     local source = staging.source(decoder, pass, {
-      first_row = work.first_row + first, rows = rows:min(work.row_count - first), first_byte = 0, bytes = bytes,
-      pitch = pitch_of(kernel, pass),
+      first_row = work.first_row + first, rows = rows:min(work.row_count - first), first_byte = -decoder.header_bytes,
+      bytes = bytes, pitch = pitch_of(kernel, pass),
     })
     visit(kernel.matmul.strategy.mixes and of_each_expert(a, source) or source, first)
   end)
@@ -67,7 +74,8 @@ end
 ---@param visit lg.StageVisitor
 function staged.each_stage(kernel, ring, pass, seat, visit)
   local decoder, a, work, pitch = kernel.decoders[pass.format], kernel.a, kernel.work, pitch_of(kernel, pass)
-  local unit = seat.run // decoder.parts * decoder.unit_bytes + (seat.slot and seat.slot * a.expert_pitch or 0)
+  local unit = seat.run // decoder.parts * decoder.unit_bytes + decoder.header_bytes
+  local expert = seat.slot and seat.slot * a.expert_pitch or 0
   -- Rows a period apart lie alike in their words, and so share a lane's offsets.
   local bundle = decoder.format.rows
   local period = bundle * 4 // math.min(decoder.format.alignment, 4)
@@ -75,12 +83,10 @@ function staged.each_stage(kernel, ring, pass, seat, visit)
     local stage = ring.acquire(source)
     local alike = kernel.slice_rows % period == 0 and work.first_row or work.first_row + first
     visit(first, function(r, part)
+      local row = (seat.first_row // bundle + r % period // bundle) * pitch + expert
       return staging.fetch(decoder, pass, {
         stage = stage + (r - r % period) // bundle * pitch, source = source, part = part,
-        phase = staging.phase(decoder, pass, alike, 0),
-        offset = (seat.first_row // bundle + r % period // bundle) * pitch + unit,
-        row = work.first_row + (first + seat.first_row + r):min(work.row_count - 1),
-        matrix = seat.expert and seat.expert * a.matrix_step2_1,
+        phase = staging.phase(decoder, pass, alike, -decoder.header_bytes), offset = row + unit, header_at = row,
       })
     end)
     ring.release()
@@ -109,7 +115,7 @@ function staged.plan(kernel, tiles, ints, room)
   local experts = matmul.strategy.mixes and matmul.ids.ne0 or 1
   ints.stage_bytes = 1
   for format, decoder in ipairs(kernel.decoders) do
-    local bundle_bytes, name = staging.bundle_bytes(decoder, matmul.length), "slices" .. format
+    local bundle_bytes, name = whole_bytes(decoder, matmul.length), "slices" .. format
     local function bytes_of(slices)
       return staging.stage_bytes(decoder.format, slices * kernel.slice_rows, bundle_bytes)
     end
