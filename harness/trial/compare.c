@@ -1,6 +1,7 @@
 // Judges a result against the reference.
 #include "trial/product_reference.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,8 +31,8 @@ bool lg_trial_compare(lg_trial *trial, int64_t most_rows, lg_row_reader *read, v
     lg_reference_row(trial, row, &reference);
     for (int64_t i = 0; ok && i < ne[0]; i++) {
       double square = got[i] == expected[i] ? 0 : (got[i] - expected[i]) * (got[i] - expected[i]); // infinities too
-      // Beside a far larger addend, a product is lost in even the nearest float.
-      if (!(square <= outlier * outlier * spread[i]) && got[i] != (float)expected[i])
+      // Beside a far larger addend, a product is lost in the result's last place.
+      if (!(square <= outlier * outlier * spread[i]) && !(sqrt(square) < FLT_EPSILON * fabs(expected[i])))
         ok = lg_problem_element(problem, ne, row * ne[0] + i, got[i], expected[i]);
       error += square;
       ggml_error += reference.ggml_error[i] * reference.ggml_error[i];

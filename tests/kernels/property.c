@@ -71,7 +71,8 @@ static void draw_product(lg_recipe *r, lg_random *random) {
   r->q8_1 = is_product && one_in(random, 4);
   int64_t block = one_in(random, 2) && 256 % common_block(r) == 0 ? 256 : common_block(r);
   r->k = (draw_count(random, 17) + block - 1) / block * block;
-  r->rows = draw_count(random, one_in(random, 2) ? 18 : 8);
+  int64_t bundle = lg_format_rows(r->format);
+  r->rows = (draw_count(random, one_in(random, 2) ? 18 : 8) + bundle - 1) / bundle * bundle;
   r->tokens = one_in(random, 4) ? 1 : draw_count(random, one_in(random, 2) ? 4 : 12);
   if (r->op == LG_OP_MUL_MAT_ID || (r->op == LG_OP_MUL_MAT_SWIGLU && one_in(random, 2))) {
     r->experts = draw_count(random, one_in(random, 4) ? 10 : 4);
