@@ -55,6 +55,7 @@
 ---@field dot4_unsigned fun(x: lg.Operand, y: lg.Operand, sum: lg.Operand): lg.Value
 ---@field remember? fun(x: lg.Value): lg.Value the same, but never worked out again; the whole wave must call it
 ---@field choose_bits? fun(mask: lg.Value, set: lg.Value, clear: lg.Value): lg.Value needed if selectors have 4 bits
+---@field in_each_lane? fun(x: lg.Value): lg.Value an int, not known to be uniform; needed with `bank_bytes`
 ---@field dot2_unsigned? fun(halves: lg.Operand, bytes: lg.Operand, half: lg.Operand, sum: lg.Operand): lg.Value
 ---with the two bytes in that half of `bytes`, a constant 0 or 1
 ---@field maximum? fun(x: lg.Value, y: lg.Value): lg.Value of floats, if one instruction gives it and keeps NaN

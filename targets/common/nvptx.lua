@@ -64,6 +64,7 @@ return function(prefill)
     },
     pin = k.pure("mov.b32 $0, $1;", "i32(i32)", "=r,r"),
     afresh = k.effect("mov.b32 $0, $1;", "i32(i32)", "=r,r"),
+    in_each_lane = in_register, -- an instruction takes one uniform operand, and ptxas copies a second for every use
     pin_uniform = unchanged,
     settle = unchanged,
     dot4_unsigned = k.pure("llvm.nvvm.idp4a.u.u", "i32(i32,i32,i32)"),

@@ -31,6 +31,8 @@ function target.permute(low, high, selectors)
   return chosen & ~(wants_sign * 255) | (chosen >> 7 & wants_sign) * 255
 end
 
+target.in_each_lane = target.pin
+
 function target.choose_bits(mask, set, clear)
   return mask & set | ~mask & clear
 end

@@ -106,6 +106,8 @@ static void load_by_bytes(lg_lowering *l, lg_group *group, const lg_arrangement 
   bool sums_to_address = l->table_base->type == LG_SHARED; // which has 32 bits
   if (sums_to_address)
     start = LG_APPLY(g, LG_ADD, start, LG_APPLY(g, LG_TO_INT, l->table_base));
+  if (l->bank_bytes && a.start->op == LG_CONSTANT && sums_to_address)
+    start = LG_PRIMITIVE(l, "in_each_lane", start);
   bool by_halves = a.table->copies > 1;
   int shift = !by_halves && a.steps[1] > UINT8_MAX; // a factor is a byte, so the indices take a part of it
   uint32_t factors = (uint32_t)(a.steps[0] >> shift) | (uint32_t)(a.steps[1] >> shift) << (by_halves ? 16 : 8);

@@ -4,6 +4,9 @@ local check = require "lanegen.check"
 local core = require "lanegen.core"
 local guards = require "lanegen.format.guards"
 local list = require "lanegen.format.list"
+local matrix = require "lanegen.format.matrix"
+
+local TOLERANCE = 1e-6 -- of a constant, which is a float
 
 ---One operation of the map. Each term says how much of an earlier value it takes.
 ---@class lg.LinearStep
@@ -14,6 +17,7 @@ local list = require "lanegen.format.list"
 ---@field inputs lg.List
 ---@field outputs lg.List
 ---@field steps lg.LinearStep[] each after those that it uses
+---@field hadamard? { before: number[], after: number[] } if the transpose is a Hadamard transform between such factors
 local Rotation = {}
 Rotation.__index = Rotation
 
@@ -105,6 +109,29 @@ function Rotation:transpose(activations)
   end)
 end
 
+---In Sylvester's order, entry (i, j) of a Hadamard matrix is -1 where `i & j` has an odd number of bits.
+---@param rows number[][]
+---@return table? factors
+local function as_hadamard(rows)
+  local before, after = {}, {}
+  for i, row in ipairs(rows) do
+    before[i], after[i] = row[1], rows[1][i] / rows[1][1]
+  end
+  local signs = { [0] = 1 }
+  for i = 1, #rows - 1 do
+    signs[i] = -signs[i & i - 1]
+  end
+  for i, row in ipairs(rows) do
+    for j, entry in ipairs(row) do
+      local is_near = math.abs(entry / (before[i] * after[j]) - signs[i - 1 & j - 1]) < TOLERANCE -- never of a NaN
+      if not is_near then
+        return nil
+      end
+    end
+  end
+  return { before = before, after = after }
+end
+
 ---@param rotate any the template's
 ---@param count integer weights in a block
 ---@return lg.Rotation
@@ -124,5 +151,6 @@ return function(rotate, count)
     check.that(type(output) == "userdata" and add_steps(self, output, varies),
       "weight %d of what 'rotate' returns does not depend on the values", i - 1)
   end
+  self.hadamard = as_hadamard((matrix(self.outputs, self.inputs)))
   return self
 end

@@ -3,18 +3,12 @@
 -- orthogonal, products take those values and rotate the activations. Any other map could magnify their rounding.
 local core = require "lanegen.core"
 local list = require "lanegen.format.list"
+local matrix = require "lanegen.format.matrix"
 local new_rotation = require "lanegen.format.rotation"
 local value = require "lanegen.format.value"
 
 local TOLERANCE = 1e-4 -- of orthogonality, since constants are floats
 local LEAST_SHARING = 4 -- values that have a factor, for it to be their scale
-local LINEAR = { negation = true, ["+"] = true, ["-"] = true, ["*"] = true, ["/"] = true }
-
----@alias lg.Mixture table<integer, number> how much of each value, by its id
-
----@class lg.Unmixing
----@field values lg.Value[] at which the search ended
----@field mixtures table<integer, lg.Mixture> of all that it met, by id
 
 ---@param x lg.Value
 ---@return integer
@@ -22,74 +16,31 @@ local function id_of(x)
   return (select(3, core.inspect(x)))
 end
 
----@param x? lg.Value a float
----@return number? number if it is a constant
-local function number_in(x)
-  local bits = x and value.constant(x:as_int())
-  return bits and (string.unpack("f", string.pack("i4", bits)))
+---@param x number[]
+---@param y number[]
+---@return number
+local function dot(x, y)
+  local sum = 0
+  for i in ipairs(x) do
+    sum = sum + x[i] * y[i]
+  end
+  return sum
 end
 
----@param x lg.Value
----@return number[]? factors for its first arguments, if it is their sum by those
-local function linear_factors(x)
-  local op, args = core.inspect(x)
-  if core.type(x) ~= "float" or not LINEAR[op] then
-    return nil
-  end
-  local first, second = number_in(args[1]), number_in(args[2])
-  if op == "*" or op == "/" then
-    return second and { op == "*" and second or 1 / second }
-  end
-  return not (first or second) and (op == "negation" and { -1 } or { 1, op == "+" and 1 or -1 }) or nil
-end
-
----@param self lg.Unmixing
----@param x lg.Value
----@return lg.Mixture
-local function mixture_of(self, x)
-  local _, args, id = core.inspect(x)
-  if not self.mixtures[id] then
-    local factors = linear_factors(x)
-    local mixture = factors and {} or { [id] = 1 }
-    self.values[#self.values + 1] = not factors and x or nil
-    for i, factor in ipairs(factors or {}) do
-      for source, share in pairs(mixture_of(self, args[i])) do
-        mixture[source] = (mixture[source] or 0) + factor * share
-      end
-    end
-    self.mixtures[id] = mixture
-  end
-  return self.mixtures[id]
-end
-
----@param self lg.Unmixing
----@param rows lg.Mixture[]
+---@param rows number[][]
 ---@return boolean rotates they are orthogonal and equally long, and do more than reorder the values
-local function is_rotation(self, rows)
-  local function dot(x, y)
-    local sum = 0
-    for _, source in ipairs(self.values) do
-      sum = sum + (x[id_of(source)] or 0) * (y[id_of(source)] or 0)
-    end
-    return sum
-  end
-  local mixes = false
-  for _, row in ipairs(rows) do
-    mixes = mixes or next(row, (next(row))) ~= nil
-  end
-  if not mixes or #self.values ~= #rows then
-    return false
-  end
-  local length = dot(rows[1], rows[1])
+local function is_rotation(rows)
+  local length, used = dot(rows[1], rows[1]), 0
   for i, row in ipairs(rows) do
-    for j = i, #rows do
+    for j = 1, #rows do
       local is_near = math.abs(dot(row, rows[j]) / length - (i == j and 1 or 0)) < TOLERANCE -- never of a NaN
-      if not is_near then
+      if not is_near or #row ~= #rows then
         return false
       end
+      used = used + (row[j] ~= 0 and 1 or 0)
     end
   end
-  return true
+  return used > #rows
 end
 
 ---Values that share a factor become a group, with that as its scale.
@@ -134,23 +85,18 @@ end
 ---@return lg.Rotation? rotation
 ---@return lg.Group[]? groups of the values before it
 return function(groups)
-  local self, codes, rows = { values = {}, mixtures = {} }, {}, {}
+  local codes = {}
   for _, group in ipairs(groups) do
-    if group.bias or not value.same(group.scale, groups[1].scale) then
+    if group.bias or core.type(group.codes[1]) ~= "float" or not value.same(group.scale, groups[1].scale) then
       return nil
     end
     table.move(group.codes, 1, #group.codes, value.constant(group.at) + 1, codes)
   end
-  for i, code in ipairs(codes) do
-    rows[i] = mixture_of(self, code)
-  end
-  if not is_rotation(self, rows) then
+  local rows, found = matrix(codes)
+  if not is_rotation(rows) then
     return nil
   end
-  table.sort(self.values, function(x, y) -- as the template made them, which is how they lie in the block, as a rule
-    return id_of(x) < id_of(y)
-  end)
-  local unrotated, values = regroup(self.values, groups[1].scale, groups[1].where)
+  local unrotated, values = regroup(found, groups[1].scale, groups[1].where)
   return new_rotation(function(inputs)
     return core.substitute(codes, values, inputs)
   end, #codes), unrotated

@@ -76,7 +76,8 @@ end
 ---@field count lg.Value of activations in each, in whole windows
 ---@field first? lg.Value where those start in a column
 ---@field factor? lg.Value the norm's, if it is known already
----@field rotation? lg.Rotation
+---@field rotation? lg.Rotation the source must then be f32, and whole columns
+---@field rotate? fun(chunk: lg.List): lg.List its form for chunks, if it has one
 
 ---@class lg.Int8Team the workgroup's first waves
 ---@field threads integer
@@ -89,6 +90,14 @@ function Quantized:keep(position, words)
   k.when((position % WINDOW):eq(0), function()
     k.store(self.scales + position // WINDOW * 4, words[#words])
   end)
+end
+
+---Quantizes a window or a chunk. For chunks the whole wave must call this, with those in the lanes' order.
+---@param target lg.Target
+---@param position lg.Value
+---@param values lg.List
+function Quantized:put(target, position, values)
+  self:keep(position, quantize(target, values))
 end
 
 ---@param target lg.Target
@@ -181,15 +190,13 @@ function Quantized:fill_rotated(target, a, part, team)
       which, column = k.select(is_reached, i, which), k.select(is_reached, part.columns[i + 1], column)
     end
     local position = start - which * room + lane * count
-    local first = position:min(part.count - count) + (part.first or 0)
-    local values, sum = rotation.read(target, turn, a, column, first, part.factor or k.value(1.0))
+    local values, sum = rotation.read(target, turn, a, column, position:min(part.count - count))
     k.when(position:lt(part.count), function()
       squares:set(squares:get() + k.map(#part.columns, function(i)
         return k.select(which:eq(i), sum, 0)
       end))
       for at = 0, count - 1, WINDOW do
-        local window = k.list { table.unpack(values, at + 1, at + WINDOW) }
-        self:keep(position + which * part.count + at, quantize(target, window))
+        self:put(target, position + which * part.count + at, k.list { table.unpack(values, at + 1, at + WINDOW) })
       end
     end)
   end)
@@ -205,7 +212,7 @@ end
 ---@return lg.List squares for each column, this thread's part of the sum that the norm's factor needs
 function Quantized:fill(target, a, part, team, meanwhile)
   meanwhile = meanwhile or function() end
-  if part.rotation then
+  if part.rotation and not part.rotate then
     meanwhile()
     return self:fill_rotated(target, a, part, team)
   end
@@ -217,11 +224,12 @@ function Quantized:fill(target, a, part, team, meanwhile)
   end)
   local function convert(chunk, column, position)
     local is_inside, values = position:lt(chunk.limit), chunk.columns[column]:get()
-    local words = quantize(target, not chunk.norm and values or source.normed(a, values, function()
+    local normed = not chunk.norm and values or source.normed(a, values, function()
       local sum = squares[column]:get()
       squares[column]:set(k.select(is_inside, source.add_squares(sum, values), sum))
       return chunk.norm:get()
-    end, part.factor or k.value(1.0)))
+    end, part.factor or k.value(1.0))
+    local words = quantize(target, part.rotate and part.rotate(normed) or normed)
     k.when(is_inside, function()
       self:from(chunk.distance):keep(position + (column - 1) * part.count, words)
     end)
@@ -244,7 +252,7 @@ function Quantized:fill(target, a, part, team, meanwhile)
       end)
     end
   end)
-  k.when(~is_f32, function()
+  k.when(~is_f32 & not part.rotation, function()
     self:copy_q8(target, a, part, team)
   end)
   return k.map(#squares, function(i)

@@ -20,7 +20,7 @@ local THREADS, MOST_PIECE = prepare.threads, 1024
 local GROUP_WORKGROUPS = 16 -- for an expert's tokens. Few groups are full, and idle workgroups are not free
 -- Workgroups to a unit, which set each one's registers. At 7, one still fits beside skinny.lua's kernel.
 local LIGHT, WITH_GAINS = 10, 7
-local ROTATING = { [32] = WITH_GAINS, [64] = 4, [128] = 2 } -- by the activations that a thread then holds
+local ROTATING = { [32] = WITH_GAINS, [64] = 4, [128] = 2 } -- where a thread holds a block of so many
 
 ---A column on its way.
 ---@class lg.Prepared
@@ -144,7 +144,8 @@ function prepare.dispatch(matmul, job)
   local workgroups = job.buffers.exponents and WITH_GAINS or LIGHT
   local shared = prepare.shared_bytes(matmul.target) + (job.shared or 0)
   if matmul.rotation then
-    workgroups, ints.rotated_at = ROTATING[#matmul.rotation.inputs], k.round_up(shared, 16)
+    workgroups = matmul.rotation.hadamard and WITH_GAINS or ROTATING[#matmul.rotation.inputs]
+    ints.rotated_at = k.round_up(shared, 16)
     shared = ints.rotated_at + prepare.rotation_bytes(matmul)
   end
   ints.pieces, ints.shares = job.pieces, (workgroups * plan.compute_units // columns):max(1):min(job.pieces)

@@ -59,10 +59,17 @@ local function as_integers(decoder, a)
   local quantized, thread = int8.new(a.shared + prepare.shared_bytes(target), piece_slots), target.thread()
   return function(column, piece)
     local first = piece * piece_slots
-    quantized:fill(target, a, {
-      columns = { column.column }, first = first, count = (a.length - first):min(piece_slots), factor = column.factor,
-      rotation = column.rotation,
-    }, { threads = THREADS, in_flight = 1 })
+    if column.rotation then
+      local positions = k.map(int8.chunk, function(i)
+        return first + thread * int8.chunk + i
+      end)
+      local read = prepare.reader(column, { first = first, count = piece_slots }, positions)
+      quantized:put(target, thread * int8.chunk, read())
+    else
+      quantized:fill(target, a, {
+        columns = { column.column }, first = first, count = (a.length - first):min(piece_slots), factor = column.factor,
+      }, { threads = THREADS, in_flight = 1 })
+    end
     target.barrier()
     k.when(thread:lt(piece_slots // decoder.weights), function()
       store(decoder, column, first // decoder.weights + thread, 0, function()

@@ -15,6 +15,7 @@ local k = require "lanegen.kernel"
 local mix = require "kernels.matmul.mix"
 local new_decoder = require "lanegen.kernel.decoder"
 local reduce = require "kernels.common.reduce"
+local rotation = require "kernels.matmul.rotation"
 local sink = require "kernels.matmul.sink"
 local sites = require "kernels.matmul.site"
 local source = require "kernels.matmul.source"
@@ -42,8 +43,8 @@ end
 ---@param matmul lg.Matmul
 ---@return boolean
 function resident.suits(matmul)
-  local shares_unit = matmul.strategy.shares_unit
-  if matmul.rotation and #matmul.rotation.inputs > (shares_unit and 0 or MOST_ROTATED) then
+  local shares_unit, turn = matmul.strategy.shares_unit, matmul.rotation
+  if turn and not turn.hadamard and #turn.inputs > (shares_unit and 0 or MOST_ROTATED) then
     return false
   end
   for _, format in ipairs(matmul.formats) do
@@ -125,6 +126,29 @@ local function team_sums(pass, result)
   return a.shared + a.sums_at + pass.index * a.pass_bytes + result * (pass.argument "teams" | 1) * 4
 end
 
+---In a bundle, one row's runs may all lie in the same banks. So lanes take its rows in different orders: row `r` of a
+---slice becomes `r ~ twist`. The lanes of a team differ only among the rows that they take at one time.
+---@param self lg.Resident
+---@param decoder lg.Decoder
+---@return lg.Value twist
+local function find_twist(self, decoder)
+  local target, thread = self.matmul.target, self.matmul.target.thread()
+  return (thread % self.rows + thread // TEAM * self.rows) % (target.bank_bytes > 0 and decoder.format.rows or 1)
+end
+
+---@param sums lg.List
+---@param twist lg.Value
+---@return lg.List sums where item `i` is what was item `i ~ twist`
+local function untwisted(sums, twist)
+  for bit = 0, math.floor(math.log(#sums, 2) + 0.5) - 1 do
+    local before = sums
+    sums = k.map(#sums, function(i)
+      return k.select(twist:bits(bit, 1):ne(0), before[(i ~ 1 << bit) + 1], before[i + 1])
+    end)
+  end
+  return sums
+end
+
 ---@param self lg.Resident
 ---@param ring lg.Ring
 ---@param pass lg.Pass
@@ -133,11 +157,11 @@ local function multiply(self, ring, pass, seat)
   local target, decoder, a = self.matmul.target, self.decoders[pass.format], self.a
   local thread, table_base = target.thread(), self.decoders:base(pass.format, a.shared)
   local first_of_wave, kept = target.uniform(seat.slice * self.slice_rows), k.select(seat.counts, -1, 0)
-  local slices = a["slices" .. pass.format]
+  local slices, twist = a["slices" .. pass.format], find_twist(self, decoder)
   local function take_rows(first, fetch, skipped)
     local raw, parts = {}, {}
     for r = 0, self.rows - 1 do
-      parts[r] = seat.run % decoder.parts + select(2, decoder:locate_row(skipped + r))
+      parts[r] = seat.run % decoder.parts + select(2, decoder:locate_row(skipped + r ~ twist))
       raw[r] = fetch(skipped + r, parts[r])
     end
     local sums = k.map(self.rows, function(r)
@@ -147,8 +171,9 @@ local function multiply(self, ring, pass, seat)
         return ((seat.weight and sum * seat.weight or sum):as_int() & kept):as_f32()
       end)
     end)
+    sums = untwisted(sums, twist * self.tokens)
     local sum, index = reduce.transposed(target, sums, thread, TEAM)[1], thread % TEAM
-    local row = first + seat.first_row + index // self.tokens + skipped
+    local row = first + seat.first_row + index // self.tokens + (skipped ~ twist // self.rows * self.rows)
     k.when(seat.slice:lt(slices) & index:lt(#sums) & row:lt(self.work.row_count), function()
       k.store(team_sums(pass, row * self.tokens + index % self.tokens) + seat.team * 4, sum)
     end)
@@ -198,9 +223,10 @@ local function take_inputs(self, ring)
   local columns = k.map(self.tokens, function(t)
     return source.column(a, work.x_index(t == 0 and 0 or (work.tokens - 1):min(t)))
   end)
+  local part = { columns = columns, count = a.reach, rotation = matmul.rotation }
+  part.rotate = part.rotation and part.rotation.hadamard and rotation.across_lanes(target, part.rotation, int8.chunk)
   target.await_inputs()
   local team = { threads = self.consumers, in_flight = is_short_of_registers and 2 or 4 }
-  local part = { columns = columns, count = a.reach, rotation = matmul.rotation }
   local squares = self.quantized:fill(target, a, part, team, function()
     if not is_short_of_registers then
       store_tables()
@@ -284,6 +310,9 @@ local function guard(matmul)
   elseif matmul.strategy.only_fused then
     choice:when(t.norm.absent:eq(0) | matmul.plan.epilogue:ne(0), "there is neither a norm nor an addend")
   end
+  if matmul.rotation then
+    choice:when(t.x.type:eq(0), "the activations are quantized, and have yet to be rotated")
+  end
   if not matmul.strategy.shares_unit then
     return math.min(matmul:knob("shared_kib", 227, { 163, 195, 227 }) * 1024, target.max_shared)
   end
@@ -295,9 +324,10 @@ end
 ---A thread fetches all of its rows before it decodes any. They must fit its registers, and make a stage that is small
 ---enough to pace.
 ---@param self lg.Resident
+---@param run integer weights
 ---@return integer
-local function usual_rows(self)
-  local run_bytes = self.matmul:bits_per_weight() * self.decoders[1].weights / 8
+local function usual_rows(self, run)
+  local run_bytes = self.matmul:bits_per_weight() * run / 8
   local decoder = self.matmul.strategy.shares_unit and probe(self.matmul, self.matmul.formats[1])
   if decoder and #decoder.pieces > FEW_WORDS then
     return decoder.table_bytes > 0 and 2 or 1 -- arithmetic on the codes takes registers that lookups do not
@@ -312,12 +342,14 @@ function resident.plan(matmul)
   local supply = require(target.rings and "kernels.matmul.resident.staged" or "kernels.matmul.resident.straight")
   local threads = matmul:knob("threads", 512, { 256, 384, 512, 544, 768 })
   local self = { matmul = matmul, supply = supply, tokens = tokens, consumers = threads - supply.threads(target) }
+  -- A slice takes whole bundles. With short runs there are fewer slices, and so smaller stages.
+  local usual_run = matmul:bundle() > usual_rows(self, 64) and 32 or 64
   self.decoders = tables(matmul, {
-    weights = matmul:knob("run", 64, { 32, 64 }), use = "dot", room = shared // 2,
+    weights = matmul:knob("run", usual_run, { 32, 64 }), use = "dot", room = shared // 2,
     table_budget = math.min(matmul:knob("table_kib", 96, { 16, 32, 48, 64, 96 }) * 1024, shared // 2),
     selectors = matmul:knob("selectors", 1, { 0, 1 }) == 1,
   })
-  self.rows = matmul:knob("rows", usual_rows(self), { 1, 2, 4 })
+  self.rows = matmul:knob("rows", usual_rows(self, self.decoders[1].weights), { 1, 2, 4 })
   self.slice_rows = math.max(self.rows, matmul:bundle())
 
   local reach = matmul.strategy.mixes and matmul.length * matmul.ids.ne0 or matmul.length

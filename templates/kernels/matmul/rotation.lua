@@ -1,5 +1,7 @@
 -- For a format that rotates its blocks, the activations take the transposed rotation as they are read, after the norm.
--- That may be any linear map, so a thread takes a whole block.
+-- A Hadamard transform leaves a block spread over neighbouring lanes, which exchange their sums. Any other map takes a
+-- thread that holds the whole block. `resident` rotates in registers, and the kernels that prepare do so in workgroup
+-- memory, since they want the results in another order.
 local formats = require "lanegen.format"
 local k = require "lanegen.kernel"
 local list = require "lanegen.format.list"
@@ -9,6 +11,45 @@ local source = require "kernels.matmul.source"
 local rotation = {}
 
 local RUN, WINDOW = source.run, formats.window
+
+---@param numbers number[] one for each place in a block
+---@param first lg.Value
+---@param count integer
+---@return lg.List|number factors from there on, or the one that all places have
+local function load_factors(numbers, first, count)
+  local bytes = ("<f"):rep(#numbers):pack(table.unpack(numbers))
+  local are_alike = bytes == bytes:sub(1, 4):rep(#numbers)
+  return are_alike and numbers[1] + 0.0 or k.load_words(k.data(bytes) + first * 4, "float", count, 4 * RUN)
+end
+
+---Loads its constants, so call it before the inputs are awaited.
+---@param target lg.Target
+---@param turn lg.Rotation
+---@param count integer activations that each lane has, in the lanes' order
+---@return fun(values: lg.List): lg.List rotate the whole wave must call it
+function rotation.across_lanes(target, turn, count)
+  local lanes, hadamard = #turn.inputs // count, assert(turn.hadamard)
+  local lane = target.thread() % lanes
+  local before = load_factors(hadamard.before, lane * count, count)
+  local after = load_factors(hadamard.after, lane * count, count)
+  return function(values)
+    values = values * before
+    local step = 1
+    while step < count * lanes do
+      local last, distance = values, step // count
+      local sign = k.select((lane & distance):eq(0), 1.0, -1.0)
+      values = k.map(count, function(i)
+        if distance > 0 then
+          return k.fma(last[i + 1], sign, target.exchange(last[i + 1], distance))
+        end
+        local low, high = last[(i & ~step) + 1], last[(i | step) + 1]
+        return i & step == 0 and low + high or low - high
+      end)
+      step = 2 * step
+    end
+    return values * after
+  end
+end
 
 ---A load takes a turn for each line of the cache that it touches. So two lanes read the window of one of them together,
 ---then the other's, and swap halves.
@@ -44,32 +85,25 @@ local function load_window(target, a, floats, first)
   end, k.repeated(0.0, WINDOW))
 end
 
----One thread's block, straight from the source. The whole wave must call this, for blocks of one column.
+---One thread's block, straight from a source of f32. The whole wave must call this, for blocks of one column.
 ---@param target lg.Target
 ---@param turn lg.Rotation
 ---@param a lg.Arguments
 ---@param column lg.Value
 ---@param first lg.Value where the block starts in it
----@param factor lg.Value the norm's
----@return lg.List activations that the block's unrotated values meet
+---@return lg.List activations that the block's unrotated values meet, but for the norm's factor
 ---@return lg.Value squares the sum of those of the source, if there is a norm
-function rotation.read(target, turn, a, column, first, factor)
+function rotation.read(target, turn, a, column, first)
   local windows, squares = {}, k.variable(0.0)
   for i = 1, #turn.inputs // WINDOW do
-    local start = first + (i - 1) * WINDOW
-    windows[i] = k.either(source.is_of_type(a, "f32"), function()
-      return load_window(target, a, column, start)
-    end, function()
-      local codes, scale = source.find_q8(a, column, start)
-      return k.load_words(codes, "int", WINDOW // 4, 2):fields(8, 4):signed_bits(0, 8) * scale
-    end, k.repeated(0.0, WINDOW))
+    windows[i] = load_window(target, a, column, first + (i - 1) * WINDOW)
   end
   local values = k.map(#windows, function(i)
     return source.normed(a, windows[i + 1], function()
       local norm_weights = load_window(target, a, a.norm, first + i * WINDOW)
       squares:set(source.add_squares(squares:get(), windows[i + 1]))
       return norm_weights
-    end, factor)
+    end, k.value(1.0))
   end)
   return turn:transpose(values), squares:get()
 end
@@ -92,6 +126,14 @@ end
 ---@field first lg.Value
 ---@field count integer
 
+---@param memory lg.Value
+---@param values lg.Value[]
+local function store_runs(memory, values)
+  for at = 0, #values - 1, RUN do
+    k.store_words(memory + padded(at), { table.unpack(values, at + 1, at + RUN) }, 4 * RUN)
+  end
+end
+
 ---A workgroup rotates a stretch of a column in its memory, for its threads to read in any order.
 ---@param column lg.Prepared
 ---@param stretch lg.Stretch
@@ -99,23 +141,21 @@ end
 ---@return lg.List activations zeros past the column's end
 function rotation.share(column, stretch, positions)
   local target, a, turn = column.target, column.a, assert(column.rotation)
-  local thread, memory, threads = target.thread(), a.shared + a.rotated_at, stretch.count // #positions
-  local given = source.read(a, column.column, k.map(#positions, function(i)
-    return stretch.first + thread + i * threads
+  local thread, memory, count = target.thread(), a.shared + a.rotated_at, #positions
+  local rotate = turn.hadamard and rotation.across_lanes(target, turn, count)
+  local given = source.read(a, column.column, k.map(count, function(i)
+    return stretch.first + thread * count + i
   end), column.factor)
-  for i, value in ipairs(given) do
-    k.store(memory + padded(thread) + padded((i - 1) * threads), value)
+  store_runs(memory + padded(thread * count), rotate and rotate(given) or given)
+  if not rotate then
+    target.shared_barrier()
+    k.when(thread:lt(stretch.count // #turn.inputs), function()
+      local block = memory + thread * padded(#turn.inputs)
+      store_runs(block, turn:transpose(k.map(#turn.inputs // RUN, function(run)
+        return k.load_words(block + padded(run * RUN), "float", RUN, 4 * RUN)
+      end)))
+    end)
   end
-  target.shared_barrier()
-  k.when(thread:lt(stretch.count // #turn.inputs), function()
-    local block = memory + thread * padded(#turn.inputs)
-    local values = turn:transpose(k.map(#turn.inputs // RUN, function(run)
-      return k.load_words(block + padded(run * RUN), "float", RUN, 4 * RUN)
-    end))
-    for at = 0, #values - 1, RUN do
-      k.store_words(block + padded(at), { table.unpack(values, at + 1, at + RUN) }, 4 * RUN)
-    end
-  end)
   target.shared_barrier()
   local values = k.map(#positions, function(i)
     return k.load(memory + padded(positions[i + 1] - stretch.first), "float")
