@@ -128,6 +128,35 @@ LUA
   says "(slow)" "'rotate'"
 }
 
+# Sixteen lanes share a Hadamard transform of 128 weights. In another order it is a map that one thread must take.
+test_long_rotations() {
+  local weights order
+  for weights in 128:j 64:'j * 5 % 64'; do
+    order=${weights#*:} weights=${weights%:*}
+    cat >long.lua <<LUA
+return lg.format {
+  name = "long", ggml_type = 300, weights = $weights, bytes = 2 + $weights // 2, lanes = $weights // 32,
+  layout = { { "d", f16 }, { "qs", u8, $weights // 2 } },
+  lane = function(block, i)
+    return lg.group { at = 32 * i, codes = 2 * block.qs:packed(4):slice(32 * i, 32) - 15, scale = block.d }
+  end,
+  rotate = function(values)
+    values = lg.map(#values, function(j) return j % 3 == 0 and -values[j + 1] or values[j + 1] end)
+    for level = 1, math.log(#values, 2) do
+      local before, step = values, 1 << level - 1
+      values = lg.map(#before, function(j)
+        local low, high = before[(j & ~step) + 1], before[(j | step) + 1]
+        return j & step == 0 and low + high or low - high
+      end)
+    end
+    return lg.map(#values, function(j) return values[($order) + 1] * (j % 7 < 3 and 0.1 or -0.1) end)
+  end,
+}
+LUA
+    runs_on lean_nvidia long.lua
+  done
+}
+
 # NF4's levels (Dettmers et al., QLoRA) are not symmetric. The second set's errors do not cancel without a bias.
 test_lopsided_float_levels() {
   local levels

@@ -4,6 +4,7 @@ local core = require "lanegen.core"
 local fetch = require "lanegen.kernel.fetch"
 local k = require "lanegen.kernel"
 local new_run = require "lanegen.kernel.run"
+local split_row_scale = require "lanegen.kernel.row_scale"
 
 ---A lowered group. `values` are floats, or words whose byte `i` is `(code - offset) << shift`, from `low` to `high`.
 ---Also, scale = scale_constant * common_scale * own_scale, and the same holds for the bias.
@@ -27,6 +28,7 @@ local new_run = require "lanegen.kernel.run"
 ---@field common_bias lg.Value
 ---@field scale_constant number
 ---@field bias_constant number
+---@field row_scale? lg.Value a further factor of all the row's weights; `common_bias` then has no meaning
 
 ---@class lg.Piece
 ---@field word lg.Value
@@ -61,6 +63,7 @@ Decoder.__index = Decoder
 ---@field use "dot"|"pairs"|"floats" what will consume the words: dot4, matrix tiles or one float at a time
 ---@field table_budget? integer bytes of workgroup memory that tables may grow to; nil leaves them in global memory
 ---@field unrotated? boolean leave out the format's rotation, since the activations have taken it
+---@field splits_row_scale? boolean the kernel applies a `row_scale` itself
 ---@field exact? boolean no level may be rounded to a byte; "floats" implies it
 ---@field selectors? boolean false keeps table entries as bytes
 
@@ -96,6 +99,9 @@ local function new(format, target, options)
   end
   self.weights, self.parts, self.ragged, self.is_float = run.weights, run.parts, ragged, not self.groups[1].offset
   self.unit_weights, self.unit_bytes, self.header_bytes = run.parts * run.weights, run.unit_bytes, run.header_bytes
+  if options.splits_row_scale then
+    split_row_scale(self)
+  end
   return setmetatable(self, Decoder)
 end
 
@@ -182,7 +188,7 @@ local traced_fields = { "at", "offset", "scale", "bias", "own_scale", "own_bias"
 ---@param lane lg.Operand picks the copy of a table
 ---@return lg.Run
 function Decoder:decode(raw, part, tables, lane)
-  local templates = { self.common_scale, self.common_bias }
+  local templates = { self.common_scale, self.common_bias, self.row_scale }
   for _, group in ipairs(self.groups) do
     table.move(group.values, 1, #group.values, #templates + 1, templates)
     for _, name in ipairs(traced_fields) do
@@ -204,6 +210,7 @@ function Decoder:decode(raw, part, tables, lane)
   local run = { groups = {}, scale_constant = self.scale_constant, bias_constant = self.bias_constant }
   run.common_scale = take()
   run.common_bias = take()
+  run.row_scale = self.row_scale and take()
   for i, group in ipairs(self.groups) do
     run.groups[i] = setmetatable({ values = k.map(#group.values, take) }, { __index = group })
     for _, name in ipairs(traced_fields) do

@@ -71,6 +71,25 @@ end
 
 ---@param share lg.Share
 ---@param pass lg.Pass
+---@param sums lg.List
+---@return lg.List sums times their rows' `row_scale`, if the decoder has left that out
+local function with_row_scales(share, pass, sums)
+  local decoders, matrix = share.layout.decoders, share.layout.target.matrix
+  local decoder, scales = decoders[pass.format], {}
+  if not decoder.row_scale then
+    return sums
+  end
+  local first = share.work.first_row + share.wave * panes.rows + matrix.line(share.lane)
+  for i, down in ipairs(matrix.a_lines) do
+    local row, part = decoder:locate_row((first + down):min(share.work.matrix_rows - 1))
+    local raw = decoder:fetch { row = pass.weights + k.long(row) * pass.stride, unit = 0, part = part }
+    scales[i] = decoder:decode(raw, part, decoders:base(pass.format, share.a.shared), share.lane).row_scale
+  end
+  return sums * decoders.operands[pass.format]:scales_of_sums(sums, scales)
+end
+
+---@param share lg.Share
+---@param pass lg.Pass
 local function multiply(share, pass)
   local layout, a = share.layout, share.a
   local target, unit = layout.target, layout.target.wide_matrix
@@ -130,7 +149,7 @@ local function multiply(share, pass)
     counter:set(span + 1)
     return (span + 1):lt(count)
   end)
-  results.store(share, pass, (totals or sums):get())
+  results.store(share, pass, with_row_scales(share, pass, (totals or sums):get()))
 end
 
 ---@param matmul lg.Matmul

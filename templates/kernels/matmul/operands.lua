@@ -50,6 +50,19 @@ function Operands:activations(floats)
   return { high, halves.rounded(target, floats - high:fields(16, 2):as_bf16()) }
 end
 
+---@param sums lg.List a lane's, of one fragment or more
+---@param scales lg.Value[] the `row_scale` of each of the lane's rows
+---@return lg.List scales one for each sum
+function Operands:scales_of_sums(sums, scales)
+  local matrix, by_row = self.target.matrix, {}
+  for i, row in ipairs(matrix.a_lines) do
+    by_row[row] = scales[i]
+  end
+  return k.map(#sums, function(i)
+    return by_row[matrix.sum_place(0, i % matrix.sums)]
+  end)
+end
+
 ---Makes one token's sums its products; not for rows that have gains.
 ---@param sums lg.List
 ---@param exponents? lg.Value of the tokens' gains, if the kind is f16

@@ -91,15 +91,16 @@ local function multiply_fragment(self, pass, part)
   local target, decoder, operands = self.matmul.target, self.decoders[pass.format], self.decoders.operands[pass.format]
   local matrix, table_base = target.matrix, self.decoders:base(pass.format, self.a.shared)
   local fragment_bytes, step = 4 * FRAGMENT * matrix.columns, matrix.lane_depth // 2
-  local before, sums, lines = {}, {}, {}
+  -- The matrix units cut their sums, and over a whole row that loses more than F32 weights may.
+  local starts_at_zero = operands.planes > 1 or decoder.row_scale ~= nil
+  local before, sums, lines, row_scales = {}, {}, {}, {}
   for f = 1, self.token_fragments do
     before[f] = k.select(part.is_first, 0, k.load_words(part.sums + (f - 1) * fragment_bytes, "float", matrix.sums, 16))
-    -- The matrix units cut their sums, and over a whole row that loses more than F32 weights may.
-    sums[f] = k.vector(operands.planes > 1 and k.repeated(0.0, matrix.sums) or before[f])
+    sums[f] = k.vector(starts_at_zero and k.repeated(0.0, matrix.sums) or before[f])
   end
   for i, words in ipairs(part.raw) do
     local run = decoder:decode(words, part.of_unit[i], table_base, target.thread() % target.wave)
-    lines[i] = {}
+    lines[i], row_scales[i] = {}, run.row_scale
     for plane = 1, operands.planes do -- each pair is made just before its product, which keeps few of them in registers
       lines[i][plane] = k.deferred(operands.weights, operands, run, plane)
     end
@@ -117,7 +118,11 @@ local function multiply_fragment(self, pass, part)
     end
   end
   for f, fragment in ipairs(sums) do
-    local after = operands.planes > 1 and k.elements(fragment) + before[f] or k.elements(fragment)
+    local after = k.elements(fragment)
+    if starts_at_zero then
+      after = decoder.row_scale and k.fma(after, operands:scales_of_sums(after, row_scales), before[f])
+        or after + before[f]
+    end
     k.store_words(part.sums + (f - 1) * fragment_bytes, after, 16)
   end
 end
@@ -283,6 +288,7 @@ function skinny.plan(matmul)
   self.decoders = tables(matmul, {
     weights = run, float_weights = matmul:bits_per_weight() > 16 and run // 2 or nil, use = "pairs", room = table_room,
     table_budget = math.min(matmul:knob("table_kib", 32, { 16, 32, 48, 64 }) * 1024, table_room),
+    splits_row_scale = true,
   })
   free = free - self.decoders.bytes
 

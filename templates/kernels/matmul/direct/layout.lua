@@ -96,6 +96,7 @@ function layouts.new(matmul)
   local budget = math.min(1024 * matmul:knob("table_kib", 48, { 4, 16, 48 }), math.max(0, spare(3, 2)))
   self.decoders = tables(matmul, {
     weights = layouts.lane_weights, float_weights = FLOAT_RUN, use = "pairs", table_budget = budget, room = spare(2, 2),
+    splits_row_scale = true,
   })
   self.depth, self.panes = 2, 2
   while self.depth < most_stages and spare(self.depth + 1, 2) >= self.decoders.bytes do
