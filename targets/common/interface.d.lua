@@ -67,7 +67,7 @@
 ---@field bf16_nudge number centres the error, where the conversion cuts instead of rounding
 ---@field bf16_fma? fun(x: lg.Operand, y: lg.Operand, z: lg.Operand): lg.Value on pairs
 ---@field half_twice fun(word: lg.Value, half: integer): lg.Value with `bf16_fma`: the pair of that half and itself
----@field saturated_fma fun(x: lg.Operand, y: lg.Operand, z: lg.Operand): lg.Value likewise: from 0 to 1, and 0 for a NaN
+---@field saturated_fma fun(x: lg.Operand, y: lg.Operand, z: lg.Operand): lg.Value likewise: 0 to 1, and 0 for NaN
 ---@field f16_pair fun(low: lg.Operand, high: lg.Operand): lg.Value the same for f16
 ---@field f16_nudge number
 ---@field finite_f16s? fun(pair: lg.Value): lg.Value makes an infinity the greatest finite number, and keeps NaN

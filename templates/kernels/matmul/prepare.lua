@@ -150,7 +150,8 @@ function prepare.dispatch(matmul, job)
   end
   ints.pieces, ints.shares = job.pieces, (workgroups * plan.compute_units // columns):max(1):min(job.pieces)
   local spec = source.bind(matmul, {
-    object = job.object, threads = THREADS, workgroups = workgroups, buffers = job.buffers, ints = ints, shared = shared,
+    object = job.object, threads = THREADS, workgroups = workgroups, buffers = job.buffers, ints = ints,
+    shared = shared,
     body = function(a)
       body(matmul, job, a)
     end,
