@@ -328,9 +328,12 @@ end
 ---@return integer
 local function usual_rows(self, run)
   local run_bytes = self.matmul:bits_per_weight() * run / 8
-  local decoder = self.matmul.strategy.shares_unit and probe(self.matmul, self.matmul.formats[1])
+  local matmul = self.matmul
+  local is_short_of_registers = matmul.strategy.shares_unit or matmul.is_gated and self.tokens > 1
+  local decoder = is_short_of_registers and probe(matmul, matmul.formats[1])
   if decoder and #decoder.pieces > FEW_WORDS then
-    return decoder.table_bytes > 0 and 2 or 1 -- arithmetic on the codes takes registers that lookups do not
+    -- Arithmetic on the codes takes registers that lookups do not.
+    return matmul.strategy.shares_unit and decoder.table_bytes == 0 and 1 or 2
   end
   return run_bytes <= (self.tokens == 1 and 28 or 18) and 4 or 2
 end

@@ -233,8 +233,10 @@ local function default_shape(self)
   if self.token_fragments == 1 then
     if bits <= 3 and words <= FEW_WORDS then
       return 64, 16
+    elseif are_long and words <= MOST_WORDS then
+      return 64, 12
     end
-    return table.unpack(are_long and words <= MOST_WORDS and { 64, 12 } or { 32, 16 })
+    return 32, 16
   elseif bits < 16 and words <= MOST_WORDS then
     return 64, 8
   end
