@@ -144,7 +144,8 @@ static void follow_blocks(reader *r, const char *line) {
     r->loops[r->current].inner_loops++;
 }
 
-// Code in a loop runs more often. Dot and matrix products mark the main one better than FMAs, which also prepare for it.
+// Code in a loop runs more often. Dot and matrix products mark the main one better than FMAs, which also prepare for
+// it.
 static double weight(const lg_loop *loop) {
   double products = 4 * (loop->dot_products + loop->matrix_products) + loop->float_products;
   return (loop->instructions[LG_UNIT_VECTOR] + 4 * products) * (loop->depth ? 8 : 1);

@@ -114,8 +114,9 @@ static void load_by_bytes(lg_lowering *l, lg_group *group, const lg_arrangement 
   for (int i = 0, filled = 0; i < entries->count; i += a.together) {
     lg_bits bits = lg_arranged_bits(entries, i / 4, t->index_bits, shift);
     lg_expr *indices = lg_gather(l, entries, &bits);
-    lg_expr *sum = by_halves ? LG_PRIMITIVE(l, "dot2_unsigned", lg_int(g, factors), indices, lg_int(g, i % 4 / 2), start)
-                             : LG_PRIMITIVE(l, "dot4_unsigned", indices, lg_int(g, factors << i % 4 * 8), start);
+    lg_expr *sum = by_halves
+                       ? LG_PRIMITIVE(l, "dot2_unsigned", lg_int(g, factors), indices, lg_int(g, i % 4 / 2), start)
+                       : LG_PRIMITIVE(l, "dot4_unsigned", indices, lg_int(g, factors << i % 4 * 8), start);
     append(g, group, lg_table_load(g, &loaded, sums_to_address ? sum : LG_APPLY(g, LG_ADD, l->table_base, sum)),
            loaded.entry_bytes, &filled);
   }
@@ -135,9 +136,10 @@ void lg_pack_entries(lg_lowering *l, lg_group *group) {
       if (t->indices[i] == entries.values[entry])
         group->order[entry * t->width + t->elements[i]] = i;
 
-  int lift = !l->prefer_unsigned            ? 0
-             : book->high - book->low < 128 ? lg_lift(book->low, book->high)
-             : l->makes_pairs && book->low < 0 ? 128 : 0;
+  int lift = !l->prefer_unsigned               ? 0
+             : book->high - book->low < 128    ? lg_lift(book->low, book->high)
+             : l->makes_pairs && book->low < 0 ? 128
+                                               : 0;
   if (is_small(t))
     load_by_bytes(l, group, &entries, (lg_entries_a_load(l, group) == 2 ? of_pairs : of_singles)(l, group, lift));
   else

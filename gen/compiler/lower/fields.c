@@ -80,7 +80,8 @@ void lg_pack_fields(lg_lowering *l, lg_group *group) {
   group->high = (int)all.high;
   group->word_count = (group->count + 3) / 4;
 
-  lg_arrangement codes = lg_arrange(l, group->codes, group->count, 8, lg_are_computed(group->codes, group->count) ? 0 : least_saving);
+  lg_arrangement codes =
+      lg_arrange(l, group->codes, group->count, 8, lg_are_computed(group->codes, group->count) ? 0 : least_saving);
   for (int i = 0; i < group->count; i++)
     group->order[i] = codes.order[i];
   group->shift = l->keep_shifts && all.low >= 0 ? cheapest_shift(l, group, &codes) : 0;

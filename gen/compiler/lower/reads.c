@@ -64,8 +64,8 @@ static lg_expr *narrowed(lg_lowering *l, lg_expr *node) {
 static lg_expr *add_piece(lg_lowering *l, const bit_read *r, lg_expr *variable, int at, int bytes) {
   lg_expr *word =
       lg_input(l->graph, LG_INT, bytes == 4 ? INT32_MIN : 0, bytes == 4 ? INT32_MAX : lg_low_mask(8L * bytes));
-  l->pieces[l->piece_count++] = 
-      (lg_piece){.word = word, .variable = variable, .at = at, .bytes = bytes, .in_header = r->node->a == LG_HEADER_FIELD};
+  l->pieces[l->piece_count++] = (lg_piece){
+      .word = word, .variable = variable, .at = at, .bytes = bytes, .in_header = r->node->a == LG_HEADER_FIELD};
   return word;
 }
 
