@@ -31,8 +31,9 @@ bool lg_trial_compare(lg_trial *trial, int64_t most_rows, lg_row_reader *read, v
     lg_reference_row(trial, row, &reference);
     for (int64_t i = 0; ok && i < ne[0]; i++) {
       double square = got[i] == expected[i] ? 0 : (got[i] - expected[i]) * (got[i] - expected[i]); // infinities too
-      // Beside a far larger addend, a product is lost in the result's last place.
-      if (!(square <= outlier * outlier * spread[i]) && !(sqrt(square) < FLT_EPSILON * fabs(expected[i])))
+      // Any result is rounded to a float, which beside a far larger addend costs more than the product may be off.
+      double rounding = isfinite(expected[i]) ? FLT_EPSILON / 2 * fabs(expected[i]) : 0;
+      if (!(sqrt(square) <= outlier * sqrt(spread[i]) + rounding))
         ok = lg_problem_element(problem, ne, row * ne[0] + i, got[i], expected[i]);
       error += square;
       ggml_error += reference.ggml_error[i] * reference.ggml_error[i];

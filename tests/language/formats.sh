@@ -157,7 +157,7 @@ LUA
   done
 }
 
-# NF4's levels (Dettmers et al., QLoRA) are not symmetric. The second set's errors do not cancel without a bias.
+# NF4's levels (Dettmers et al., QLoRA) are not symmetric, so their errors need a bias to cancel. So do the second set's.
 test_lopsided_float_levels() {
   local levels
   for levels in '-1, -0.6961928, -0.5250731, -0.3949175, -0.2844414, -0.1847734, -0.09105, 0, 0.0795803, 0.1609302,

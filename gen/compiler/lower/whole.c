@@ -5,9 +5,9 @@
 
 enum { MOST_BYTE = 127, LEAST_TOP = 48, MOST_OFFSET = 256, MOST_TRIES = 4096, LEAST_TRIES = 16, WORK = 1 << 20 };
 
-// The NMSE that rounded levels may add to a product, whose bound is 1e-4. Rounding the activations adds 3e-5. A check
-// has few results, and so needs room for chance; a model has many.
-static const double most_on_random_blocks = 3e-5, most_on_models = 6.5e-5;
+// The NMSE that rounded levels may add to a product, whose bound is 1e-4. Rounding the activations adds up to
+// 5e-5. A check has few results, and so needs room for chance; a model has many.
+static const double most_on_random_blocks = 3e-5, most_on_models = 5e-5;
 // Errors that do not cancel add up along a row, if the activations are of one sign. This is such a row's length.
 static const double row_length = 4096;
 
@@ -50,7 +50,7 @@ static double drift(const moments *m) {
 typedef struct {
   const double *numbers;
   int count;
-  double largest;
+  double largest, most_on_models;
   bool has_signs, has_bias;
 } levels;
 
@@ -70,7 +70,7 @@ static double try_unit(const levels *all, float unit, lg_whole_table *whole) {
   double on_random_blocks = noise(&even) + (all->has_signs ? 0 : drift(&even));
   double on_models = noise(&bell) + (all->has_signs ? 0 : drift(&bell) / 4);
   *whole = (lg_whole_table){.unit = unit, .bias = (float)bias, .error = fmax(on_random_blocks, on_models)};
-  return fmax(on_random_blocks / most_on_random_blocks, on_models / most_on_models);
+  return fmax(on_random_blocks / most_on_random_blocks, on_models / all->most_on_models);
 }
 
 // The largest number becomes `top` units. Small whole tops come first, since levels are often multiples of one step.
@@ -97,13 +97,16 @@ static bool find_unit(const levels *all, lg_whole_table *whole) {
 
 // A bias takes the errors' mean away, which levels that are not symmetric may need. It costs a little in every kernel.
 static bool round_levels(const lg_tabulation *t, bool has_signs, lg_whole_table *whole) {
-  levels all = {t->numbers, t->count, 0, has_signs, false};
+  levels all = {t->numbers, t->count, .has_signs = has_signs};
   for (int i = 0; i < t->count; i++)
     all.largest = fmax(all.largest, fabs(t->numbers[i]));
-  if (find_unit(&all, whole))
-    return true;
-  all.has_bias = true;
-  return !has_signs && find_unit(&all, whole);
+  for (int attempt = 0; attempt < 4; attempt++) { // a bias is tried before a larger error is
+    all.has_bias = attempt % 2;
+    all.most_on_models = attempt < 2 ? most_on_random_blocks : most_on_models;
+    if (!(all.has_bias && has_signs) && find_unit(&all, whole))
+      return true;
+  }
+  return false;
 }
 
 lg_obstacle lg_make_whole(lg_lowering *l, const lg_tabulation *t, bool has_signs, lg_whole_table *whole) {
