@@ -1,6 +1,7 @@
 -- Prints the tables of performance.md and draws its plot, from what measure-matmul.sh measured:
 --   lua5.4 tools/report-matmul.lua times.json matmul.svg
 local TOKENS, SMALL_ROWS = { 1, 2, 4, 8, 16, 64, 512 }, 1024
+local PEER_BOUND = 5e-4 -- the NMSE that test-backend-ops allows a product
 local CLASSES = {
   { "Under 3 bits", "q1_0 iq1_xxxs iq1_xxs iq1_xs iq1_s iq1_m iq2_xxs q2_0 iq2_xs iq2_s q2_k" },
   { "IQ3 and Q3_K", "iq3_xxs iq3_s q3_k" },
@@ -20,8 +21,9 @@ for line in io.lines(arg[1]) do
   for key, text in line:gmatch '"([%w_]+)": "?([^,"}]+)' do
     cell[key] = tonumber(text) or text
   end
-  -- The peer is excused a wrong result on NVFP4 alone: see performance.md.
-  assert(cell.speedup or cell.format == "nvfp4" and cell.peer_us, line)
+  -- The peer need only meet its own bound, and is excused on NVFP4: see performance.md.
+  local peer_nmse = tonumber(line:match '"peer_error": "NMSE (%S+)') or math.huge
+  assert(cell.speedup or cell.peer_us and (peer_nmse <= PEER_BOUND or cell.format == "nvfp4"), line)
   cells[#cells + 1] = cell
 end
 
