@@ -15,6 +15,7 @@ local k = {
   map = list.map,
   list = list.of,
   constant = value.constant,
+  float_constant = value.float_constant,
   alignment = value.alignment,
   same = value.same,
 }

@@ -29,10 +29,15 @@ static void order_by_source(lg_expr *const *values, int count, int stride, int *
   }
 }
 
+// The bits that a move takes, where they lie in its source.
+static uint32_t source_mask(lg_bit_move move) {
+  return move.shift < 0 ? move.mask << -move.shift : move.mask >> move.shift;
+}
+
 // The source, shifted. Bits of a word that is shifted at run time, and then by a constant, need only one rotation.
 static lg_expr *slid(lg_trace *g, lg_bit_move move) {
   const lg_expr *source = move.source;
-  uint32_t taken = move.shift < 0 ? move.mask << -move.shift : move.mask >> move.shift;
+  uint32_t taken = source_mask(move);
   if (source->op != LG_SHR || source->args[1]->low < 0 || source->args[1]->high + lg_bit_length(taken) > 32)
     return lg_bit_move_node(g, (lg_bit_move){move.source, move.shift, UINT32_MAX});
   lg_expr *amount = LG_APPLY(g, LG_ADD, source->args[1], lg_int(g, (32 - move.shift) % 32));
@@ -46,7 +51,7 @@ static lg_expr *moved(lg_trace *g, lg_bit_move move) {
 // Whether a move takes the same bits of one half of each of its source's bytes, to their `half`. If so, `whole`
 // becomes the move of that half of the bytes, and `within` what is left of the shift.
 static bool moves_nibbles(lg_bit_move move, int half, lg_bit_move *whole, int *within) {
-  uint32_t taken = move.shift < 0 ? move.mask << -move.shift : move.mask >> move.shift;
+  uint32_t taken = source_mask(move);
   int from = (taken & LOW_NIBBLES) == 0, shift = 4 * (half - from);
   *whole = (lg_bit_move){move.source, shift, shift < 0 ? taken >> 4 : taken << shift};
   *within = move.shift - shift;

@@ -10,13 +10,6 @@ local LINEAR = { negation = true, ["+"] = true, ["-"] = true, ["*"] = true, ["/"
 ---@field values lg.Value[] at which the search ended
 ---@field mixtures table<integer, lg.Mixture> of all that it met, by id
 
----@param x? lg.Value a float
----@return number? number if it is a constant
-local function number_in(x)
-  local bits = x and value.constant(x:as_int())
-  return bits and (string.unpack("f", string.pack("i4", bits)))
-end
-
 ---@param x lg.Value
 ---@return number[]? factors for its first arguments, if it is their sum by those
 local function linear_factors(x)
@@ -24,7 +17,7 @@ local function linear_factors(x)
   if core.type(x) ~= "float" or not LINEAR[op] then
     return nil
   end
-  local first, second = number_in(args[1]), number_in(args[2])
+  local first, second = value.float_constant(args[1]), args[2] and value.float_constant(args[2])
   if op == "*" or op == "/" then
     return second and { op == "*" and second or 1 / second }
   end
@@ -56,20 +49,17 @@ end
 ---@return lg.Value[] columns those that were found are in the order in which they were made
 return function(results, columns)
   local self, rows = { values = {}, mixtures = {} }, {}
-  local function id_of(x)
-    return (select(3, core.inspect(x)))
-  end
   for i, result in ipairs(results) do
     rows[i] = mixture_of(self, result)
   end
   table.sort(self.values, function(x, y)
-    return id_of(x) < id_of(y)
+    return value.id(x) < value.id(y)
   end)
   columns = columns or self.values
   for i, mixture in ipairs(rows) do
     rows[i] = {}
     for j, column in ipairs(columns) do
-      rows[i][j] = mixture[id_of(column)] or 0
+      rows[i][j] = mixture[value.id(column)] or 0
     end
   end
   return rows, columns

@@ -3,6 +3,7 @@
 local check = require "lanegen.check"
 local core = require "lanegen.core"
 local guards = require "lanegen.format.guards"
+local id_of = require("lanegen.format.value").id
 local list = require "lanegen.format.list"
 local matrix = require "lanegen.format.matrix"
 
@@ -20,12 +21,6 @@ local TOLERANCE = 1e-6 -- of a constant, which is a float
 ---@field hadamard? { before: number[], after: number[] } if the transpose is a Hadamard transform between such factors
 local Rotation = {}
 Rotation.__index = Rotation
-
----@param x lg.Value
----@return integer
-local function id_of(x)
-  return (select(3, core.inspect(x)))
-end
 
 ---@param x lg.Value
 ---@return lg.Value

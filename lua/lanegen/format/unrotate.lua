@@ -10,12 +10,6 @@ local value = require "lanegen.format.value"
 local TOLERANCE = 1e-4 -- of orthogonality, since constants are floats
 local LEAST_SHARING = 4 -- values that have a factor, for it to be their scale
 
----@param x lg.Value
----@return integer
-local function id_of(x)
-  return (select(3, core.inspect(x)))
-end
-
 ---@param x number[]
 ---@param y number[]
 ---@return number
@@ -57,20 +51,20 @@ local function regroup(values, scale, where)
   end
   for _, x in ipairs(values) do
     for _, factor in ipairs(factors(x)) do
-      uses[id_of(factor)] = (uses[id_of(factor)] or 0) + 1
+      uses[value.id(factor)] = (uses[value.id(factor)] or 0) + 1
     end
   end
   for _, x in ipairs(values) do
     local code, own = x, core.value(1.0)
     for i, factor in ipairs(factors(x)) do
-      if uses[id_of(factor)] >= LEAST_SHARING then
+      if uses[value.id(factor)] >= LEAST_SHARING then
         code, own = factors(x)[3 - i], factor
       end
     end
-    local group = by_factor[id_of(own)]
+    local group = by_factor[value.id(own)]
     if not group then
       group = { codes = list.of {}, values = list.of {}, scale = scale * own, where = where }
-      groups[#groups + 1], by_factor[id_of(own)] = group, group
+      groups[#groups + 1], by_factor[value.id(own)] = group, group
     end
     group.codes, group.values = group.codes .. code, group.values .. x
   end

@@ -178,6 +178,19 @@ function value.constant(x)
   return low == high and low or nil
 end
 
+---@param x lg.Value a float
+---@return number? constant its value, if it has only one
+function value.float_constant(x)
+  local bits = value.constant(x:as_int())
+  return bits and (string.unpack("f", string.pack("i4", bits)))
+end
+
+---@param x lg.Operand
+---@return integer id the same for values that are the same; a later value has a greater one
+function value.id(x)
+  return (select(3, core.inspect(x)))
+end
+
 ---@param x? lg.Operand
 ---@param y? lg.Operand
 ---@return boolean
@@ -185,7 +198,7 @@ function value.same(x, y)
   if x == nil or y == nil then
     return x == nil and y == nil
   end
-  return select(3, core.inspect(x)) == select(3, core.inspect(y))
+  return value.id(x) == value.id(y)
 end
 
 ---@param x lg.Operand

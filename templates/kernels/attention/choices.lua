@@ -50,6 +50,12 @@ local function require_layouts(plan, caches)
     ("the head size is above %d for K or %d for V"):format(LARGEST[1], LARGEST[2]))
 end
 
+---@param caches lg.Caches
+---@return boolean widens prefill cannot read both as they are stored
+local function needs_widening(caches)
+  return caches.keys.stored ~= "f16" or not caches.values.stored
+end
+
 ---@param plan lg.Plan
 ---@return lg.Expression condition Q is whole chunks, aligned for the widest loads
 local function has_regular_queries(plan)
@@ -104,7 +110,7 @@ local function add_decode(plan, caches, size, rows, is_wanted)
   if not decode.fit(target, shape, caches) then
     return
   end
-  local widens = caches.is_half | (caches.keys.stored == "f16" and caches.values.stored and 0 or 1)
+  local widens = caches.is_half | (needs_widening(caches) and 1 or 0)
   local function open_decode(suffix)
     local choice = open(plan, name .. suffix, shape)
     choice:when(is_wanted & suits_decode(plan, rows, widens), "the queries are too many for decode, or not aligned")
@@ -162,16 +168,17 @@ end
 ---@param decode_rows integer in a group of decode, for heads of that size
 local function add_decoding_walk(plan, caches, size, decode_rows)
   local shape, t, rows = prefill.decoding_shape(plan.target, size, caches), plan.operands, Group.all_rows(plan)
+  if not shape then
+    return
+  end
   local is_long = (Group.count(plan, decode_rows) * t.keys.ne1):ge(LONG_KEYS * plan.compute_units)
   local are_many = rows:gt(decode_rows) & is_long | rows:gt(SHORT_ROWS)
   local head_size = t.q.ne0:max(t.dst.ne0)
-  if shape then
-    local groups = plan.select(head_size:eq(size) & (caches.keys.decoder.ragged and 0 or 1), DECODING_GROUPS, 1)
-    add_walk(plan, caches, {
-      name = shape.name, shape = shape, as_stored = { keys = true, values = true, queries = true },
-      is_wanted = are_many & rows:le(groups * shape.rows) & head_size:gt(size - WIDE_SIZE),
-    })
-  end
+  local groups = plan.select(head_size:eq(size) & (caches.keys.decoder.ragged and 0 or 1), DECODING_GROUPS, 1)
+  add_walk(plan, caches, {
+    name = shape.name, shape = shape, as_stored = { keys = true, values = true, queries = true },
+    is_wanted = are_many & rows:le(groups * shape.rows) & head_size:gt(size - WIDE_SIZE),
+  })
 end
 
 ---@param plan lg.Plan
@@ -206,7 +213,7 @@ return function(plan)
     plan:retire(kernel .. "_split.workgroups")
   end
   local columns, wide_rows = target.matrix.columns, target.attention.wide_rows
-  if caches.keys.stored ~= "f16" or not caches.values.stored then
+  if needs_widening(caches) then
     add_decoding_walk(plan, caches, WIDE_SIZE, wide_rows or columns)
     add_decoding_walk(plan, caches, 2 * WIDE_SIZE, columns)
   end

@@ -55,7 +55,7 @@ end
 ---@param target lg.Target
 ---@param caches lg.Caches
 ---@return boolean copies K and V can go straight to workgroup memory
-function decode.copies(target, caches)
+local function can_copy(target, caches)
   return (target.copies and target.copies.start_if and caches.keys.stored and caches.values.stored) ~= nil
 end
 
@@ -74,7 +74,7 @@ end
 function decode.fit(target, shape, caches)
   shape.value_kind = caches.values.stored or "bf16"
   shape.keys = Panels.keys_for(target, shape.key_size)
-  shape.is_copied = decode.copies(target, caches) and shape.key_size <= MOST_COPIED
+  shape.is_copied = can_copy(target, caches) and shape.key_size <= MOST_COPIED
   if shape.key_size % caches.keys.decoder.unit_weights + shape.key_size % caches.values.decoder.unit_weights > 0 then
     return false
   end

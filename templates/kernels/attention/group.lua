@@ -149,6 +149,11 @@ function Group:head_size(name)
   return name == "k" and self.a.key_size or self.a.value_size
 end
 
+---@return lg.Value head its KV head's place among those of all sequences, as a long
+function Group:flat_head()
+  return k.long(self.sequence) * self.a.kv_heads + self.kv_head
+end
+
 ---@param name "k"|"v"
 ---@param key lg.Value
 ---@return lg.Value

@@ -151,7 +151,7 @@ end
 local function magnitude(x)
   local op, args = core.inspect(x)
   if op == "constant" then
-    return math.abs((string.unpack("f", string.pack("i4", (k.range(x:as_int()))))))
+    return math.abs(assert(k.float_constant(x)))
   elseif op == "float" then
     local low, high = k.range(args[1])
     return math.max(-low, high)

@@ -17,6 +17,7 @@ local reduce = require "kernels.common.reduce"
 local source = require "kernels.matmul.source"
 local tables = require "kernels.matmul.tables"
 local tiling = require "kernels.matmul.tiling"
+local types = require "lanegen.op.types"
 
 local resident = {}
 
@@ -79,14 +80,15 @@ end
 ---@return integer bytes of workgroup memory
 local function guard(matmul)
   local target, choice, t = matmul.target, matmul.choice, matmul.plan.operands
+  local is_f32 = t.x.type:eq(types.f32.id)
   if matmul.strategy.mixes then
-    choice:when(t.x.type:eq(0) & t.x.ne1:eq(matmul.ids.ne0) & t.x.nb1:eq(4 * matmul.length) & t.norm.absent,
+    choice:when(is_f32 & t.x.ne1:eq(matmul.ids.ne0) & t.x.nb1:eq(4 * matmul.length) & t.norm.absent,
       "the experts' activations do not lie end to end")
   elseif matmul.strategy.only_fused then
     choice:when(t.norm.absent:eq(0) | matmul.plan.epilogue:ne(0), "there is neither a norm nor an addend")
   end
   if matmul.rotation then
-    choice:when(t.x.type:eq(0), "the activations are quantized, and have yet to be rotated")
+    choice:when(is_f32, "the activations are quantized, and have yet to be rotated")
   end
   if not matmul.strategy.shares_unit then
     return math.min(matmul:knob("shared_kib", 227, { 163, 195, 227 }) * 1024, target.max_shared)

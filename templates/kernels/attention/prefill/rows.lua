@@ -16,8 +16,7 @@ local function load_centre(group)
   local a, shape = group.a, group.shape --[[@as lg.PrefillShape]]
   local finds_it = shape.caches ~= nil
   local loaded = k.either(a.centre_step:ne(0) | finds_it, function()
-    local centre = finds_it and group.memory.centre
-      or a.centres + (k.long(group.sequence) * a.kv_heads + group.kv_head) * a.centre_step
+    local centre = finds_it and group.memory.centre or a.centres + group:flat_head() * a.centre_step
     return queries.load_chunks(group, centre) .. k.load(centre + a.key_size * 4, "float")
   end, k.repeated(0.0, group.shape.key_size // queries.LANES) .. 1.0)
   local power = table.remove(loaded)

@@ -49,7 +49,7 @@ end
 ---@param convert fun(i: integer, weights: lg.LoweredGroup, run: lg.Run): lg.List words of the run's group `i`
 local function copy(part, convert)
   local group, a = part.group, part.group.a
-  local head = k.long(group.sequence) * a.kv_heads + group.kv_head
+  local head = group:flat_head()
   k.loop(part.first, a.length, part.step, function(key)
     local row = a[part.name .. "_rows"] + (head * a.length + key) * (k.round_up(part.size, cache.CHUNK) * 2)
     local run, unit = part.from:read_run(group:cache_row(part.name, key), part.size, part.index, a.is_regular:ne(0))
@@ -69,7 +69,7 @@ local function widen_keys(group, from, workgroup)
   centre.find(group, from, target.shared_barrier)
   target.shared_barrier()
   k.when(workgroup:eq(0), function()
-    centre.store(group, a.centres + (k.long(group.sequence) * a.kv_heads + group.kv_head) * centre.bytes(a.key_size))
+    centre.store(group, a.centres + group:flat_head() * centre.bytes(a.key_size))
   end)
   copy(part, function(i, weights) -- registers that kept the centre would leave room for fewer workgroups
     return centre.applier(group, from, target.afresh(part.index))(i, weights)
